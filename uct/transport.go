@@ -1,0 +1,68 @@
+// Package uct is the interface between ucp and the transports that move its
+// bytes. It knows no transport.
+//
+// A [Transport] finds [Resource]s, one for each pairing of a protocol and a
+// device. Each worker opens an [Interface] on every resource, and an interface
+// makes [Endpoint]s: reliable, ordered, two-way connections that carry small
+// messages. Everything else is optional and announced in [Caps].
+//
+// # Goroutines
+//
+// A [Domain] is safe for concurrent use. An interface, its endpoints and their
+// keys are not: the caller makes one call at a time, and no call waits for a
+// peer. Results come through a [Handler] or a [Completion], which run only
+// inside [Interface.Progress] and never call back into the transport. A
+// transport may run goroutines of its own, which hand their results to Progress
+// and call [Params.Wake].
+//
+// Package gtest checks a transport against this contract.
+package uct
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+)
+
+// Transport is a backend. It holds only options, so one value can serve
+// several contexts.
+type Transport interface {
+	// Names lists the names that its resources have in UCX_TLS.
+	Names() []string
+	// Settings lists the tables that Open reads from [Env.Config].
+	Settings() []*config.Table
+	// Open finds what works on this machine. The caller closes each distinct
+	// Domain of the resources, once.
+	Open(env Env) ([]Resource, []Dropped)
+}
+
+// Env is what a context hands to its transports. No field is nil.
+type Env struct {
+	Config *config.Config
+	Log    *zap.Logger
+	Clock  ucs.Clock
+	// Excluded says why the user ruled out a transport name on a network device
+	// such as "mlx5_0:1", or returns nil. The device is empty for a transport
+	// that stays within the host. Open reports what is excluded as [Dropped].
+	Excluded func(name, device string) error
+}
+
+// Resource is one protocol on one device.
+type Resource struct {
+	Name   string // one of [Transport.Names]
+	Device string
+	Caps   Caps
+	// Domain registers memory for this resource. Resources on one adapter share
+	// it. It may be nil if Caps has no RMA.
+	Domain Domain
+	// Open makes an interface for one worker, from any goroutine.
+	Open func(Params) (Interface, error)
+}
+
+// Dropped is a transport or device that cannot be used.
+type Dropped struct {
+	Name   string
+	Device string // empty if the reason holds for all devices
+	Reason error
+}
