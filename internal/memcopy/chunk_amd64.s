@@ -1,0 +1,72 @@
+//go:build !race
+
+#include "textflag.h"
+
+// BLOCK moves the 128 bytes at offset AX.
+#define BLOCK(STORE) \
+	VMOVDQU (SI)(AX*1), Y0   \
+	VMOVDQU 32(SI)(AX*1), Y1 \
+	VMOVDQU 64(SI)(AX*1), Y2 \
+	VMOVDQU 96(SI)(AX*1), Y3 \
+	STORE   Y0, (DI)(AX*1)   \
+	STORE   Y1, 32(DI)(AX*1) \
+	STORE   Y2, 64(DI)(AX*1) \
+	STORE   Y3, 96(DI)(AX*1)
+
+// HEAD moves 64 bytes, and leaves in AX the offset of DI's next cache line and
+// in CX that of the last block.
+#define HEAD \
+	VMOVDQU (SI), Y0   \
+	VMOVDQU 32(SI), Y1 \
+	VMOVDQU Y0, (DI)   \
+	VMOVDQU Y1, 32(DI) \
+	MOVQ    DI, AX     \
+	NOTQ    AX         \
+	ANDQ    $63, AX    \
+	INCQ    AX         \
+	SUBQ    $128, CX
+
+// func moveVector(dst, src *byte, n int)
+TEXT ·moveVector(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	HEAD
+	PCALIGN $64
+
+loop:
+	BLOCK(VMOVDQA)
+	ADDQ $128, AX
+	CMPQ AX, CX
+	JB   loop
+	MOVQ CX, AX
+	BLOCK(VMOVDQU)
+	VZEROUPPER
+	RET
+
+// func moveStream(dst, src *byte, n int)
+TEXT ·moveStream(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	HEAD
+	PCALIGN $64
+
+loop:
+	BLOCK(VMOVNTDQ)
+	ADDQ $128, AX
+	CMPQ AX, CX
+	JB   loop
+	SFENCE // or a later store could overtake the non-temporal ones
+	MOVQ CX, AX
+	BLOCK(VMOVDQU)
+	VZEROUPPER
+	RET
+
+// func moveRepeat(dst, src *byte, n int)
+TEXT ·moveRepeat(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	REP; MOVSB
+	RET

@@ -1,0 +1,10 @@
+//go:build !amd64 || race
+
+package memcopy
+
+func choose(int) method { return builtin }
+
+// The stack check of this call is where the goroutine can be preempted.
+//
+//go:noinline
+func copyChunk(dst, src []byte, _ method) { copy(dst, src) }
