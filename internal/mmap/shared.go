@@ -1,0 +1,110 @@
+// Package mmap makes memory that other processes can map, maps theirs, and
+// takes both away without making a stale slice fault.
+package mmap
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Shared is memory in a sealed memfd of its own.
+type Shared struct {
+	Data []byte
+	File *os.File
+}
+
+// Alloc returns size zero bytes, which take up memory only once touched. Nobody
+// can resize the file, and without peerWrite only Data can change it.
+func Alloc(size int, peerWrite bool) (*Shared, error) {
+	if size <= 0 {
+		return nil, fmt.Errorf("%w: cannot allocate %d bytes", ucs.ErrInvalid, size)
+	}
+	// The kernel would grant any size, and kill a process when it is touched.
+	var host unix.Sysinfo_t
+	if unix.Sysinfo(&host) == nil {
+		if total := (host.Totalram + host.Totalswap) * uint64(host.Unit); uint64(size) > total {
+			return nil, fmt.Errorf("%w: %d bytes is more than this host's %d bytes of memory and swap; allocate less",
+				ucs.ErrLimit, size, total)
+		}
+	}
+	fd, err := unix.MemfdCreate("ucxgo", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, Limit("memfd_create", err)
+	}
+	s := &Shared{File: os.NewFile(uintptr(fd), "memfd:ucxgo")}
+	if err := s.mapAndSeal(size, peerWrite); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Shared) mapAndSeal(size int, peerWrite bool) (err error) {
+	if err := s.File.Truncate(int64(size)); err != nil {
+		return Limit("size shared memory", err)
+	}
+	if s.Data, err = mapAt(nil, size, protection(true), unix.MAP_SHARED, int(s.File.Fd()), 0); err != nil {
+		return err
+	}
+	seals := unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+	if !peerWrite {
+		seals |= unix.F_SEAL_FUTURE_WRITE
+	}
+	if _, err := unix.FcntlInt(s.File.Fd(), unix.F_ADD_SEALS, seals); err != nil {
+		return fmt.Errorf("%w: sealing shared memory needs Linux 5.1: %w", ucs.ErrUnsupported, err)
+	}
+	return nil
+}
+
+// Close frees the memory at once, so that a later use of Data faults. Memory
+// that users have seen goes to [Quarantine.Retire] instead.
+func (s *Shared) Close() error {
+	data := s.Data
+	s.Data = nil
+	return errors.Join(Unmap(data), s.File.Close())
+}
+
+// Check verifies that f, which may come from a peer, holds size bytes and
+// always will, so that a mapping of them cannot fault.
+func Check(f *os.File, size uint64) error {
+	fd := f.Fd()
+	seals, err := unix.FcntlInt(fd, unix.F_GET_SEALS, 0)
+	if err != nil || seals&unix.F_SEAL_SHRINK == 0 {
+		return fmt.Errorf("%w: shared memory is not a memfd sealed against shrinking", ucs.ErrInvalid)
+	}
+	// A hole in a file of huge pages faults when the pool is empty.
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(int(fd), &fs); err != nil || fs.Type != unix.TMPFS_MAGIC {
+		return fmt.Errorf("%w: shared memory is not made of ordinary pages", ucs.ErrInvalid)
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(int(fd), &st); err != nil || size == 0 || uint64(st.Size) < size {
+		return fmt.Errorf("%w: shared memory has %d bytes where %d are wanted", ucs.ErrInvalid, st.Size, size)
+	}
+	return nil
+}
+
+// Map maps the first size bytes of f after a [Check]. The mapping outlives f,
+// until [Unmap].
+func Map(f *os.File, size int, write bool) ([]byte, error) {
+	if err := Check(f, uint64(size)); err != nil {
+		return nil, err
+	}
+	return mapAt(nil, size, protection(write), unix.MAP_SHARED, int(f.Fd()), 0)
+}
+
+func protection(write bool) int {
+	if write {
+		return unix.PROT_READ | unix.PROT_WRITE
+	}
+	return unix.PROT_READ
+}
+
+// blank puts private zero pages in the place of b, or anywhere if b is nil.
+func blank(b []byte, size int) ([]byte, error) {
+	return mapAt(b, size, protection(true), unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE, -1, 0)
+}
