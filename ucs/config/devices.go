@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,7 +10,7 @@ import (
 )
 
 // A DeviceList is the value of UCX_NET_DEVICES. The zero value allows all.
-type DeviceList struct{ allowList[deviceItem] }
+type DeviceList struct{ allowList[deviceName] }
 
 // Devices is an allow list of ports (mlx5_0:1), whole devices (mlx5_0, eth0)
 // and ranges (mlx5_[0-2]:1), in any case.
@@ -17,61 +18,55 @@ func Devices() Type[DeviceList] {
 	return Type[DeviceList]{
 		Syntax: allowListSyntax("devices such as eth0,mlx5_0:1,mlx5_[2-3]"),
 		Parse: func(s string) (DeviceList, error) {
-			l, err := parseAllowList(s, parseDeviceItem)
+			l, err := parseAllowList(s, expandDevices)
 			return DeviceList{l}, err
 		},
 		Format: DeviceList.String,
 	}
 }
 
-// A deviceItem is a name, or a range of names: before[first-last]after.
-type deviceItem struct {
-	text, before, after string
-	ranged              bool
-	first, last         int
-}
+type deviceName string
 
-const deviceCharacter = `[\pL\pN_.:@+/-]`
+const (
+	deviceCharacters = `([\pL\pN_.:@+/-]*)`
+	maxDeviceRange   = 1024
+)
 
-var deviceSyntax = regexp.MustCompile(`^(` + deviceCharacter + `*)(?:\[(\d{1,9})-(\d{1,9})\](` + deviceCharacter + `*))?$`)
+var deviceSyntax = regexp.MustCompile(`^` + deviceCharacters + `(?:\[(\d{1,9})-(\d{1,9})\]` + deviceCharacters + `)?$`)
 
-func parseDeviceItem(s string) (deviceItem, error) {
-	m := deviceSyntax.FindStringSubmatch(strings.ToLower(s))
+func expandDevices(s string) ([]deviceName, error) {
+	m := deviceSyntax.FindStringSubmatch(s)
 	if m == nil || s == "" {
-		return deviceItem{}, errors.New("not a device name with at most one [first-last] range; there are no wildcards")
+		return nil, errors.New("not a device name with at most one [first-last] range; there are no wildcards")
 	}
-	d := deviceItem{text: s, before: m[1], after: m[4], ranged: m[2] != ""}
-	d.first, _ = strconv.Atoi(m[2]) // nine digits fit
-	d.last, _ = strconv.Atoi(m[3])
-	if d.first > d.last {
-		return d, errors.New("the range runs backwards")
+	if m[2] == "" {
+		return []deviceName{deviceName(s)}, nil
 	}
-	return d, nil
+	first, _ := strconv.Atoi(m[2]) // nine digits fit
+	last, _ := strconv.Atoi(m[3])
+	if first > last || last-first >= maxDeviceRange {
+		return nil, fmt.Errorf("a range runs upwards, over at most %d devices", maxDeviceRange)
+	}
+	var names []deviceName
+	for n := first; n <= last; n++ {
+		names = append(names, deviceName(m[1]+strconv.Itoa(n)+m[4]))
+	}
+	return names, nil
 }
 
-func (d deviceItem) String() string { return d.text }
+func (d deviceName) String() string { return string(d) }
 
-func (d deviceItem) matches(device string) bool {
-	device = strings.ToLower(device)
+func (d deviceName) matches(device string) bool {
 	withoutPort, _, _ := strings.Cut(device, ":")
-	return d.names(device) || d.names(withoutPort)
-}
-
-func (d deviceItem) names(name string) bool {
-	if !d.ranged {
-		return name == d.before
-	}
-	digits := strings.TrimSuffix(strings.TrimPrefix(name, d.before), d.after)
-	n, err := strconv.Atoi(digits)
-	return err == nil && d.first <= n && n <= d.last && name == d.before+strconv.Itoa(n)+d.after
+	return strings.EqualFold(string(d), device) || strings.EqualFold(string(d), withoutPort)
 }
 
 // Allows reports whether the list allows a port (mlx5_0:1) or interface (eth0).
 func (l DeviceList) Allows(device string) bool {
-	return l.allows(func(d deviceItem) bool { return d.matches(device) })
+	return l.allows(func(d deviceName) bool { return d.matches(device) })
 }
 
-// Unmatched returns the items that match no device in have.
+// Unmatched returns the listed names that match no device in have.
 func (l DeviceList) Unmatched(have []string) []string {
-	return l.unless(func(d deviceItem) bool { return slices.ContainsFunc(have, d.matches) })
+	return l.unless(func(d deviceName) bool { return slices.ContainsFunc(have, d.matches) })
 }

@@ -111,7 +111,7 @@ func splitLines(text string) []string {
 
 var (
 	sectionLine     = regexp.MustCompile(`^\[[^\]]*\]\s*([#;].*)?$`)
-	assignmentLine  = regexp.MustCompile(`^(?i:export[\s\p{Zs}]+)?([\w.-]+(?: [\w.-]+)*)[\s\p{Zs}]*[=:](.*)$`)
+	assignmentLine  = regexp.MustCompile(`^(?i:export[\s\p{Zs}]+)?((?i:CPU vendor|CPU model|Product name)|[\w.-]+)[\s\p{Zs}]*[=:](.*)$`)
 	trailingComment = regexp.MustCompile(`[\s\p{Zs}][#;].*$`)
 )
 
@@ -157,5 +157,6 @@ func parseLine(line string) (name, value string, err error) {
 	if rest = strings.TrimSpace(rest); state == quoteClosed && (rest == "" || rest[0] == '#' || rest[0] == ';') {
 		return name, strings.TrimSpace(inside), nil
 	}
-	return name, strings.TrimSpace(trailingComment.ReplaceAllString(value, "")), nil
+	value = strings.TrimSpace(trailingComment.ReplaceAllString(value, ""))
+	return name, strings.TrimSuffix(value, ";"), nil // as a shell command may end
 }

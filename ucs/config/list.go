@@ -101,7 +101,8 @@ type allowList[T fmt.Stringer] struct {
 	negate bool
 }
 
-func parseAllowList[T fmt.Stringer](s string, parse func(string) (T, error)) (l allowList[T], err error) {
+// parseAllowList lets expand turn each written item into one or more.
+func parseAllowList[T fmt.Stringer](s string, expand func(string) ([]T, error)) (l allowList[T], err error) {
 	items := splitList(s)
 	if len(items) == 1 && strings.EqualFold(items[0], "all") {
 		return l, nil
@@ -120,7 +121,8 @@ func parseAllowList[T fmt.Stringer](s string, parse func(string) (T, error)) (l 
 	if len(items) == 0 {
 		return l, errors.New("the list is empty")
 	}
-	l.items, err = parseEach(items, parse)
+	expanded, err := parseEach(items, expand)
+	l.items = slices.Concat(expanded...)
 	return l, err
 }
 
@@ -172,15 +174,15 @@ func Subnets() Type[SubnetList] {
 	}
 }
 
-func parseSubnet(s string) (netip.Prefix, error) {
+func parseSubnet(s string) ([]netip.Prefix, error) {
 	p, err := netip.ParsePrefix(s)
 	if err != nil {
-		return p, errors.New("not an address/length")
+		return nil, errors.New("not an address/length")
 	}
 	if p.Addr().Is4In6() && p.Bits() >= 96 {
 		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
 	}
-	return p.Masked(), nil
+	return []netip.Prefix{p.Masked()}, nil
 }
 
 // Allows reports whether the list allows addr. An IPv4-mapped address, as in a

@@ -114,6 +114,9 @@ func fromEnviron(environ []string) []assignment {
 		if !ok || !strings.HasPrefix(name, namePrefix) && !strings.Contains(name, "_"+namePrefix) {
 			continue
 		}
+		if typed == configDirVariable {
+			continue // searchPath has used it
+		}
 		a := assignment{name, unquote(value), rankUser, Source{"environment variable " + typed}}
 		if name == typed {
 			exact = append(exact, a)
@@ -152,7 +155,6 @@ func (c *Config) check(all []assignment, views []view) (unknown []string, err er
 		switch {
 		case declared[a.name] != nil:
 			errs = append(errs, a.validate(declared[a.name]))
-		case a.name == configDirVariable && a.source.where == "environment variable "+a.name:
 		case isUCXKey(a.name):
 			c.ignored = appendNew(c.ignored, a.name)
 		case a.rank.fromProgram():

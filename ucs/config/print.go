@@ -61,7 +61,7 @@ func (c *Config) describe(v view) string {
 // quoteForFile protects a value of which a part would be read as a comment.
 func quoteForFile(value string) string {
 	switch {
-	case !trailingComment.MatchString(value):
+	case !trailingComment.MatchString(value) && !strings.HasSuffix(value, ";"):
 		return value
 	case strings.Contains(value, `"`):
 		return "'" + value + "'"

@@ -30,12 +30,12 @@ type transportItem struct {
 
 var transportSyntax = regexp.MustCompile(`^(\\)?([\w.+/-]+)(:aux)?$`)
 
-func parseTransportItem(s string) (transportItem, error) {
+func parseTransportItem(s string) ([]transportItem, error) {
 	m := transportSyntax.FindStringSubmatch(s)
 	if m == nil {
-		return transportItem{}, errors.New(`not name, \name or name:aux`)
+		return nil, errors.New(`not name, \name or name:aux`)
 	}
-	return transportItem{text: s, name: m[2], exact: m[1] != "", aux: m[3] != ""}, nil
+	return []transportItem{{text: s, name: m[2], exact: m[1] != "", aux: m[3] != ""}}, nil
 }
 
 func (t transportItem) String() string { return t.text }

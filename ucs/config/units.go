@@ -41,7 +41,7 @@ func scale(n *big.Rat, unit uint64) (uint64, error) {
 
 func unknownUnit(unit string) error { return fmt.Errorf("unknown unit %q", unit) }
 
-const multiples = "KMGT"
+const multiples = "KMGTP"
 
 // cutMultiple takes a leading K, Ki, M, Mi and so on off unit.
 func cutMultiple(unit string) (factor uint64, rest string) {
@@ -97,7 +97,7 @@ func parseSize(s string) (uint64, error) {
 		return 0, unknownUnit(unit)
 	}
 	// 8.000 is eight thousand in much of the world.
-	if factor == 1 && (!n.IsInt() || strings.Contains(s, ".") && !strings.ContainsAny(s, "+")) {
+	if factor == 1 && (!n.IsInt() || strings.Contains(s, ".")) {
 		return 0, errors.New("a number of bytes has no fraction")
 	}
 	return scale(n, factor)
@@ -179,7 +179,7 @@ func Bandwidth() Type[float64] {
 		Format: func(rate float64) string {
 			prefix := ""
 			for _, letter := range multiples {
-				if rate < 50000 {
+				if rate <= 50000 {
 					break
 				}
 				rate, prefix = rate/1024, string(letter)
@@ -212,7 +212,7 @@ func parseBandwidth(s string) (float64, error) {
 	default:
 		return 0, unknownUnit(unit)
 	}
-	if rate < 0.01 || rate > math.MaxUint64 {
+	if rate < 0.01 || rate > 1<<60 {
 		return 0, errOutOfRange
 	}
 	return rate, nil

@@ -12,7 +12,7 @@ import (
 //go:embed ucx_keys.txt
 var ucxKeyGroups string
 
-// ucxKeys yields the name of every key that UCX has.
+// ucxKeys yields the name of every key in a common build of UCX.
 func ucxKeys(yield func(string) bool) {
 	for group := range strings.SplitSeq(ucxKeyGroups, "\n\n") {
 		if strings.HasPrefix(group, "#") {
@@ -30,6 +30,12 @@ func ucxKeys(yield func(string) bool) {
 }
 
 func isUCXKey(name string) bool {
+	// The list lacks the keys of UCX's optional modules.
+	for module := range strings.FieldsSeq("CUDA GDR_COPY ROCM ZE GAUDI KNEM XPMEM UGNI RC_GDA EFA STATS") {
+		if strings.HasPrefix(name, namePrefix+module+"_") {
+			return true
+		}
+	}
 	for key := range ucxKeys {
 		if key == name {
 			return true
