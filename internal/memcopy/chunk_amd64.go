@@ -25,7 +25,7 @@ func choose(size int) method {
 //go:noinline
 func copyChunk(dst, src []byte, m method) {
 	switch {
-	case m == builtin || len(src) < bulkSize:
+	case m == builtin || len(src) < 256:
 		copy(dst, src)
 	case m == vector:
 		moveVector(&dst[0], &src[0], len(src))

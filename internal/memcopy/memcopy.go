@@ -5,7 +5,7 @@ import "github.com/ucxgo/ucxgo/internal/word"
 
 const (
 	// Below bulkSize nothing beats the runtime's copy.
-	bulkSize = 2 << 10
+	bulkSize = 32 << 10
 	// Assembly cannot be preempted, so it gets at most chunkSize bytes at once.
 	chunkSize = 256 << 10
 )

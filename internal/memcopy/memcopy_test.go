@@ -50,20 +50,18 @@ func check(t *testing.T, c copier, arena []byte, to, from, size int) {
 }
 
 func TestSizesAndAlignments(t *testing.T) {
-	arena := noise(3 * bulkSize)
+	arena := noise(1024)
 	for _, c := range copiers() {
-		for _, base := range []int{0, bulkSize - 2} {
-			for size := base; size < base+132; size++ {
-				for to := range 65 {
-					check(t, c, arena, to, bulkSize+512+size%7, size)
-				}
+		for size := range 450 {
+			for to := range 65 {
+				check(t, c, arena, to, 540+size%7, size)
 			}
 		}
 	}
 }
 
 func TestChunks(t *testing.T) {
-	for _, size := range []int{chunkSize - 1, chunkSize, chunkSize + 1, 2*chunkSize + bulkSize + 3} {
+	for _, size := range []int{bulkSize - 1, bulkSize, chunkSize - 1, chunkSize, chunkSize + 1, 2*chunkSize + bulkSize + 3} {
 		arena := noise(2*size + 512)
 		for _, c := range copiers() {
 			check(t, c, arena, 64, size+128, size)
@@ -93,7 +91,7 @@ func TestShortDestinationPanics(t *testing.T) {
 }
 
 func BenchmarkCopy(b *testing.B) {
-	for _, size := range []int{4, 8, 64, 2 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 8 << 20, 16 << 20, 64 << 20} {
+	for _, size := range []int{4, 8, 64, 4 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 8 << 20, 16 << 20, 64 << 20} {
 		dst, src := noise(size), noise(size)
 		run := func(name string, loop func(n int)) {
 			b.Run(fmt.Sprintf("%d/%s", size, name), func(b *testing.B) {
