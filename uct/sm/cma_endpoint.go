@@ -1,0 +1,154 @@
+package sm
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
+)
+
+const useAlloc = "have the owner use Alloc, whose memory shm maps"
+
+type cmaEndpoint struct {
+	*link.Link
+	domain *cmaDomain
+	pid    int
+	guards []byte // the peer's table, from the first import on
+}
+
+func (e *cmaEndpoint) Disconnected() {
+	e.domain.unwatch(e.Shared())
+	_ = mmap.Unmap(e.guards)
+}
+
+func (e *cmaEndpoint) Import(r uct.RemoteRegion, c uct.Completion) (uct.RemoteKey, bool, error) {
+	k := &cmaKey{endpoint: e}
+	if err := k.start(e.Link, r, c, k.attach); err != nil {
+		return nil, false, err
+	}
+	return k, false, nil
+}
+
+type cmaKey struct {
+	importing
+	endpoint *cmaEndpoint
+	guard    *atomic.Uint64 // nil unless the key is usable
+	address  uint64
+}
+
+func (k *cmaKey) attach(g link.Grant) (err error) {
+	e := k.endpoint
+	if len(g.Files) != 1 || g.Guard >= maxRegions {
+		return e.Fail(errors.New("it granted a region without a guard"))
+	}
+	if e.guards == nil {
+		if e.pid, err = e.Shared().PeerPID(); err != nil {
+			return err
+		}
+		if e.pid == 0 {
+			return fmt.Errorf("%w: the peer is in another PID namespace; share one between the containers, or %s",
+				ucs.ErrUnreachable, useAlloc)
+		}
+		if e.guards, err = mmap.Map(g.Files[0], maxRegions*8, false); err != nil {
+			return err
+		}
+	}
+	k.guard, k.address = guardAt(e.guards, g.Guard), g.Address
+	// Only trying tells what the kernel allows towards this peer.
+	if err = k.move(make([]byte, 1), 0, uct.RemoteRead); err != nil {
+		k.guard = nil
+	}
+	return err
+}
+
+func (k *cmaKey) Close() error {
+	k.pending, k.guard = nil, nil
+	return nil
+}
+
+func (e *cmaEndpoint) Put(t *uct.Transfer, _ uct.Completion) (bool, error) {
+	return e.transfer(t, uct.RemoteWrite)
+}
+
+func (e *cmaEndpoint) Get(t *uct.Transfer, _ uct.Completion) (bool, error) {
+	return e.transfer(t, uct.RemoteRead)
+}
+
+func (e *cmaEndpoint) transfer(t *uct.Transfer, direction uct.Access) (done bool, err error) {
+	if err := e.Err(); err != nil {
+		return false, err
+	}
+	k, _ := t.Key.(*cmaKey)
+	if k == nil || k.endpoint != e || k.guard == nil {
+		return false, errForeignKey
+	}
+	offset, err := locate(&k.query, t.Address, len(t.Local), direction)
+	if err != nil {
+		return false, err
+	}
+	if err = k.move(t.Local, offset, direction); errors.Is(err, ucs.ErrUnreachable) {
+		err = e.Fail(err) // it was allowed at the import
+	}
+	return err == nil, err
+}
+
+// move makes the system call, under the protocol described at [cmaDomain].
+func (k *cmaKey) move(local []byte, offset uint64, direction uct.Access) error {
+	e, shared := k.endpoint, k.endpoint.Shared()
+	// A key that is known to be stale must not hold up the owner.
+	if k.guard.Load() != k.query.Key {
+		return errRevoked
+	}
+	shared.SetBusy(k.query.Key)
+	defer shared.SetBusy(0)
+	if k.guard.Load() != k.query.Key {
+		return errRevoked
+	}
+	// A dead peer's guard stays set, and its pid may be another process's by now.
+	if shared.HungUp() {
+		return e.Fail(link.ErrGone)
+	}
+	race.Sync()
+	err := copyAcross(e.pid, local, k.address+offset, direction)
+	race.Sync()
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.ESRCH):
+		return e.Fail(link.ErrGone)
+	case errors.Is(err, unix.EFAULT):
+		return fmt.Errorf("%w: the memory is unmapped or protected: %w", ucs.ErrAccess, err)
+	case errors.Is(err, unix.EPERM):
+		return fmt.Errorf("%w: the kernel denies cma to process %d (%w); %s, or run both as one user and "+
+			"set %s=y for the owner or the sysctl kernel.yama.ptrace_scope to 0",
+			ucs.ErrUnreachable, e.pid, err, useAlloc, cmaAllowPtrace.Name())
+	}
+	return fmt.Errorf("%w: %w", ucs.ErrUnreachable, mmap.Limit("cma", err))
+}
+
+func copyAcross(pid int, local []byte, address uint64, direction uct.Access) error {
+	for len(local) > 0 {
+		ours := []unix.Iovec{{Base: &local[0], Len: uint64(len(local))}}
+		theirs := []unix.RemoteIovec{{Base: uintptr(address), Len: len(local)}}
+		var n int
+		var err error
+		if direction == uct.RemoteWrite {
+			n, err = unix.ProcessVMWritev(pid, ours, theirs, 0)
+		} else {
+			n, err = unix.ProcessVMReadv(pid, ours, theirs, 0)
+		}
+		if err == nil {
+			local, address = local[n:], address+uint64(n)
+		} else if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package link
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+const (
+	bootIDSize = 16
+	nameSize   = 16
+)
+
+// Host is a device address: the kernel's boot id and the network namespace,
+// which together bound the reach of an abstract socket. Host names prove nothing.
+type Host [bootIDSize + 8]byte
+
+// ThisHost identifies where this process runs.
+func ThisHost() (Host, error) {
+	var h Host
+	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return h, fmt.Errorf("cannot identify this host; is /proc mounted? %w", err)
+	}
+	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(string(text)), "-", ""))
+	if err != nil || len(id) != bootIDSize {
+		return h, fmt.Errorf("%w: the boot id %q is not a UUID", ucs.ErrInvalid, text)
+	}
+	var ns unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/net", &ns); err != nil {
+		return h, fmt.Errorf("cannot identify the network namespace: /proc/self/ns/net: %w", err)
+	}
+	copy(h[:], id)
+	binary.LittleEndian.PutUint64(h[bootIDSize:], ns.Ino)
+	return h, nil
+}
+
+// Address implements [uct.Interface]. The interface's part is the version and
+// the socket's random name.
+func (i *Interface) Address() uct.Address {
+	return uct.Address{Device: bytes.Clone(i.Host[:]), Interface: append([]byte{version}, i.name[:]...)}
+}
+
+// Reachable implements [uct.Interface].
+func (i *Interface) Reachable(peer uct.Address) error {
+	switch {
+	case len(peer.Interface) > 0 && peer.Interface[0] != version:
+		return fmt.Errorf("%w: the peer has version %d of %s and we have %d; use one release of ucxgo on both sides",
+			ucs.ErrUnreachable, peer.Interface[0], i.Name, version)
+	case len(peer.Device) != len(i.Host) || len(peer.Interface) != 1+nameSize:
+		return fmt.Errorf("%w: %w: damaged %s address", ucs.ErrUnreachable, ucs.ErrInvalid, i.Name)
+	case !bytes.Equal(peer.Device[:bootIDSize], i.Host[:bootIDSize]):
+		return fmt.Errorf("%w: the peer is on another host (its boot id differs)", ucs.ErrUnreachable)
+	case Host(peer.Device) != i.Host:
+		return fmt.Errorf("%w: the peer is in another network namespace; share one between the containers",
+			ucs.ErrUnreachable)
+	}
+	return nil
+}
+
+func (i *Interface) socketAddress(name []byte) *unix.SockaddrUnix {
+	return &unix.SockaddrUnix{Name: "@ucxgo-" + i.Name + "-" + hex.EncodeToString(name)}
+}

@@ -1,0 +1,63 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Dial implements [uct.Dialer]. The dialer makes the rings, so it can send at once.
+func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) {
+	if i.listener == nil {
+		return nil, ucs.ErrClosed
+	}
+	if err := i.Reachable(peer); err != nil {
+		return nil, err
+	}
+	s, err := newSocket()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := mmap.Alloc(memorySize(i.RingSize), true)
+	if err != nil {
+		return nil, errors.Join(err, s.file.Close())
+	}
+	l := newLink(i, s, memory.Data, dialer)
+	l.handler = h
+	i.add(l)
+	address := i.socketAddress(peer.Interface[1:])
+	l.tasks.Go(func() {
+		err := l.connect(address, memory.File)
+		_ = memory.File.Close()
+		if err != nil {
+			l.Fail(err)
+			return
+		}
+		l.mu.Lock()
+		l.connected = true
+		l.startSending()
+		l.mu.Unlock()
+		i.post(l)
+		l.receive()
+	})
+	return l.endpoint, nil
+}
+
+func (l *Link) connect(address *unix.SockaddrUnix, memory *os.File) error {
+	s := l.shared.socket
+	err := unix.Connect(s.fd, address)
+	// A full backlog gives EAGAIN, and no event when it drains.
+	for (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) && pause(l.stop) {
+		err = unix.Connect(s.fd, address)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: its worker is closed or its process has ended: %w", ucs.ErrUnreachable, mmap.Limit("connect", err))
+	}
+	return mmap.Limit("send the rings", retry(s.conn.Write, func() error { return s.send(helloPacket(l.ringSize), memory) }))
+}

@@ -1,0 +1,210 @@
+// Package link connects two processes of one host, for shm and cma.
+//
+// A link is a connection to an abstract Unix socket, and a memfd with a ring for
+// each direction. Messages go through the rings. The socket carries the memfd,
+// the bell that wakes a sleeping side and the import of regions, and its end
+// tells that the peer is gone. Goroutines serve the socket and leave news for
+// Progress; they never touch a ring.
+package link
+
+import (
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+const (
+	// Every sweepPeriod looks at a ring, those that stayed idle are left to the
+	// bell, except that keepPolling links cost too little to be worth a wake-up.
+	sweepPeriod = 1 << 15
+	keepPolling = 4
+	// batch is the most messages that one Progress takes from one ring.
+	batch = 32
+)
+
+// Config is what a transport makes of links.
+type Config struct {
+	Name     string
+	Host     Host
+	RingSize int // of the links that we dial
+	Log      *zap.Logger
+	// Wrap returns the transport's endpoint for a new link.
+	Wrap func(*Link) Endpoint
+}
+
+// Endpoint is a transport's side of a [Link], which it embeds.
+type Endpoint interface {
+	uct.Endpoint
+	// Serve answers an admitted peer, on a goroutine of the link. It returns the
+	// result of grant, which does not wait, or else [ucs.ErrAccess].
+	Serve(q Query, grant func(Grant) error) error
+	// Disconnected is called once, before the link reports its failure or at the
+	// end of its Close. The peer can tell by then, and Serve is called no more.
+	Disconnected()
+}
+
+// Interface implements [uct.Dialer].
+type Interface struct {
+	polled  []*Link
+	looks   int // at rings, since the last sweep
+	hasNews atomic.Bool
+	armed   atomic.Bool
+
+	Config
+	params   uct.Params
+	name     [nameSize]byte
+	links    map[*Link]struct{}
+	listener *listener // nil once closed
+
+	mu    sync.Mutex
+	news  []*Link // each at most once
+	spare []*Link // Progress's, to swap with news
+}
+
+// Open starts listening under a random name.
+func Open(c Config, p uct.Params) (uct.Interface, error) {
+	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}}
+	rand.Read(i.name[:])
+	var err error
+	if i.listener, err = listen(i); err != nil {
+		return nil, err
+	}
+	return i, nil
+}
+
+// post has Progress look at l. Any goroutine may call it.
+func (i *Interface) post(l *Link) {
+	i.mu.Lock()
+	if !l.posted {
+		l.posted = true
+		i.news = append(i.news, l)
+	}
+	i.hasNews.Store(true)
+	i.mu.Unlock()
+	// Arm sets armed and then reads hasNews, so one of us sees the other.
+	if i.armed.Swap(false) {
+		i.params.Wake()
+	}
+}
+
+func (i *Interface) takeNews() []*Link {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	clear(i.spare)
+	i.news, i.spare = i.spare[:0], i.news
+	for _, l := range i.spare {
+		l.posted = false
+	}
+	i.hasNews.Store(false)
+	return i.spare
+}
+
+// Progress implements [uct.Interface].
+func (i *Interface) Progress() (n int) {
+	if i.hasNews.Load() {
+		for _, l := range i.takeNews() {
+			if l.state == arriving {
+				i.adopt(l)
+			}
+			if l.state == open {
+				l.readNews()
+			}
+			n++
+		}
+	}
+	// Backwards, because a link that fails leaves the list.
+	for k := len(i.polled) - 1; k >= 0; k-- {
+		if l := i.polled[k]; l.chores || l.rx.Ready() {
+			n += l.progress()
+		} else {
+			l.streaming = false
+		}
+	}
+	if i.looks += len(i.polled); i.looks >= sweepPeriod {
+		i.sweep()
+	}
+	return n
+}
+
+// adopt hands the worker a link that a peer dialed.
+func (i *Interface) adopt(l *Link) {
+	i.listener.release()
+	i.add(l)
+	if l.handler = i.params.Accept(l.endpoint); l.handler == nil {
+		_ = l.Close()
+		return
+	}
+	l.tasks.Go(l.receive)
+}
+
+func (i *Interface) add(l *Link) {
+	l.state, l.endpoint = open, i.Wrap(l)
+	i.links[l] = struct{}{}
+}
+
+func (i *Interface) poll(l *Link) {
+	if !l.polled {
+		l.polled = true
+		i.polled = append(i.polled, l)
+	}
+}
+
+func (i *Interface) unpoll(l *Link) {
+	if l.polled {
+		l.polled = false
+		k := slices.Index(i.polled, l)
+		i.polled = slices.Delete(i.polled, k, k+1)
+	}
+}
+
+func (i *Interface) sweep() {
+	i.looks = 0
+	spare := len(i.polled) - keepPolling
+	i.polled = slices.DeleteFunc(i.polled, func(l *Link) bool {
+		if l.used {
+			l.used = false
+			return false
+		}
+		l.check()
+		if spare <= 0 || l.chores || l.blocked || !l.rx.Sleep() {
+			return false
+		}
+		spare--
+		l.polled = false
+		return true
+	})
+}
+
+// Arm implements [uct.Interface]. Links that are not polled are armed already.
+func (i *Interface) Arm() bool {
+	i.armed.Store(true)
+	idle := !i.hasNews.Load()
+	for _, l := range i.polled {
+		idle = l.arm() && idle
+	}
+	return idle
+}
+
+// Close implements [uct.Interface].
+func (i *Interface) Close() error {
+	if i.listener == nil {
+		return nil
+	}
+	err := i.listener.close()
+	i.listener = nil
+	for l := range i.links {
+		err = errors.Join(err, l.Close())
+	}
+	for _, l := range i.takeNews() {
+		if l.state == arriving {
+			err = errors.Join(err, l.shared.Release())
+		}
+	}
+	return err
+}

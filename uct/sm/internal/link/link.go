@@ -1,0 +1,250 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
+)
+
+type state uint8
+
+const (
+	arriving state = iota // dialed by a peer, and not adopted yet
+	open
+	failed
+	closed
+)
+
+// Link implements [uct.Endpoint] and [uct.Gated].
+type Link struct {
+	rx        ring.Reader
+	state     state
+	chores    bool // unflushed, or cause is set: progress is due without a record
+	streaming bool // the last poll found a record
+	unflushed bool // the reader has not been told of a record
+	blocked   bool // a Send was refused, and nobody has been told to retry
+	polled    bool // in iface.polled; if not, rx sleeps
+	used      bool // since the last sweep
+	tx        ring.Writer
+
+	refused    int // the size that blocked is about
+	maxMessage int
+	ringSize   int
+	handler    uct.Handler
+	iface      *Interface
+	shared     *Shared
+	endpoint   Endpoint
+
+	cause    error            // why the link is ending or has ended
+	drainEnd uint64           // the position in rx that it ends at, at the latest
+	flushes  []uct.Completion // wait for connected
+	askers   []Asker          // wait for answers, oldest first
+
+	posted bool // in iface.news, under iface.mu
+	stop   chan struct{}
+	tasks  sync.WaitGroup
+	mailbox
+}
+
+func newLink(i *Interface, s *socket, memory []byte, us side) *Link {
+	shared := &Shared{socket: s, memory: memory, side: us}
+	shared.Hold()
+	control, data := shared.ring(us)
+	l := &Link{
+		tx: ring.NewWriter(control, data), rx: ring.NewReader(shared.ring(1 - us)),
+		ringSize: len(data), maxMessage: ring.MaxMessage(len(data)),
+		iface: i, shared: shared, stop: make(chan struct{}),
+	}
+	l.connected = us == acceptor
+	return l
+}
+
+// Shared returns the link's socket and memory, which last until Close.
+func (l *Link) Shared() *Shared { return l.shared }
+
+// Err returns nil until the link has reported its failure or is closed.
+func (l *Link) Err() error {
+	switch l.state {
+	case failed:
+		return l.cause
+	case closed:
+		return ucs.ErrClosed
+	default:
+		return nil
+	}
+}
+
+// MaxMessage implements [uct.Endpoint].
+func (l *Link) MaxMessage() int { return l.maxMessage }
+
+// Send implements [uct.Endpoint].
+func (l *Link) Send(id uint8, header, payload []byte, flags uct.Flags) error {
+	if l.state != open {
+		return l.Err()
+	}
+	size := len(header) + len(payload)
+	if id > uct.MaxMessageID || size > l.maxMessage {
+		return BadMessage(id, size, l.maxMessage)
+	}
+	l.used = true
+	l.iface.poll(l) // a reply is likely
+	if err := l.tx.Write(id, header, payload); err != nil {
+		return l.refuse(err, size)
+	}
+	l.blocked = l.blocked && size < l.refused
+	if flags&uct.More != 0 {
+		l.unflushed, l.chores = true, true
+	} else {
+		l.flush()
+	}
+	return nil
+}
+
+// BadMessage is the error for a message whose id or size is too large.
+func BadMessage(id uint8, size, limit int) error {
+	return fmt.Errorf("%w: message %d of %d bytes; the limits are %d and %d bytes",
+		ucs.ErrInvalid, id, size, uct.MaxMessageID, limit)
+}
+
+func (l *Link) refuse(err error, size int) error {
+	if !errors.Is(err, ring.ErrFull) {
+		return l.Fail(err)
+	}
+	if l.unflushed {
+		l.flush()
+	}
+	l.blocked, l.refused = true, size
+	if l.iface.armed.Load() && !l.tx.Wait() {
+		l.iface.post(l)
+	}
+	return uct.ErrBusy
+}
+
+func (l *Link) flush() {
+	l.unflushed = false
+	if l.tx.Flush() {
+		l.ringBell()
+	}
+}
+
+// ringBell can ignore errors: a full socket holds packets that wake the peer
+// as well, and our receiver reports a broken one.
+func (l *Link) ringBell() { _ = l.shared.socket.send([]byte{kindBell}) }
+
+// Flush implements [uct.Endpoint]. Once the rings are on their way to the peer,
+// it reads them even if we close.
+func (l *Link) Flush(c uct.Completion) (done bool, err error) {
+	if err := l.Err(); err != nil {
+		return false, err
+	}
+	l.flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.connected {
+		l.flushes = append(l.flushes, c)
+	}
+	return l.connected, nil
+}
+
+func (l *Link) progress() (n int) {
+	if l.unflushed {
+		l.flush()
+	}
+	l.chores = l.cause != nil
+	if l.rx.Ready() {
+		// A lone message goes up at once: looking for a second one would first
+		// wait for a cache line that the writer holds.
+		limit := 1
+		if l.streaming {
+			limit = batch
+		}
+		l.streaming, l.used = true, true
+		wake, err := l.rx.Read(l.handler, limit)
+		if wake {
+			l.ringBell()
+		}
+		if err != nil {
+			l.end(peerFailed(err))
+			l.drainEnd = 0
+		}
+		n = 1
+	}
+	if l.cause != nil && (!l.rx.Ready() || l.rx.Position() >= l.drainEnd) {
+		l.disconnect(failed)
+		l.handler.Failed(l.cause)
+		n = 1
+	}
+	return n
+}
+
+// end has Progress report err after what the ring holds. A peer that goes on
+// writing cannot put that off.
+func (l *Link) end(err error) {
+	if l.cause == nil {
+		l.cause, l.chores, l.drainEnd = err, true, l.rx.Position()+uint64(l.ringSize)
+	}
+}
+
+func (l *Link) check() {
+	if err := l.rx.Check(); err != nil {
+		l.end(peerFailed(err))
+	}
+}
+
+// arm returns false if Progress, or another Send, is due.
+func (l *Link) arm() bool {
+	if l.unflushed {
+		l.flush()
+	}
+	if l.blocked && !l.tx.Wait() {
+		l.blocked = false
+		return false
+	}
+	l.check()
+	return l.cause == nil && l.rx.Sleep()
+}
+
+func peerFailed(err error) error {
+	if errors.Is(err, ucs.ErrPeerFailed) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ucs.ErrPeerFailed, err)
+}
+
+// disconnect ends the goroutines, and shows the peer the end of the socket.
+func (l *Link) disconnect(next state) {
+	l.state = next
+	l.iface.unpoll(l)
+	close(l.stop)
+	l.mu.Lock()
+	l.stopped = true
+	l.mu.Unlock()
+	l.shared.socket.interrupt()
+	l.tasks.Wait()
+	// Half only, so that holders of l.shared still see when the peer ends.
+	_ = unix.Shutdown(l.shared.socket.fd, unix.SHUT_WR)
+	for _, a := range l.answers {
+		closeFiles(a.grant.Files)
+	}
+	l.answers, l.askers, l.flushes = nil, nil, nil
+	l.endpoint.Disconnected()
+}
+
+// Close implements [uct.Endpoint].
+func (l *Link) Close() error {
+	if l.state == closed {
+		return nil
+	}
+	if l.state == open {
+		l.disconnect(closed)
+	}
+	l.state = closed
+	delete(l.iface.links, l)
+	return l.shared.Release()
+}

@@ -1,0 +1,157 @@
+package link
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+const (
+	// maxPending bounds the connections that Progress has not taken yet. More
+	// wait in the kernel's backlog.
+	maxPending = 128
+	// Of those, maxSilent may owe their hello, each for helloTimeout. The oldest
+	// gives way to a new one, so they cannot keep others out.
+	maxSilent    = 64
+	helloTimeout = 5 * time.Second
+	// retryDelay paces what the netpoller cannot wait for.
+	retryDelay = 10 * time.Millisecond
+)
+
+// listener turns connections into links for Progress to adopt.
+type listener struct {
+	iface   *Interface
+	socket  *socket
+	pending chan struct{} // a semaphore
+	stop    chan struct{}
+	tasks   sync.WaitGroup
+
+	mu     sync.Mutex
+	silent []*socket // oldest first
+}
+
+func listen(i *Interface) (*listener, error) {
+	s, err := newSocket()
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Bind(s.fd, i.socketAddress(i.name[:])); err == nil {
+		err = unix.Listen(s.fd, unix.SOMAXCONN)
+	}
+	if err != nil {
+		return nil, errors.Join(mmap.Limit("listen on a Unix socket", err), s.file.Close())
+	}
+	ln := &listener{iface: i, socket: s, pending: make(chan struct{}, maxPending), stop: make(chan struct{})}
+	ln.tasks.Go(ln.run)
+	return ln, nil
+}
+
+func (ln *listener) run() {
+	defer func() {
+		ln.mu.Lock()
+		defer ln.mu.Unlock()
+		for _, s := range ln.silent {
+			s.interrupt()
+		}
+	}()
+	for {
+		select {
+		case ln.pending <- struct{}{}:
+		case <-ln.stop:
+			return
+		}
+		s, err := ln.socket.accept()
+		for warned := false; err != nil; warned = true {
+			if !pause(ln.stop) {
+				return
+			}
+			if !warned {
+				ln.iface.Log.Warn("a peer has to wait", zap.Error(mmap.Limit("accept", err)))
+			}
+			s, err = ln.socket.accept()
+		}
+		// A hello that is here already must not be crowded out by later dialers.
+		if _, _, err := unix.Recvfrom(s.fd, make([]byte, 1), unix.MSG_PEEK); errors.Is(err, unix.EAGAIN) {
+			ln.await(s)
+		} else {
+			ln.greet(s)
+		}
+	}
+}
+
+// pause waits before a retry, and returns false if stop is closed first.
+func pause(stop <-chan struct{}) bool {
+	select {
+	case <-time.After(retryDelay):
+		return true
+	case <-stop:
+		return false
+	}
+}
+
+func (ln *listener) release() { <-ln.pending }
+
+func (ln *listener) await(s *socket) {
+	_ = s.file.SetDeadline(time.Now().Add(helloTimeout))
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	if len(ln.silent) == maxSilent {
+		ln.silent[0].interrupt()
+		ln.silent = slices.Delete(ln.silent, 0, 1)
+	}
+	ln.silent = append(ln.silent, s)
+	ln.tasks.Go(func() { ln.greet(s) })
+}
+
+func (ln *listener) greet(s *socket) {
+	var in inbox
+	err := s.receive(&in)
+	ln.mu.Lock()
+	ln.silent = slices.DeleteFunc(ln.silent, func(other *socket) bool { return other == s })
+	ln.mu.Unlock()
+	_ = s.file.SetDeadline(time.Time{})
+
+	if err == nil {
+		err = ln.takeHello(s, &in)
+		closeFiles(in.files)
+	}
+	if err != nil {
+		status := byte(statusVersion)
+		if errors.Is(err, ucs.ErrLimit) {
+			status = statusLimit
+		}
+		_ = s.send([]byte{kindRefuse, status})
+		_ = s.file.Close()
+		ln.release()
+		ln.iface.Log.Debug("dropped a connection", zap.String("transport", ln.iface.Name), zap.Error(err))
+	}
+}
+
+func (ln *listener) takeHello(s *socket, in *inbox) error {
+	ringSize, ok := parseHello(in.packet)
+	if ok && in.lostFiles && len(in.files) == 0 {
+		return errNoDescriptor
+	}
+	if !ok || len(in.files) != 1 {
+		return errGarbage
+	}
+	memory, err := mmap.Map(in.files[0], memorySize(ringSize), true)
+	if err == nil {
+		ln.iface.post(newLink(ln.iface, s, memory, acceptor))
+	}
+	return err
+}
+
+func (ln *listener) close() error {
+	close(ln.stop)
+	ln.socket.interrupt()
+	ln.tasks.Wait()
+	return ln.socket.file.Close()
+}
