@@ -15,14 +15,7 @@ type DeviceList struct{ allowList[deviceName] }
 // Devices is an allow list of ports (mlx5_0:1), whole devices (mlx5_0, eth0)
 // and ranges (mlx5_[0-2]:1), in any case.
 func Devices() Type[DeviceList] {
-	return Type[DeviceList]{
-		Syntax: allowListSyntax("devices such as eth0,mlx5_0:1,mlx5_[2-3]"),
-		Parse: func(s string) (DeviceList, error) {
-			l, err := parseAllowList(s, expandDevices)
-			return DeviceList{l}, err
-		},
-		Format: DeviceList.String,
-	}
+	return allowListType[DeviceList]("devices such as eth0,mlx5_0:1,mlx5_[2-3]", expandDevices)
 }
 
 type deviceName string

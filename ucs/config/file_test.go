@@ -52,7 +52,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 	for _, line := range []string{"UCX_TLS", "UCX_TLS rc", "UCX_IB_SL mlx5_0:1", "=1", "[open", `UCX_NAME="a`, "UCX_NAME=\x00", "CPU model=[", "UCX_IB_SL=1 UCX_TLS=rc"} {
 		path := writeConf(t, "\r\n"+line)
 		_, err := tryLoad(Options{Files: []string{path}})
-		assert.ErrorIs(t, err, ucs.ErrInvalid, line)
+		require.ErrorIs(t, err, ucs.ErrInvalid, line)
 		assert.ErrorContains(t, err, path+":2", line)
 	}
 }
@@ -60,7 +60,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 func TestNamedFilesMustBeReadable(t *testing.T) {
 	for _, path := range []string{filepath.Join(t.TempDir(), "absent"), t.TempDir(), writeConf(t, strings.Repeat("#", maxFileSize+1))} {
 		_, err := tryLoad(Options{Files: []string{path}})
-		assert.ErrorIs(t, err, ucs.ErrInvalid)
+		require.ErrorIs(t, err, ucs.ErrInvalid)
 		assert.ErrorContains(t, err, path)
 	}
 }

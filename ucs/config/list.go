@@ -155,8 +155,16 @@ func (l allowList[T]) String() string {
 	return formatEach(l.items, T.String)
 }
 
-func allowListSyntax(items string) string {
-	return `comma-separated list of ` + items + `; a leading "^" denies them instead; or "all"`
+// allowListType returns the type of L, an exported wrapper of an allowList.
+func allowListType[L ~struct{ allowList[T] }, T fmt.Stringer](items string, expand func(string) ([]T, error)) Type[L] {
+	return Type[L]{
+		Syntax: `comma-separated list of ` + items + `; a leading "^" denies them instead; or "all"`,
+		Parse: func(s string) (L, error) {
+			l, err := parseAllowList(s, expand)
+			return L{l}, err
+		},
+		Format: func(l L) string { return struct{ allowList[T] }(l).String() },
+	}
 }
 
 // A SubnetList allows or denies IP subnets. The zero value allows all.
@@ -164,14 +172,7 @@ type SubnetList struct{ allowList[netip.Prefix] }
 
 // Subnets is an allow list of subnets such as 192.0.2.0/24 or 2001:db8::/32.
 func Subnets() Type[SubnetList] {
-	return Type[SubnetList]{
-		Syntax: allowListSyntax("subnets such as 192.0.2.0/24"),
-		Parse: func(s string) (SubnetList, error) {
-			l, err := parseAllowList(s, parseSubnet)
-			return SubnetList{l}, err
-		},
-		Format: SubnetList.String,
-	}
+	return allowListType[SubnetList]("subnets such as 192.0.2.0/24", parseSubnet)
 }
 
 func parseSubnet(s string) ([]netip.Prefix, error) {

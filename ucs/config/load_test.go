@@ -56,7 +56,7 @@ func TestEveryBadValueIsReported(t *testing.T) {
 	path := writeConf(t, "# site\nUCX_IB_SL=16")
 	_, err := tryLoad(Options{Environ: []string{"UCX_RC_SL=3x"}, Files: []string{path}, Settings: []Setting{Locked("IB_SL", "1")}})
 	require.ErrorIs(t, err, ucs.ErrInvalid)
-	assert.EqualError(t, err,
+	require.EqualError(t, err,
 		`invalid argument: UCX_IB_SL="16" (from UCX_IB_SL at `+path+`:2): out of range; expected integer from 0 to 15`+"\n"+
 			`invalid argument: UCX_RC_SL="3x" (from environment variable UCX_RC_SL): not a whole number; expected integer from 0 to 15`)
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -26,7 +27,7 @@ func TestOptionString(t *testing.T) {
 func TestBadOptionString(t *testing.T) {
 	for _, options := range []string{"rc", "=1", "TLS=", "TLS=rc;IB_SL=1", "TLS=rc IB_SL=1", `NAME="a,IB_SL=1`, "IB_SL=1,TLS", "TLZ=rc"} {
 		_, err := tryLoad(Options{Settings: []Setting{OptionString(options)}})
-		assert.ErrorIs(t, err, ucs.ErrInvalid, options)
+		require.ErrorIs(t, err, ucs.ErrInvalid, options)
 		assert.ErrorContains(t, err, "option string", options)
 	}
 }

@@ -13,14 +13,7 @@ type TransportList struct{ allowList[transportItem] }
 // Transports is an allow list of transports and UCX's aliases for them.
 // "name:aux" is for wireup only, and `\name` is never taken as an alias.
 func Transports() Type[TransportList] {
-	return Type[TransportList]{
-		Syntax: allowListSyntax("transports or aliases such as shm,rc,ud:aux"),
-		Parse: func(s string) (TransportList, error) {
-			l, err := parseAllowList(strings.ToLower(s), parseTransportItem)
-			return TransportList{l}, err
-		},
-		Format: TransportList.String,
-	}
+	return allowListType[TransportList]("transports or aliases such as shm,rc,ud:aux", parseTransportItem)
 }
 
 type transportItem struct {
@@ -31,11 +24,11 @@ type transportItem struct {
 var transportSyntax = regexp.MustCompile(`^(\\)?([\w.+/-]+)(:aux)?$`)
 
 func parseTransportItem(s string) ([]transportItem, error) {
-	m := transportSyntax.FindStringSubmatch(s)
+	m := transportSyntax.FindStringSubmatch(strings.ToLower(s))
 	if m == nil {
 		return nil, errors.New(`not name, \name or name:aux`)
 	}
-	return []transportItem{{text: s, name: m[2], exact: m[1] != "", aux: m[3] != ""}}, nil
+	return []transportItem{{text: m[0], name: m[2], exact: m[1] != "", aux: m[3] != ""}}, nil
 }
 
 func (t transportItem) String() string { return t.text }

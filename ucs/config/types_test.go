@@ -57,7 +57,7 @@ func TestTypes(t *testing.T) {
 			for want, others := range tc.good {
 				for text := range strings.SplitSeq(want+"|"+others, "|") {
 					got, err := tc.canonical(text)
-					assert.NoError(t, err, text)
+					require.NoError(t, err, text)
 					assert.Equal(t, want, got, text)
 				}
 			}
@@ -72,7 +72,7 @@ func TestTypes(t *testing.T) {
 func TestUnitsHaveTheirSize(t *testing.T) {
 	assert.EqualValues(t, 3<<19, parse(t, Size(0, 1<<30), "1.5M"))
 	assert.Equal(t, 5*time.Minute, parse(t, Duration(0), "5m"))
-	assert.EqualValues(t, 10<<27, parse(t, Bandwidth(), "10Gbps"))
+	assert.InDelta(t, 10<<27, parse(t, Bandwidth(), "10Gbps"), 0)
 }
 
 func TestSubnetList(t *testing.T) {

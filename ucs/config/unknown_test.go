@@ -34,7 +34,7 @@ func TestUnknownNameWarnsOnce(t *testing.T) {
 func TestUnknownNameFromCodeIsAnError(t *testing.T) {
 	for _, s := range []Setting{Soft("TSL", "rc"), Firm("TSL", "rc"), Locked("TSL", "rc"), OptionString("TSL=rc")} {
 		_, err := tryLoad(Options{Settings: []Setting{s}})
-		assert.ErrorIs(t, err, ucs.ErrInvalid)
+		require.ErrorIs(t, err, ucs.ErrInvalid)
 		assert.ErrorContains(t, err, "did you mean UCX_TLS?")
 	}
 }

@@ -28,8 +28,8 @@ func open(t *testing.T, environ ...string) *zap.Logger {
 	logger, closeFile, err := New(load(t, environ...))
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		assert.NoError(t, closeFile())
-		assert.NoError(t, closeFile())
+		require.NoError(t, closeFile())
+		require.NoError(t, closeFile())
 	})
 	return logger
 }
@@ -79,8 +79,8 @@ func TestLoggersShareAFile(t *testing.T) {
 
 func TestUnwritableFile(t *testing.T) {
 	_, _, err := New(load(t, "UCX_LOG_FILE="+t.TempDir()+"/absent/log"))
-	assert.ErrorIs(t, err, ucs.ErrInvalid)
-	assert.ErrorIs(t, err, os.ErrNotExist)
+	require.ErrorIs(t, err, ucs.ErrInvalid)
+	require.ErrorIs(t, err, os.ErrNotExist)
 	assert.ErrorContains(t, err, "environment variable UCX_LOG_FILE")
 }
 

@@ -57,7 +57,7 @@ func TestReads(t *testing.T) {
 	names, err := tree.List("/port/")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lid", "numa", "slot", "state", "type"}, names)
-	assert.NoError(t, tree.Dir("/"))
+	require.NoError(t, tree.Dir("/"))
 }
 
 func TestFailuresAreToldApart(t *testing.T) {
@@ -79,10 +79,10 @@ func TestFailuresAreToldApart(t *testing.T) {
 		assert.Equal(t, name, pathErr.Path)
 	}
 	_, err := tree.List("/absent")
-	assert.ErrorIs(t, err, fs.ErrNotExist)
-	assert.EqualError(t, err, "stat /absent: no such directory")
-	assert.ErrorIs(t, tree.Dir("/port/type"), ErrNoDir)
-	assert.ErrorIs(t, tree.Dir("/port/secret"), syscall.EACCES)
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	require.EqualError(t, err, "stat /absent: no such directory")
+	require.ErrorIs(t, tree.Dir("/port/type"), ErrNoDir)
+	require.ErrorIs(t, tree.Dir("/port/secret"), syscall.EACCES)
 }
 
 func TestHost(t *testing.T) {
@@ -91,6 +91,6 @@ func TestHost(t *testing.T) {
 	assert.Equal(t, strconv.Itoa(os.Getpid()), status["Pid"])
 
 	_, err = Host().String("/proc/self/absent")
-	assert.ErrorIs(t, err, ErrNoFile)
-	assert.ErrorIs(t, err, syscall.ENOENT)
+	require.ErrorIs(t, err, ErrNoFile)
+	require.ErrorIs(t, err, syscall.ENOENT)
 }
