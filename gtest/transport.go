@@ -68,6 +68,7 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"InterfaceClose", checkInterfaceClose, always},
 		{"WakeOnAccept", checkWakeOnAccept, dialed},
 		{"WakeOnMessage", checkWakeOnMessage, always},
+		{"WakeRace", checkWakeRace, always},
 		{"WakeAfterBusy", checkWakeAfterBusy, always},
 		{"WakeOnCompletion", checkWakeOnCompletion, always},
 		{"Register", checkRegister, (*uct.Caps).HasRMA},

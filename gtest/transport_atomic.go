@@ -107,7 +107,8 @@ func checkAtomicContention(f *fixture) {
 			for _, via := range remotes {
 				via.publish()
 			}
-			f.Equal(count, len(olds), "distinct old values of as many additions") //nolint:testifylint // Len would print them all.
+			distinct := len(olds)
+			f.Equal(count, distinct, "distinct old values of as many additions")
 			f.Equal(count+local, word.Apply(counter, uct.AtomicAdd, 0, 0), "the sum of all additions")
 		})
 	}

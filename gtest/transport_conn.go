@@ -199,7 +199,8 @@ func (c *conn) hasAll() bool { return len(c.inbox) >= len(c.peer.sizes) }
 // receiveAll drives nodes until all that the peer sent has come, and checks it.
 func (c *conn) receiveAll(nodes ...*node) {
 	c.f.until("the messages that were sent", nodes, func() bool { return c.hasAll() || c.failure != nil })
-	c.f.Equal(len(c.peer.sizes), len(c.inbox), "messages sent and received; the endpoint's failure: %v", c.failure)
+	sent, received := len(c.peer.sizes), len(c.inbox)
+	c.f.Equal(sent, received, "messages sent and received; the endpoint's failure: %v", c.failure)
 	for ; c.checked < len(c.inbox); c.checked++ {
 		want, got := c.peer.message(c.checked, c.peer.sizes[c.checked]), c.inbox[c.checked]
 		c.f.Equal(want.id, got.id, "message %d has the wrong id, or is out of order", c.checked)

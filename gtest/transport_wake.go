@@ -1,8 +1,10 @@
 package gtest
 
 import (
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
-
 )
 
 // others is the node that stays awake while n sleeps, if there is one.
@@ -100,6 +102,49 @@ func checkWakeAfterBusy(f *fixture) {
 	b.receiveAll(f.both()...)
 }
 
+// checkWakeRace plays ping-pong between two goroutines that arm whenever they
+// are idle, so that Arm races with the peer's Send.
+func checkWakeRace(f *fixture) {
+	if f.a == f.b {
+		f.t.Skip("one interface takes one call at a time")
+	}
+	a, b := f.connect() // b has the first message, so it is b's turn
+	var (
+		wg   sync.WaitGroup
+		over atomic.Bool
+	)
+	wg.Go(func() { a.volley(0, &over) })
+	b.volley(1, &over)
+	wg.Wait()
+	a.receiveAll(f.both()...)
+	b.receiveAll(f.both()...)
+}
+
+// volley answers each message until the game is over. lead is how many more
+// messages it has received than sent when its turn comes.
+func (c *conn) volley(lead int, over *atomic.Bool) {
+	defer over.Store(true)
+	end := time.Now().Add(time.Second) // for slow devices
+	for !over.Load() && c.failure == nil && len(c.inbox) < 5000 && (len(c.inbox) < 20 || time.Now().Before(end)) {
+		if !c.f.rule(time.Since(end) < c.f.pair.Timeout, "a message was lost while both sides were running") {
+			return
+		}
+		if len(c.inbox)-len(c.sizes) == lead {
+			if err := c.trySend(8, 0); !c.f.rule(err == nil || c.f.busy(err), "Send failed on a healthy endpoint") {
+				return
+			}
+		}
+		if c.node.progress() > 0 || !c.node.arm() {
+			continue
+		}
+		for limit := time.Now().Add(c.f.pair.Timeout); !c.node.woken.Load() && !over.Load(); runtime.Gosched() {
+			if !c.f.rule(time.Now().Before(limit), "a Wake was lost while the peer was sending") {
+				return
+			}
+		}
+	}
+}
+
 func (o *op) sleepUntilDone(what string) {
 	if !o.done {
 		o.conn.node.sleepUntil(what, false, nil, func() bool { return o.done })
@@ -123,4 +168,3 @@ func checkWakeOnCompletion(f *fixture) {
 		}
 	})
 }
-
