@@ -13,9 +13,9 @@
 	STORE   Y2, 64(DI)(AX*1) \
 	STORE   Y3, 96(DI)(AX*1)
 
-// HEAD moves 64 bytes, and leaves in AX the offset of DI's next cache line and
-// in CX that of the last block.
-#define HEAD \
+// MOVE moves CX bytes: the first 64, then blocks from DI's next cache line on
+// with STORE, and a last block that may overlap them.
+#define MOVE(STORE) \
 	VMOVDQU (SI), Y0   \
 	VMOVDQU 32(SI), Y1 \
 	VMOVDQU Y0, (DI)   \
@@ -24,24 +24,23 @@
 	NOTQ    AX         \
 	ANDQ    $63, AX    \
 	INCQ    AX         \
-	SUBQ    $128, CX
+	SUBQ    $128, CX   \
+	PCALIGN $64        \
+loop:                      \
+	BLOCK(STORE)       \
+	ADDQ    $128, AX   \
+	CMPQ    AX, CX     \
+	JB      loop       \
+	MOVQ    CX, AX     \
+	BLOCK(VMOVDQU)     \
+	VZEROUPPER
 
 // func moveVector(dst, src *byte, n int)
 TEXT ·moveVector(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	HEAD
-	PCALIGN $64
-
-loop:
-	BLOCK(VMOVDQA)
-	ADDQ $128, AX
-	CMPQ AX, CX
-	JB   loop
-	MOVQ CX, AX
-	BLOCK(VMOVDQU)
-	VZEROUPPER
+	MOVE(VMOVDQA)
 	RET
 
 // func moveStream(dst, src *byte, n int)
@@ -49,18 +48,8 @@ TEXT ·moveStream(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	HEAD
-	PCALIGN $64
-
-loop:
-	BLOCK(VMOVNTDQ)
-	ADDQ $128, AX
-	CMPQ AX, CX
-	JB   loop
+	MOVE(VMOVNTDQ)
 	SFENCE // or a later store could overtake the non-temporal ones
-	MOVQ CX, AX
-	BLOCK(VMOVDQU)
-	VZEROUPPER
 	RET
 
 // func moveRepeat(dst, src *byte, n int)
