@@ -36,7 +36,7 @@ func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) 
 		err := l.connect(address, memory.File)
 		_ = memory.File.Close()
 		if err != nil {
-			l.Fail(err)
+			_ = l.Fail(err)
 			return
 		}
 		l.mu.Lock()

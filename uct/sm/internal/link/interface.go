@@ -119,8 +119,8 @@ func (i *Interface) Progress() (n int) {
 		}
 	}
 	// Backwards, because a link that fails leaves the list.
-	for k := len(i.polled) - 1; k >= 0; k-- {
-		if l := i.polled[k]; l.chores || l.rx.Ready() {
+	for _, l := range slices.Backward(i.polled) {
+		if l.chores || l.rx.Ready() {
 			n += l.progress()
 		} else {
 			l.streaming = false

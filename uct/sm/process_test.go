@@ -1,0 +1,192 @@
+package sm_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+const (
+	orderVariable = "UCXGO_SM_TEST_ORDER"
+	farewells     = 100
+)
+
+// order tells a child process what to do, and is also its reply.
+type order struct {
+	Transport string
+	Import    bool // else it owns a region
+	Address   uct.Address
+	Region    uct.RemoteRegion
+	Error     string
+}
+
+// TestChild is the other process of the tests in this file. It ends with its parent.
+func TestChild(t *testing.T) {
+	text := os.Getenv(orderVariable)
+	if text == "" {
+		t.Skip("runs only as a child process")
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
+	}()
+	var o order
+	require.NoError(t, json.Unmarshal([]byte(text), &o))
+	n, reply := newNode(t, o.Transport), json.NewEncoder(os.Stdout)
+	if o.Import {
+		if err := n.Reachable(o.Address); err != nil {
+			require.NoError(t, reply.Encode(order{Error: err.Error()}))
+			return
+		}
+		r, err := n.tryImport(n.dial(o.Address), o.Region)
+		require.NoError(t, reply.Encode(order{Error: fmt.Sprint(err)}))
+		for ones := bytes.Repeat([]byte{1}, regionSize); err == nil; {
+			err = r.put(ones)
+		}
+		return
+	}
+	require.NoError(t, reply.Encode(order{Address: n.Address(), Region: n.expose().remote}))
+	n.until("the word to die", func() bool { return len(n.accepted) > 0 && n.accepted[0].received > 0 })
+	for range farewells {
+		require.NoError(t, n.accepted[0].Send(0, nil, nil, uct.More))
+	}
+	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+}
+
+type child struct {
+	t     *testing.T
+	cmd   *exec.Cmd
+	reply chan order
+}
+
+func startChild(t *testing.T, o order, namespaces uintptr) child {
+	t.Helper()
+	text, err := json.Marshal(o)
+	require.NoError(t, err)
+	c := child{t, exec.Command(os.Args[0], "-test.run=^TestChild$"), make(chan order, 1)}
+	c.cmd.Env = append(os.Environ(), orderVariable+"="+string(text))
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces}
+	_, err = c.cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := c.cmd.StdoutPipe()
+	require.NoError(t, err)
+	if err = c.cmd.Start(); err != nil && namespaces != 0 {
+		t.Skipf("no user namespaces here: %v", err)
+	}
+	require.NoError(t, err)
+	t.Cleanup(c.kill)
+	go func() {
+		var reply order
+		if err := json.NewDecoder(out).Decode(&reply); err != nil {
+			reply.Error = "no reply: " + err.Error()
+		}
+		c.reply <- reply
+	}()
+	return c
+}
+
+func (c child) kill() {
+	_ = c.cmd.Process.Kill()
+	_ = c.cmd.Wait()
+}
+
+func (c child) stop() {
+	require.NoError(c.t, c.cmd.Process.Signal(syscall.SIGSTOP))
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(c.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	require.NoError(c.t, err)
+	require.True(c.t, status.Stopped())
+}
+
+// importFromChild has a child import a region of ours, and then put without end.
+func importFromChild(t *testing.T, name string, namespaces uintptr) (child, region, string) {
+	t.Helper()
+	var settings []config.Setting
+	if name == "cma" {
+		settings = append(settings, config.Firm("CMA_ALLOW_PTRACE", "y"))
+	}
+	n := newNode(t, name, settings...)
+	r := n.expose()
+	c := startChild(t, order{Transport: name, Import: true, Address: n.Address(), Region: r.remote}, namespaces)
+	n.until("the child's import", func() bool { return len(c.reply) > 0 })
+	return c, r, (<-c.reply).Error
+}
+
+func TestStoppedThenKilledOwner(t *testing.T) {
+	each(t, []string{"shm", "cma"}, func(t *testing.T, name string) {
+		n, owner := newNode(t, name), startChild(t, order{Transport: name}, 0)
+		offer := <-owner.reply
+		c := n.dial(offer.Address)
+		r := n.mustImport(c, offer.Region)
+
+		owner.stop()
+		want, got := bytes.Repeat([]byte("one-sided"), 10000), make([]byte, 90000)
+		require.NoError(t, r.put(want))
+		require.NoError(t, r.get(got))
+		require.Equal(t, want, got)
+
+		require.NoError(t, c.Send(0, nil, nil, 0))
+		require.NoError(t, owner.cmd.Process.Signal(syscall.SIGCONT))
+		require.ErrorContains(t, owner.cmd.Wait(), "killed")
+		if name == "cma" {
+			require.ErrorIs(t, r.put(want), ucs.ErrPeerFailed, "before any Progress")
+		}
+		n.until("the failure", func() bool { return c.failure != nil })
+		require.ErrorIs(t, c.failure, ucs.ErrPeerFailed)
+		require.Equal(t, farewells, c.received)
+		require.Error(t, r.put(want))
+
+		again := n.dial(offer.Address)
+		n.until("a dial to the dead to fail", func() bool { return again.failure != nil })
+		require.ErrorIs(t, again.failure, ucs.ErrUnreachable)
+	})
+}
+
+func TestCMAWaitsForAStoppedInitiatorUntilItDies(t *testing.T) {
+	// The child is inside a transfer nearly all the time.
+	for range 50 {
+		c, r, result := importFromChild(t, "cma", 0)
+		require.Equal(t, "<nil>", result)
+		require.Eventually(t, func() bool { return r.data[0] == 1 }, patience, time.Millisecond)
+		c.stop()
+		if err := r.Close(10 * time.Millisecond); err != nil {
+			require.ErrorIs(t, err, ucs.ErrTimeout)
+			c.kill()
+			require.NoError(t, r.Close(patience))
+			return
+		}
+		c.kill()
+	}
+	t.Fatal("Close never waited")
+}
+
+func TestNamespaces(t *testing.T) {
+	const user, pid, network = syscall.CLONE_NEWUSER, syscall.CLONE_NEWPID, syscall.CLONE_NEWNET
+	for _, c := range []struct {
+		transport  string
+		namespaces uintptr
+		want       string
+	}{
+		{"shm", user | pid | syscall.CLONE_NEWNS | syscall.CLONE_NEWIPC, "<nil>"},
+		{"cma", user | pid, "another PID namespace.*Alloc"},
+		{"cma", user, "denies cma.*Alloc.*UCX_CMA_ALLOW_PTRACE.*ptrace_scope"},
+		{"shm", user | network, "another network namespace"},
+	} {
+		t.Run(c.transport, func(t *testing.T) {
+			_, _, result := importFromChild(t, c.transport, c.namespaces)
+			require.Regexp(t, c.want, result)
+		})
+	}
+}
