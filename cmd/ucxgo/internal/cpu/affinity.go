@@ -16,7 +16,7 @@ import (
 const maxCPUs = 1024
 
 // List is a list of distinct CPUs, and a flag value written like "0,2-3".
-type List []int
+type List []int //nolint:recvcheck // Set alone needs a pointer
 
 // Set replaces the list by the one that text spells.
 func (l *List) Set(text string) error {

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestInfoPrintsSettings(t *testing.T) {
+	brief, stderr := start(t, "UCX_LOG_LEVEL=error info -c").succeeds(t)
+	assert.Empty(t, stderr)
+	assert.Contains(t, brief, "UCX_LOG_LEVEL=ERROR\n")
+	assert.Regexp(t, `^(UCX_\w+=.*\n)+$`, brief)
+
+	full, _ := start(t, "UCX_LOG_LEVEL=error info -cf").succeeds(t)
+	assert.Contains(t, full, "environment")
+	for line := range strings.Lines(brief) {
+		assert.Contains(t, full, line)
+	}
+}
+
+func TestInfoReportsBadSettings(t *testing.T) {
+	for _, flag := range []string{"-c", "-d", "-cd"} {
+		assert.Contains(t, start(t, "UCX_PEER_TIMEOUT=3x info "+flag).fails(t, 1), "UCX_PEER_TIMEOUT", flag)
+		_, stderr := start(t, "UCX_LOG_LEVL=info info "+flag).succeeds(t)
+		assert.Equal(t, 1, strings.Count(stderr, "unknown key UCX_LOG_LEVL"), "%s: %s", flag, stderr)
+	}
+}
+
+func TestInfoListsTransportsAndReasons(t *testing.T) {
+	text, _ := start(t, "UCX_TLS=posix info -d").succeeds(t)
+	assert.Regexp(t, `(?s)^Transports:\n +shm .*mapped.*Dropped:.* cma [^\n]*UCX_TLS`, text)
+
+	text, _ = start(t, "UCX_TLS=posix info -d --json").succeeds(t)
+	var found struct {
+		Transports, Dropped []struct{ Name, Device, Reason string }
+		Ports               json.RawMessage
+	}
+	require.NoError(t, json.Unmarshal([]byte(text), &found))
+	require.Len(t, found.Transports, 1)
+	assert.Equal(t, "shm", found.Transports[0].Name)
+	assert.NotEmpty(t, found.Transports[0].Device)
+	assert.JSONEq(t, "[]", string(found.Ports))
+	require.NotEmpty(t, found.Dropped)
+	for _, d := range found.Dropped {
+		assert.Contains(t, d.Reason, "UCX_TLS", d.Name)
+	}
+}
+
+func TestInfoSucceedsWithNoTransport(t *testing.T) {
+	text, _ := start(t, "UCX_TLS=cuda info -d").succeeds(t)
+	assert.Contains(t, text, "none is usable")
+	text, _ = start(t, "UCX_TLS=cuda info -d --json").succeeds(t)
+	assert.Contains(t, text, `"transports": []`)
+}

@@ -1,0 +1,94 @@
+package perf
+
+import (
+	"cmp"
+	"net"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// warmupTime ends the warm-up early, as it does in ucx_perftest.
+const warmupTime = 100 * time.Millisecond
+
+// Run plays the client's part against the server at the other end of conn,
+// which it closes. Emulation needs both opts and p to allow it.
+func Run(conn net.Conn, opts ucp.Options, p Params, out *Report) error {
+	var n node
+	c := newControl(conn, "server")
+	return n.close(c.finish(lead(c, &n, opts, &p, out)))
+}
+
+// Loopback plays both parts on one worker.
+func Loopback(opts ucp.Options, p Params, out *Report) error {
+	var n node
+	if err := n.open(opts, &p); err != nil {
+		return n.close(err)
+	}
+	near, far := net.Pipe()
+	served := make(chan error, 1)
+	go func() {
+		c := newControl(far, "client")
+		_, err := c.answer(message{Kind: kindHello}, helloTimeout)
+		if err == nil {
+			err = follow(c, &n, opts, &p)
+		}
+		served <- c.finish(err)
+	}()
+	c := newControl(near, "server")
+	err := c.finish(lead(c, &n, opts, &p, out))
+	return n.close(cmp.Or(err, <-served))
+}
+
+func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
+	if _, err := c.ask(message{Kind: kindHello, Params: *p}, helloTimeout); err != nil {
+		return err
+	}
+	if err := n.open(opts, p); err != nil {
+		return err
+	}
+	s, err := join(c, n, p, true)
+	if err != nil {
+		return err
+	}
+	out.begin(s, p)
+	if err := s.warmUp(p.Warmup); err != nil {
+		return err
+	}
+	before := n.worker.Stats()
+	result, err := s.leadRound(p.Iterations, out.progress)
+	if err != nil {
+		return err
+	}
+	after := n.worker.Stats()
+	if _, err := s.exchange(message{Kind: kindRound}); err != nil {
+		return err
+	}
+	return out.end(result, after.StagedBytes-before.StagedBytes, after.EmulatedOps-before.EmulatedOps)
+}
+
+// warmUp plays rounds of 1, 2, 4... iterations.
+func (s *side) warmUp(left uint64) error {
+	start := time.Now()
+	for n := uint64(1); left > 0 && time.Since(start) < warmupTime; n *= 2 {
+		n = min(n, left)
+		if _, err := s.leadRound(n, nil); err != nil {
+			return err
+		}
+		left -= n
+	}
+	return nil
+}
+
+// leadRound returns a result only once the server has found nothing wrong either.
+func (s *side) leadRound(n uint64, progress func(sample)) (sample, error) {
+	if _, err := s.exchange(message{Kind: kindRound, Iterations: n}); err != nil {
+		return sample{}, err
+	}
+	result, err := s.play(n, progress)
+	if err != nil {
+		return sample{}, err
+	}
+	_, err = s.exchange(message{Kind: kindDone})
+	return result, err
+}

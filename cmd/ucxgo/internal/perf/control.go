@@ -1,0 +1,210 @@
+package perf
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ucxgo/ucxgo/internal/race"
+)
+
+const (
+	// magic opens every frame. Its last byte is the protocol's version.
+	magic    = "ucxgopt1"
+	maxFrame = 256 << 10
+
+	helloTimeout  = 10 * time.Second
+	answerTimeout = time.Minute // long enough to fill the largest buffers
+	hangUpTimeout = 2 * time.Second
+)
+
+var errForeign = errors.New("it does not speak this version of ucxgo perftest's protocol")
+
+type kind string
+
+// The messages, in order. The client sends each first, and the server answers
+// with the same kind.
+const (
+	kindHello   kind = "hello" // Params, from the client
+	kindOffer   kind = "offer" // Address and Key
+	kindPlan    kind = "plan"  // Emulated
+	kindRound   kind = "round" // Iterations; with none, the run is over
+	kindDone    kind = "done"  // ends a round
+	kindFailure kind = "failure"
+)
+
+type message struct {
+	Kind       kind
+	Params     Params `json:",omitzero"`
+	Address    []byte `json:",omitzero"`
+	Key        []byte `json:",omitzero"`
+	Emulated   bool   `json:",omitzero"`
+	Iterations uint64 `json:",omitzero"`
+	Failure    string `json:",omitzero"`
+}
+
+// writeFrame writes the magic, a big-endian 32-bit length, and m as JSON.
+func writeFrame(w io.Writer, m *message) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(binary.BigEndian.AppendUint32([]byte(magic), uint32(len(body))), body...))
+	return err
+}
+
+func readFrame(r io.Reader) (m message, err error) {
+	var head [len(magic) + 4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return m, err
+	}
+	size := binary.BigEndian.Uint32(head[len(magic):])
+	if string(head[:len(magic)]) != magic || size > maxFrame {
+		return m, errForeign
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(r, body); err != nil {
+		return m, err
+	}
+	if json.Unmarshal(body, &m) != nil {
+		return message{}, errForeign
+	}
+	return m, nil
+}
+
+// control is the connection that sets up and paces a run. It is always being
+// read, so that the peer's failure or death interrupts whatever this side does.
+type control struct {
+	conn  net.Conn
+	peer  string          // "client" or "server"
+	ctx   context.Context // ends with the connection, and holds the cause
+	inbox chan message
+}
+
+func newControl(conn net.Conn, peer string) *control {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	c := &control{conn: conn, peer: peer, ctx: ctx, inbox: make(chan message, 1)}
+	go func() { cancel(c.read()) }()
+	return c
+}
+
+func (c *control) read() error {
+	for {
+		m, err := readFrame(c.conn)
+		switch {
+		case errors.Is(err, io.EOF):
+			return fmt.Errorf("lost the %s: it closed the connection", c.peer)
+		case err != nil:
+			return fmt.Errorf("lost the %s: %w", c.peer, err)
+		case m.Kind == kindFailure:
+			return fmt.Errorf("the %s failed: %.2000s", c.peer, printable(m.Failure))
+		}
+		select {
+		case c.inbox <- m:
+		default:
+			return fmt.Errorf("the %s spoke out of turn", c.peer)
+		}
+	}
+}
+
+// printable keeps a peer's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+func (c *control) send(m message) error {
+	race.Sync() // the peer may answer by having our worker touch what we have just written
+	err := c.conn.SetWriteDeadline(time.Now().Add(helloTimeout))
+	if err == nil {
+		err = writeFrame(c.conn, &m)
+	}
+	if err != nil {
+		if c.awaitHangUp() {
+			return context.Cause(c.ctx) // says more than a broken pipe
+		}
+		return fmt.Errorf("lost the %s: %w", c.peer, err)
+	}
+	return nil
+}
+
+// receive waits for a message of the given kind; for ever if timeout is 0.
+func (c *control) receive(want kind, timeout time.Duration) (m message, err error) {
+	var expired <-chan time.Time
+	if timeout > 0 {
+		expired = time.After(timeout)
+	}
+	select {
+	case m = <-c.inbox:
+	case <-expired:
+		return m, c.silent(timeout)
+	case <-c.ctx.Done():
+		if len(c.inbox) == 0 {
+			return m, context.Cause(c.ctx)
+		}
+		m = <-c.inbox
+	}
+	if m.Kind != want {
+		return m, fmt.Errorf("the %s sent %.20q in place of %q", c.peer, m.Kind, want)
+	}
+	return m, nil
+}
+
+func (c *control) silent(d time.Duration) error {
+	return fmt.Errorf("the %s did not answer within %v", c.peer, d)
+}
+
+// ask sends m and returns the answer.
+func (c *control) ask(m message, timeout time.Duration) (message, error) {
+	if err := c.send(m); err != nil {
+		return message{}, err
+	}
+	return c.receive(m.Kind, timeout)
+}
+
+// answer waits for a message of m's kind, sends m, and returns what came.
+func (c *control) answer(m message, timeout time.Duration) (message, error) {
+	got, err := c.receive(m.Kind, timeout)
+	if err != nil {
+		return got, err
+	}
+	return got, c.send(m)
+}
+
+func (c *control) awaitHangUp() bool {
+	select {
+	case <-c.ctx.Done():
+		return true
+	case <-time.After(hangUpTimeout):
+		return false
+	}
+}
+
+// finish closes the connection and returns the error to show for a run that
+// ended with err. Call it before closing the worker, so that the peer learns
+// the reason and not just that its endpoint has failed.
+func (c *control) finish(err error) error {
+	switch {
+	case err == nil:
+	case c.ctx.Err() != nil:
+		if errors.Is(err, context.Canceled) {
+			err = context.Cause(c.ctx)
+		}
+	case c.send(message{Kind: kindFailure, Failure: err.Error()}) == nil:
+		c.awaitHangUp()
+	}
+	_ = c.conn.Close() // all that was sent has been answered, or cannot be
+	<-c.ctx.Done()
+	return err
+}

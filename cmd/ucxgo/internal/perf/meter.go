@@ -1,0 +1,92 @@
+package perf
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
+)
+
+const (
+	// history is the number of latest iterations that the median is taken from,
+	// as in ucx_perftest.
+	history = 2048
+
+	reportInterval = time.Second
+	checkInterval  = 50 * time.Millisecond
+)
+
+// span is a number of iterations and the time that they took.
+type span struct {
+	iterations uint64
+	elapsed    time.Duration
+}
+
+// sample is a reading of a meter.
+type sample struct {
+	median          float64 // seconds an iteration
+	recent, overall span    // since the previous sample, and since the start
+}
+
+// meter times each iteration of a round.
+type meter struct {
+	count     uint64
+	last      uint64 // ticks
+	nextCheck uint64 // ticks
+	durations [history]uint64
+
+	ctx      context.Context
+	rate     float64 // ticks a second
+	total    uint64
+	progress func(sample) // may be nil
+	started  time.Time
+	reported span
+}
+
+func newMeter(ctx context.Context) *meter {
+	return &meter{ctx: ctx, rate: cpu.TicksPerSecond()}
+}
+
+func (m *meter) start(total uint64, progress func(sample)) {
+	m.count, m.total, m.progress, m.reported = 0, total, progress, span{}
+	m.started = time.Now()
+	m.last = cpu.Ticks()
+	m.scheduleCheck()
+}
+
+func (m *meter) scheduleCheck() { m.nextCheck = m.last + uint64(m.rate*checkInterval.Seconds()) }
+
+// tick ends an iteration. It fails soon after the run was cancelled, which
+// operations on mapped memory would not notice.
+func (m *meter) tick() error {
+	now := cpu.Ticks()
+	m.durations[m.count%history] = now - m.last
+	m.count++
+	m.last = now
+	if now < m.nextCheck {
+		return nil
+	}
+	return m.check()
+}
+
+func (m *meter) check() error {
+	// The last iteration is left to the final sample, which must not be empty.
+	if m.progress != nil && m.count < m.total && time.Since(m.started)-m.reported.elapsed >= reportInterval {
+		m.progress(m.sample())
+	}
+	m.scheduleCheck()
+	return m.ctx.Err()
+}
+
+func (m *meter) sample() sample {
+	now := span{m.count, time.Since(m.started)}
+	s := sample{overall: now, recent: span{now.iterations - m.reported.iterations, now.elapsed - m.reported.elapsed}}
+	m.reported = now
+	if n := min(m.count, history); n > 0 {
+		sorted := m.durations
+		slices.Sort(sorted[:n])
+		s.median = float64(sorted[n/2]) / m.rate
+	}
+	return s
+}

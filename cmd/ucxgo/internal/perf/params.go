@@ -1,0 +1,124 @@
+// Package perf measures ucp the way that ucx_perftest measures UCX.
+//
+// A client and a server agree on a run over a control connection, exchange
+// worker addresses and keys, and then play rounds: a few to warm up, and one
+// that the client times. A [Test] is what each of them does in a round.
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// Test is one of ucx_perftest's UCP tests.
+type Test struct {
+	Name    string
+	Summary string
+	Window  int // the default number of outstanding operations
+
+	op       ucp.Op
+	column   string // what the table calls the time of an iteration
+	pingPong bool   // an iteration is two messages, and counts as such
+	// prepare returns what a side does in each round.
+	prepare func(*side) round
+}
+
+// A round runs n iterations.
+type round func(n uint64) error
+
+// Tests lists the tests.
+func Tests() []Test {
+	const latency, overhead = "latency", "overhead"
+	return []Test{
+		{"ucp_put_lat", "put latency: half of a round trip", 1, ucp.OpPut, latency, true, preparePingPong},
+		{"ucp_put_bw", "put bandwidth", 32, ucp.OpPut, overhead, false, prepareStream},
+		{"ucp_get", "get latency and bandwidth", 1, ucp.OpGet, latency, false, prepareStream},
+		{"ucp_add", "atomic add rate", 1, ucp.OpAdd, overhead, false, prepareAtomic},
+		{"ucp_fadd", "atomic fetch-and-add latency", 1, ucp.OpAdd, latency, false, prepareAtomic},
+		{"ucp_swap", "atomic swap latency", 1, ucp.OpSwap, latency, false, prepareAtomic},
+		{"ucp_cswap", "atomic compare-and-swap latency", 1, ucp.OpCompareSwap, latency, false, prepareAtomic},
+	}
+}
+
+func (t *Test) atomic() bool {
+	return slices.Contains([]ucp.Op{ucp.OpAdd, ucp.OpSwap, ucp.OpCompareSwap}, t.op)
+}
+
+// The kinds of memory.
+const (
+	MemoryAlloc = "alloc" // from [ucp.Context.Alloc]
+	MemoryHeap  = "heap"  // registered Go slices
+)
+
+const (
+	maxWindow = 1 << 16
+	// maxBatchBytes bounds the payloads that a verified run has in flight, each
+	// of which needs a place of its own.
+	maxBatchBytes = 16 << 20
+)
+
+// Params define a run. The client sends them to the server.
+type Params struct {
+	Test       string
+	Size       uint64 // bytes
+	Iterations uint64
+	Warmup     uint64 // iterations at most
+	Window     uint64 // 0 for the test's default
+	Memory     string
+	Verify     bool
+	ZeroCopy   bool
+}
+
+// Check reports what is wrong with p, in terms of the command's flags.
+func (p *Params) Check() error {
+	_, err := p.test()
+	return err
+}
+
+// test checks p and returns its test.
+func (p *Params) test() (Test, error) {
+	var names []string
+	for _, t := range Tests() {
+		if t.Name == p.Test {
+			return t, p.checkFor(&t)
+		}
+		names = append(names, t.Name)
+	}
+	choose := "choose one with -t: " + strings.Join(names, ", ")
+	if p.Test == "" {
+		return Test{}, errors.New("no test given; " + choose)
+	}
+	return Test{}, fmt.Errorf("unknown test %.40q; %s", p.Test, choose)
+}
+
+func (p *Params) checkFor(t *Test) error {
+	switch {
+	case t.atomic() && p.Size != 4 && p.Size != 8:
+		return fmt.Errorf("%s works on 4 or 8 bytes, not -s %d", t.Name, p.Size)
+	case p.Size == 0:
+		return errors.New("-s must be at least 1")
+	case p.Iterations == 0:
+		return errors.New("-n must be at least 1")
+	case p.Window > maxWindow:
+		return fmt.Errorf("-O must be at most %d", maxWindow)
+	case p.Memory != MemoryAlloc && p.Memory != MemoryHeap:
+		return fmt.Errorf("--memory must be %s or %s, not %.40q", MemoryAlloc, MemoryHeap, p.Memory)
+	}
+	return checkFits(p.Size)
+}
+
+// window returns the number of operations that t keeps outstanding.
+func (p *Params) window(t *Test) int {
+	window := uint64(t.Window)
+	if p.Window != 0 && !t.pingPong {
+		window = p.Window
+	}
+	if p.Verify {
+		window = min(window, max(1, maxBatchBytes/p.Size))
+	}
+	return int(window)
+}

@@ -1,0 +1,65 @@
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// ErrNotClient means that a connection did not ask for a run. A server may
+// wait for another.
+var ErrNotClient = errors.New("not a perftest client")
+
+// Serve plays the server's part in the run that the client at the other end of
+// conn defines, and closes conn. It tells the client of any failure. Once it
+// has accepted the run, it calls accepted.
+func Serve(conn net.Conn, opts ucp.Options, accepted func(Params)) error {
+	c := newControl(conn, "client")
+	hello, err := c.answer(message{Kind: kindHello}, helloTimeout/2) // the real client may be next in line
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotClient, c.finish(err))
+	}
+	if err := hello.Params.Check(); err != nil {
+		return c.finish(err)
+	}
+	accepted(hello.Params)
+	var n node
+	return n.close(c.finish(follow(c, &n, opts, &hello.Params)))
+}
+
+func follow(c *control, n *node, opts ucp.Options, p *Params) error {
+	if err := n.open(opts, p); err != nil {
+		return err
+	}
+	s, err := join(c, n, p, false)
+	if err != nil {
+		return err
+	}
+	for {
+		m, err := s.exchange(message{Kind: kindRound})
+		if err != nil || m.Iterations == 0 {
+			return err
+		}
+		if err := s.followRound(m.Iterations); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *side) followRound(n uint64) error {
+	if _, err := s.play(n, nil); err != nil {
+		return err
+	}
+	// A one-sided round takes as long as the client likes.
+	if _, err := s.control.receive(kindDone, 0); err != nil {
+		return err
+	}
+	if s.audit != nil {
+		if err := s.audit(); err != nil {
+			return err
+		}
+	}
+	return s.control.send(message{Kind: kindDone})
+}

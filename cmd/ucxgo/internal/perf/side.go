@@ -1,0 +1,175 @@
+package perf
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// node is a context with one worker. Closing it frees all that was made on it.
+type node struct {
+	context *ucp.Context
+	worker  *ucp.Worker
+}
+
+// open creates the context and worker, unless n has them already.
+func (n *node) open(opts ucp.Options, p *Params) (err error) {
+	if n.context != nil {
+		return nil
+	}
+	opts.AllowEmulation = opts.AllowEmulation && !p.ZeroCopy
+	if n.context, err = ucp.NewContext(opts); err != nil {
+		return err
+	}
+	n.worker, err = n.context.NewWorker(ucp.WorkerOptions{})
+	return err
+}
+
+// close returns err, or failing that the error of closing.
+func (n *node) close(err error) error {
+	if n.context == nil {
+		return err
+	}
+	return cmp.Or(err, n.context.Close())
+}
+
+// side is the client's or the server's part in a run.
+type side struct {
+	control *control
+	ctx     context.Context // the control connection's
+	client  bool
+
+	test   Test
+	verify bool
+	size   int
+	window int
+
+	// Operations run between local and the peer's exposed. Each holds one
+	// payload or, to verify, one for each place in the window.
+	local, exposed []byte
+	// bellOut and bellIn follow the payloads; see [verifier].
+	bellOut []byte
+	bellIn  *byte
+
+	ep     *ucp.Endpoint
+	remote *ucp.Remote
+	plan   ucp.Plan // zero for a server that starts no operation
+	// peerEmulates is set if the peer's operations need this side's worker.
+	peerEmulates bool
+
+	meter *meter // the server's reading is not used
+	round round
+	// audit, if set, checks the server's memory once the client has ended a round.
+	audit func() error
+}
+
+// join makes this side's buffers and connects it to the other.
+func join(c *control, n *node, p *Params, client bool) (*side, error) {
+	test, err := p.test()
+	if err != nil {
+		return nil, err
+	}
+	s := &side{
+		control: c, ctx: c.ctx, client: client,
+		test: test, verify: p.Verify, size: int(p.Size), window: p.window(&test),
+		meter: newMeter(c.ctx),
+	}
+	key, err := s.allocate(n, p.Memory)
+	if err != nil {
+		return nil, err
+	}
+	offer, err := s.exchange(message{Kind: kindOffer, Address: n.worker.Address(), Key: key})
+	if err != nil {
+		return nil, err
+	}
+	connect := func() error { return s.connect(n, &offer) }
+	tell := func() error { return c.send(message{Kind: kindPlan, Emulated: s.plan.Emulated}) }
+	hear := func() error {
+		peer, err := c.receive(kindPlan, answerTimeout)
+		s.peerEmulates = peer.Emulated
+		return err
+	}
+	if client {
+		// First, so that a refusal which both would meet is in the client's words.
+		return s, inTurn(connect, tell, hear)
+	}
+	return s, inTurn(hear, connect, tell)
+}
+
+// exchange sends m and returns the peer's message of the same kind.
+func (s *side) exchange(m message) (message, error) {
+	if s.client {
+		return s.control.ask(m, answerTimeout)
+	}
+	return s.control.answer(m, answerTimeout)
+}
+
+// allocate makes the two buffers and returns the exposed one's key.
+func (s *side) allocate(n *node, kind string) ([]byte, error) {
+	span, bell := s.size, 0
+	if s.verify {
+		span, bell = s.size*s.window, 1
+	}
+	local, err := newBuffer(n.context, kind, span+bell)
+	if err != nil {
+		return nil, err
+	}
+	exposed, err := newBuffer(n.context, kind, span+bell)
+	if err != nil {
+		return nil, err
+	}
+	s.local, s.exposed = local.Bytes()[:span], exposed.Bytes()[:span]
+	if s.verify {
+		s.bellOut, s.bellIn = local.Bytes()[span:span+1], &exposed.Bytes()[span]
+	}
+	// Untouched pages would all be the kernel's one page of zeros, and so in cache.
+	fill(s.local, 0)
+	fill(s.exposed, 0)
+	return exposed.Export(), nil
+}
+
+// connect imports the peer's buffer if this side needs it, and prepares the test.
+func (s *side) connect(n *node, offer *message) error {
+	if s.client || s.test.pingPong || (s.verify && !s.test.atomic()) {
+		if err := s.reach(n, offer); err != nil {
+			return err
+		}
+	}
+	s.round = s.test.prepare(s)
+	return nil
+}
+
+func (s *side) reach(n *node, offer *message) (err error) {
+	if s.ep, err = n.worker.Connect(s.ctx, offer.Address); err != nil {
+		return err
+	}
+	if s.remote, err = s.ep.Import(s.ctx, offer.Key); err != nil {
+		return err
+	}
+	op, payload := s.test.op, s.local[:s.size]
+	if !s.client && !s.test.pingPong {
+		op, payload = ucp.OpPut, s.bellOut
+	}
+	s.plan, err = s.remote.Explain(op, payload)
+	return err
+}
+
+// play runs n iterations between the meter's start and stop. Whatever this
+// side sent has arrived before the meter stops.
+func (s *side) play(n uint64, progress func(sample)) (sample, error) {
+	s.meter.start(n, progress)
+	if err := s.round(n); err != nil {
+		return sample{}, err
+	}
+	if s.ep != nil {
+		if err := s.ep.Flush(s.ctx); err != nil {
+			return sample{}, fmt.Errorf("at the end of the run: %w", err)
+		}
+	}
+	return s.meter.sample(), nil
+}
+
+// idle is the round of a side that only owns the memory.
+func idle(uint64) error { return nil }

@@ -1,0 +1,107 @@
+package perf
+
+import "github.com/ucxgo/ucxgo/ucp"
+
+// preparePingPong bounces a put between the sides. Each polls the last byte of
+// its buffer for the next sequence number, and reads nothing else.
+func preparePingPong(s *side) round {
+	if s.verify {
+		return (&verifier{side: s}).pingPong
+	}
+	out, in := &s.local[s.size-1], &s.exposed[s.size-1]
+	sequence := *in
+	return func(n uint64) error {
+		for range n {
+			sequence++
+			*out = sequence
+			if !s.client {
+				if err := s.await(in, sequence); err != nil {
+					return err
+				}
+			}
+			if err := s.remote.Put(s.ctx, 0, s.local); err != nil {
+				return err
+			}
+			if s.client {
+				if err := s.await(in, sequence); err != nil {
+					return err
+				}
+			}
+			if err := s.meter.tick(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// prepareStream has the client put or get, with the server taking no part.
+func prepareStream(s *side) round {
+	st := &stream{side: s, get: s.test.op == ucp.OpGet, requests: make([]ucp.Request, s.window)}
+	switch {
+	case s.verify:
+		st.stride = s.size
+		return (&verifier{side: s}).stream(st)
+	case s.client:
+		return st.run
+	}
+	return idle
+}
+
+type stream struct {
+	*side
+	get      bool
+	requests []ucp.Request
+	stride   int // between the payloads of a window; 0 if all use one buffer
+}
+
+// run returns when n operations have completed.
+func (s *stream) run(n uint64) (err error) {
+	if s.window == 1 {
+		return s.oneByOne(n)
+	}
+	slot, window := 0, uint64(s.window)
+	for i := range n {
+		request := &s.requests[slot]
+		if i >= window {
+			if err = request.Wait(s.ctx); err != nil {
+				return err
+			}
+		}
+		at := slot * s.stride
+		if s.get {
+			*request, err = s.remote.StartGet(uint64(at), s.local[at:at+s.size])
+		} else {
+			*request, err = s.remote.StartPut(uint64(at), s.local[at:at+s.size])
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.meter.tick(); err != nil {
+			return err
+		}
+		if slot++; slot == s.window {
+			slot = 0
+		}
+	}
+	for _, request := range s.requests[:min(n, window)] {
+		if err := request.Wait(s.ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) oneByOne(n uint64) (err error) {
+	for ; n > 0 && err == nil; n-- {
+		if s.get {
+			err = s.remote.Get(s.ctx, 0, s.local)
+		} else {
+			err = s.remote.Put(s.ctx, 0, s.local)
+		}
+		if err == nil {
+			err = s.meter.tick()
+		}
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/perf"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// startupGrace is how long a client retries, for scripts that start both
+	// sides at once.
+	startupGrace = 2 * time.Second
+)
+
+// perftest holds the flags of that command.
+type perftest struct {
+	params perf.Params
+	report perf.Report
+	cpus   cpu.List
+	port   uint64
+	bind   string
+
+	spawn, loopback, spawned bool
+}
+
+func definePerftest(flags *pflag.FlagSet) action {
+	t := &perftest{params: perf.Params{Size: 8, Iterations: 1_000_000, Warmup: 10_000}, port: 13337}
+	p := &t.params
+	flags.StringVarP(&p.Test, "test", "t", "", "the `test` to run, from the list below")
+	flags.VarP(number{&p.Size, parseSize}, "size", "s", "message `size` in bytes, such as 8, 4k or 1M")
+	flags.VarP(number{&p.Iterations, upTo(math.MaxInt64)}, "iterations", "n", "timed iterations")
+	flags.VarP(number{&p.Warmup, upTo(math.MaxInt64)}, "warmup", "w", "most iterations of warm-up, which also ends after 0.1 s")
+	flags.VarP(number{&p.Window, upTo(math.MaxInt64)}, "window", "O", "most outstanding operations (default: the test's own)")
+	flags.StringVar(&p.Memory, "memory", perf.MemoryAlloc, "`kind` of buffers: alloc (shareable) or heap (registered slices)")
+	flags.BoolVar(&p.Verify, "verify", false, "change the payload in each iteration, and check every byte")
+	flags.BoolVar(&p.ZeroCopy, "zero-copy", false, "fail rather than emulate")
+	flags.BoolVar(&t.spawn, "spawn", false, "start a server as a second process")
+	flags.BoolVarP(&t.loopback, "loopback", "l", false, "run both sides in this process")
+	flags.VarP(number{&t.port, upTo(math.MaxUint16)}, "port", "p", "the server's TCP `port`; with 0 it picks one")
+	flags.StringVar(&t.bind, "bind", "", "the `address` that the server listens on (default: all)")
+	flags.VarP(&t.cpus, "cpus", "c", "run on these CPUs, such as 1 or 0,2-3; --spawn gives its server the second half")
+	flags.BoolVarP(&t.report.FinalOnly, "final", "f", false, "print only the final figures")
+	flags.BoolVarP(&t.report.CSV, "csv", "v", false, "print CSV")
+	flags.BoolVar(&t.spawned, spawnedFlag, false, "")
+	flags.Lookup(spawnedFlag).Hidden = true
+	return t.run
+}
+
+func perftestDetails() string {
+	var text strings.Builder
+	text.WriteString("\nWith HOST, --spawn or -l it runs a test. With none of them it serves one run,\n" +
+		"which the client's flags define.\n\nTests:\n")
+	for _, t := range perf.Tests() {
+		fmt.Fprintf(&text, "  %-13s%s (window %d)\n", t.Name, t.Summary, t.Window)
+	}
+	return text.String()
+}
+
+// number is a flag value with a parser of its own.
+type number struct {
+	value *uint64
+	parse func(string) (uint64, error)
+}
+
+func (n number) Set(text string) (err error) {
+	*n.value, err = n.parse(strings.TrimSpace(text))
+	return err
+}
+
+func (n number) String() string { return strconv.FormatUint(*n.value, 10) }
+func (number) Type() string     { return "count" }
+
+func parseSize(text string) (uint64, error) {
+	size, err := config.Size(0, math.MaxInt64).Parse(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w; want a size such as 8, 4k or 1M", err)
+	}
+	return size, nil
+}
+
+func upTo(limit uint64) func(string) (uint64, error) {
+	return func(text string) (uint64, error) {
+		n, err := strconv.ParseUint(text, 10, 64)
+		if errors.Is(err, strconv.ErrSyntax) {
+			return 0, errors.New("want a whole number, in digits alone")
+		}
+		if n > limit {
+			return 0, fmt.Errorf("want at most %d", limit)
+		}
+		return n, nil
+	}
+}
+
+func (t *perftest) check(host string) error {
+	local := t.spawn || t.loopback
+	switch {
+	case t.spawn && t.loopback, local && host != "":
+		return errors.New("give only one of HOST, --spawn and -l")
+	case !local && host == "":
+		return nil // a server, which takes the rest from its client
+	case t.bind != "":
+		return errors.New("--bind is for a server, so it does not go with HOST, --spawn or -l")
+	}
+	return t.params.Check()
+}
+
+func (t *perftest) run(host string, stdout, stderr io.Writer) error {
+	if err := t.check(host); err != nil {
+		return usageError{err}
+	}
+	if err := t.cpus.Pin(); err != nil {
+		return err
+	}
+	err := t.play(host, stdout, stderr)
+	if errors.Is(err, ucs.ErrNoZeroCopy) && t.params.ZeroCopy {
+		return fmt.Errorf("%w (for perftest, leave out --zero-copy)", err)
+	}
+	return err
+}
+
+func (t *perftest) play(host string, stdout, stderr io.Writer) error {
+	t.report.Results, t.report.Notes = stdout, stderr
+	opts := ucp.Options{AllowEmulation: !t.params.ZeroCopy}
+	switch {
+	case t.spawned:
+		return serveParent(opts)
+	case t.loopback:
+		return perf.Loopback(opts, t.params, &t.report)
+	case t.spawn:
+		return withServer(t.cpus, stderr, func(conn net.Conn) error { return perf.Run(conn, opts, t.params, &t.report) })
+	case host == "":
+		return serve(t.address(t.bind), opts, stderr)
+	}
+	conn, err := dial(t.address(host))
+	if err != nil {
+		return err
+	}
+	return perf.Run(conn, opts, t.params, &t.report)
+}
+
+func (t *perftest) address(host string) string {
+	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.FormatUint(t.port, 10))
+}
+
+func dial(address string) (net.Conn, error) {
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		conn, err := net.DialTimeout("tcp", address, dialTimeout)
+		if err == nil {
+			return conn, nil
+		}
+		if !errors.Is(err, syscall.ECONNREFUSED) || time.Since(start) > startupGrace {
+			return nil, fmt.Errorf("%w; start \"ucxgo perftest\" on that host and give its port with -p, or use --spawn", err)
+		}
+	}
+}
+
+// serve serves one run. Connections that ask for none, such as a script's
+// check that the port is open, do not count.
+func serve(address string, opts ucp.Options, stderr io.Writer) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; -p and --bind choose another port and address", err)
+	}
+	stop := func() { _ = listener.Close() } // twice is harmless
+	defer stop()
+	notef(stderr, "waiting for a client on %s", listener.Addr())
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		err = perf.Serve(conn, opts, func(p perf.Params) {
+			stop()
+			notef(stderr, "serving %s to %s", p.Test, conn.RemoteAddr())
+		})
+		if !errors.Is(err, perf.ErrNotClient) {
+			return err
+		}
+		notef(stderr, "ignoring %s: %v", conn.RemoteAddr(), err)
+	}
+}
