@@ -1,16 +1,18 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-PERFTEST = bin/ucxgo perftest --spawn --verify --zero-copy -s 1048576 -w 100 -n 4000
+PERFTEST = bin/ucxgo perftest --spawn --zero-copy -f -s 1M -w 100
 
 .PHONY: build run test test-race lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
 
+# Checking every byte takes longer than moving it, so the speed has a run of its own.
 run: build
-	$(PERFTEST) -t ucp_put_bw
-	$(PERFTEST) -t ucp_get
+	$(PERFTEST) -t ucp_put_bw -n 1000 --verify
+	$(PERFTEST) -t ucp_get -n 1000 --verify
+	$(PERFTEST) -t ucp_put_bw -n 10000
 
 test:
 	$(GO) test -timeout 5m ./...

@@ -15,6 +15,11 @@
 // transport may run goroutines of its own, which hand their results to Progress
 // and call [Params.Wake].
 //
+// # Strictness
+//
+// Queues are bounded: a sender whose peer makes no progress gets [ErrBusy]. An
+// address or key that was cut short is refused. Closing twice returns nil.
+//
 // Package gtest checks a transport against this contract.
 package uct
 

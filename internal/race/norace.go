@@ -7,3 +7,6 @@ const Enabled = false
 
 // Sync does nothing without the race detector.
 func Sync() {}
+
+// SyncIO does nothing without the race detector.
+func SyncIO() {}

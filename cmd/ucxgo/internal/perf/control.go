@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/ucxgo/ucxgo/internal/race"
 )
 
 const (
@@ -125,7 +123,6 @@ func printable(text string) string {
 }
 
 func (c *control) send(m message) error {
-	race.Sync() // the peer may answer by having our worker touch what we have just written
 	err := c.conn.SetWriteDeadline(time.Now().Add(helloTimeout))
 	if err == nil {
 		err = writeFrame(c.conn, &m)

@@ -1,0 +1,83 @@
+package gtest
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs/config"
+)
+
+// patience bounds each test's waits. Emulated machines are slow.
+const patience = 2 * time.Minute
+
+// Env returns settings such as "UCX_TLS=shm", apart from those of the process
+// and of any ucx.conf.
+func Env(variables ...string) config.Options {
+	return config.Options{Environ: append([]string{}, variables...), Files: []string{}}
+}
+
+// Node is a context with one worker. Its methods fail the test on an error, and
+// the test's end closes it.
+type Node struct {
+	Context *ucp.Context
+	Worker  *ucp.Worker
+	tb      testing.TB
+}
+
+// NewNode opens a node. Unless o.Config has an environment, it reads none.
+func NewNode(tb testing.TB, o ucp.Options) *Node {
+	tb.Helper()
+	if o.Config.Environ == nil {
+		o.Config.Environ = []string{}
+		o.Config.Files = append([]string{}, o.Config.Files...)
+	}
+	c, err := ucp.NewContext(o)
+	require.NoError(tb, err)
+	tb.Cleanup(func() { require.NoError(tb, c.Close()) })
+	w, err := c.NewWorker(ucp.WorkerOptions{})
+	require.NoError(tb, err)
+	return &Node{Context: c, Worker: w, tb: tb}
+}
+
+func bounded(tb testing.TB) context.Context {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	tb.Cleanup(cancel)
+	return ctx
+}
+
+// Connect makes an endpoint to peer.
+func (n *Node) Connect(peer *Node) *ucp.Endpoint {
+	n.tb.Helper()
+	ep, err := n.Worker.Connect(bounded(n.tb), peer.Worker.Address())
+	require.NoError(n.tb, err)
+	return ep
+}
+
+// Alloc is [ucp.Context.Alloc].
+func (n *Node) Alloc(size int, access ucp.Access) *ucp.Memory {
+	n.tb.Helper()
+	mem, err := n.Context.Alloc(size, access)
+	require.NoError(n.tb, err)
+	return mem
+}
+
+// Register is [ucp.Context.Register].
+func (n *Node) Register(buf []byte, access ucp.Access) *ucp.Memory {
+	n.tb.Helper()
+	mem, err := n.Context.Register(buf, access)
+	require.NoError(n.tb, err)
+	return mem
+}
+
+// Import makes a peer's memory reachable through ep.
+func (n *Node) Import(ep *ucp.Endpoint, mem *ucp.Memory) *ucp.Remote {
+	n.tb.Helper()
+	remote, err := ep.Import(bounded(n.tb), mem.Export())
+	require.NoError(n.tb, err)
+	return remote
+}

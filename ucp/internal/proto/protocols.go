@@ -1,0 +1,205 @@
+// Package proto chooses how a put, get or atomic travels. Each protocol says
+// what it can serve and at what cost; a [Table] holds the cheapest by size.
+package proto
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// MaxStaged is the most that an operation may stage without being emulated.
+const MaxStaged = 8 << 10
+
+// Protocol is a way to perform an operation.
+type Protocol uint8
+
+// The protocols.
+const (
+	Mapped       Protocol = iota // the CPU accesses a mapping of the region
+	ZeroCopy                     // the transport accesses the caller's buffer
+	Staged                       // the transport copies a small buffer first
+	Registered                   // ZeroCopy, registering the buffer meanwhile
+	NativeAtomic                 // the transport performs the atomic
+	Emulated                     // the target's software answers messages
+)
+
+func (p Protocol) String() string {
+	return [...]string{"mapped", "zero-copy", "staged", "register+zero-copy", "atomic", "messages"}[p]
+}
+
+// Lane is an endpoint's lane as it relates to one region.
+type Lane struct {
+	Name string
+	Caps *uct.Caps
+	// NoKey says why the region could not be imported here.
+	NoKey error
+	// AtomicDevice is set if the lane leads to the region's atomic domain.
+	AtomicDevice bool
+}
+
+// Route is all that selection knows of an endpoint and a region.
+type Route struct {
+	Lanes   []Lane
+	Message int // the lane of messages
+	Memory  uct.MemoryType
+	// DeviceAtomics is set if the region's atomic domain is not the CPU.
+	DeviceAtomics bool
+	// MinStripe is the least that is worth giving to one of several rails.
+	MinStripe int
+	Emulation bool
+}
+
+// Query is a kind of operation.
+type Query struct {
+	// Registered is set if the local buffer of a put or get is in a live Memory.
+	Registered bool
+	// AtomicSize is 4 or 8, or 0 for a put or get.
+	AtomicSize int
+	Atomic     uct.AtomicOp
+}
+
+// Choice is a protocol on particular lanes, for sizes from Min to Max.
+type Choice struct {
+	Protocol Protocol
+	Lanes    []int // several if the transfer is striped
+	Min, Max int
+	cost     line
+}
+
+// line is a cost in seconds.
+type line struct{ fixed, perByte float64 }
+
+func costOf(c uct.Cost) line { return line{c.Seconds(0), c.Seconds(1) - c.Seconds(0)} }
+
+func (l line) plus(m line) line    { return line{l.fixed + m.fixed, l.perByte + m.perByte} }
+func (l line) at(size int) float64 { return l.fixed + l.perByte*float64(size) }
+
+// errOther means that a protocol is for another kind of lane or operation, which
+// is not worth explaining.
+var errOther = errors.New("does not apply")
+
+// An offer fills in what its protocol can do on a lane that has the region's key.
+type offer func(r *Route, l *Lane, q Query, c *Choice) error
+
+var native = [...]offer{
+	Mapped: offerMapped, ZeroCopy: offerZeroCopy, Staged: offerStaged,
+	Registered: offerRegistered, NativeAtomic: offerAtomic,
+}
+
+var errDeviceDomain = errors.New("the region's atomics belong to an adapter (the owner's UCX_ATOMIC_MODE=cpu changes that)")
+
+func offerMapped(r *Route, l *Lane, q Query, _ *Choice) error {
+	switch {
+	case !l.Caps.Mapped:
+		return errOther
+	case r.Memory != uct.HostMemory:
+		return errors.New("the region is not host memory")
+	case q.AtomicSize != 0 && r.DeviceAtomics:
+		return errDeviceDomain
+	}
+	return nil
+}
+
+func transfers(l *Lane, q Query) bool { return q.AtomicSize == 0 && l.Caps.Transfer.Max > 0 }
+
+func unregistered(l *Lane, q Query) bool {
+	return transfers(l, q) && l.Caps.Transfer.NeedsKey && !q.Registered
+}
+
+func offerZeroCopy(_ *Route, l *Lane, q Query, _ *Choice) error {
+	switch {
+	case !transfers(l, q):
+		return errOther
+	case unregistered(l, q):
+		return errors.New("the local buffer is not inside a Memory")
+	}
+	return nil
+}
+
+func offerStaged(_ *Route, l *Lane, q Query, c *Choice) error {
+	const copySeconds = 1 / 10e9 // for one byte
+	if !unregistered(l, q) || l.Caps.Transfer.MaxCopy == 0 {
+		return errOther
+	}
+	c.Max = min(l.Caps.Transfer.MaxCopy, MaxStaged)
+	c.cost.perByte += copySeconds
+	return nil
+}
+
+func offerRegistered(_ *Route, l *Lane, q Query, c *Choice) error {
+	if !unregistered(l, q) {
+		return errOther
+	}
+	c.cost = c.cost.plus(costOf(l.Caps.Transfer.Register))
+	return nil
+}
+
+func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
+	ops := l.Caps.Atomic64
+	if q.AtomicSize == 4 {
+		ops = l.Caps.Atomic32
+	}
+	switch {
+	case q.AtomicSize == 0 || l.Caps.Mapped && ops == 0:
+		return errOther
+	case !ops.Has(q.Atomic):
+		return fmt.Errorf("the transport lacks this %d-bit atomic", 8*q.AtomicSize)
+	case !r.DeviceAtomics && l.Caps.DeviceAtomics:
+		return errors.New("the region's atomics belong to the owner's CPU (the owner's UCX_ATOMIC_MODE=device changes that)")
+	case r.DeviceAtomics && !l.Caps.DeviceAtomics:
+		return errDeviceDomain
+	case r.DeviceAtomics && !l.AtomicDevice:
+		return errors.New("the region's atomics belong to another adapter")
+	}
+	return nil
+}
+
+// offers lists the native choices, and why there are no others.
+func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
+	for i := range r.Lanes {
+		l := &r.Lanes[i]
+		switch {
+		case l.Caps == nil:
+			continue
+		case !l.Caps.HasRMA():
+			refusals = append(refusals, l.Name+": carries only messages")
+			continue
+		case l.NoKey != nil:
+			refusals = append(refusals, fmt.Sprintf("%s: %v", l.Name, l.NoKey))
+			continue
+		}
+		for p, try := range native {
+			c := Choice{Protocol: Protocol(p), Lanes: []int{i}, Max: math.MaxInt, cost: costOf(l.Caps.RMA)}
+			switch err := try(r, l, q, &c); {
+			case err == nil:
+				choices = append(choices, c)
+			case !errors.Is(err, errOther):
+				refusals = append(refusals, fmt.Sprintf("%s: %v", r.describe(&c), err))
+			}
+		}
+	}
+	for _, p := range []Protocol{ZeroCopy, Registered} {
+		if c := r.stripe(choices, p); len(c.Lanes) > 1 {
+			choices = append(choices, c)
+		}
+	}
+	return choices, refusals
+}
+
+// stripe joins the network lanes on which p works. Each gets an equal share, so
+// the slowest sets the pace.
+func (r *Route) stripe(choices []Choice, p Protocol) Choice {
+	all := Choice{Protocol: p, Max: math.MaxInt}
+	for _, c := range choices {
+		if len(c.Lanes) == 1 && c.Protocol == p && r.Lanes[c.Lanes[0]].Caps.Network {
+			all.Lanes = append(all.Lanes, c.Lanes[0])
+			all.cost = line{max(all.cost.fixed, c.cost.fixed), max(all.cost.perByte, c.cost.perByte)}
+		}
+	}
+	all.Min = len(all.Lanes) * r.MinStripe
+	all.cost.perByte /= float64(max(len(all.Lanes), 1))
+	return all
+}

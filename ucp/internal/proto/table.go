@@ -1,0 +1,123 @@
+package proto
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Table is the best choice for each size.
+type Table []sizeRange
+
+type sizeRange struct {
+	upTo   int
+	choice *Choice // nil if nothing is allowed
+}
+
+// Find returns the choice for a size, or nil if only emulation could serve it
+// and that is forbidden.
+func (t Table) Find(size int) *Choice {
+	i := 0
+	for t[i].upTo < size {
+		i++
+	}
+	return t[i].choice
+}
+
+// Always reports whether p serves all sizes, and on which lane.
+func (t Table) Always(p Protocol) (lane int, ok bool) {
+	if c := t[0].choice; len(t) == 1 && c != nil && c.Protocol == p {
+		return c.Lanes[0], true
+	}
+	return 0, false
+}
+
+// Select builds the table for a kind of operation. Emulation is never chosen
+// for its cost, only where it is allowed and nothing else serves.
+func (r *Route) Select(q Query) Table {
+	choices, _ := r.offers(q)
+	var fallback *Choice
+	if r.Emulation {
+		fallback = &Choice{Protocol: Emulated, Lanes: []int{r.Message}, Max: math.MaxInt}
+	}
+	var t Table
+	for _, upTo := range breakpoints(choices) {
+		// No costs cross within a range, so any size in it decides for all. Its
+		// first keeps small differences from drowning in rounding.
+		size := 0
+		if len(t) > 0 {
+			size = t[len(t)-1].upTo + 1
+		}
+		best := cheapest(choices, size)
+		if best == nil {
+			best = fallback
+		}
+		if len(t) > 0 && t[len(t)-1].choice == best {
+			t = t[:len(t)-1]
+		}
+		t = append(t, sizeRange{upTo, best})
+	}
+	return t
+}
+
+// breakpoints lists the sizes after which the best choice may change.
+func breakpoints(choices []Choice) []int {
+	points := []int{math.MaxInt}
+	for i, c := range choices {
+		points = append(points, c.Max, max(c.Min-1, 0))
+		for _, d := range choices[:i] {
+			if x := (d.cost.fixed - c.cost.fixed) / (c.cost.perByte - d.cost.perByte); x >= 0 && x < 1<<50 {
+				points = append(points, int(x), int(x)+1)
+			}
+		}
+	}
+	slices.Sort(points)
+	return slices.Compact(points)
+}
+
+func cheapest(choices []Choice, size int) *Choice {
+	var best *Choice
+	for i := range choices {
+		c := &choices[i]
+		if size < c.Min || size > c.Max {
+			continue
+		}
+		if best == nil || c.cost.at(size) < best.cost.at(size) ||
+			c.cost.at(size) == best.cost.at(size) && c.cost.perByte < best.cost.perByte {
+			best = c
+		}
+	}
+	return best
+}
+
+// RuledOut says why each native protocol but the chosen one is not used.
+func (r *Route) RuledOut(q Query, size int, chosen *Choice) []string {
+	choices, reasons := r.offers(q)
+	for i := range choices {
+		c, why := &choices[i], "estimated to be slower"
+		switch {
+		case chosen != nil && c.Protocol == chosen.Protocol && slices.Equal(c.Lanes, chosen.Lanes):
+			continue
+		case size < c.Min:
+			why = fmt.Sprintf("starts at %d bytes", c.Min)
+		case size > c.Max:
+			why = fmt.Sprintf("ends at %d bytes", c.Max)
+		}
+		reasons = append(reasons, r.describe(c)+": "+why)
+	}
+	return reasons
+}
+
+// Names lists the lanes of a choice.
+func (r *Route) Names(c *Choice) []string {
+	names := make([]string, len(c.Lanes))
+	for i, lane := range c.Lanes {
+		names[i] = r.Lanes[lane].Name
+	}
+	return names
+}
+
+func (r *Route) describe(c *Choice) string {
+	return strings.Join(r.Names(c), "+") + " (" + c.Protocol.String() + ")"
+}

@@ -1,0 +1,43 @@
+// Package spin paces a polling loop: spin, then yield, then give up.
+package spin
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// burst polls take about a microsecond.
+	burst = 32
+	// patience is about 60 microseconds. Giving up sooner than a wake-up takes
+	// would make both sides of a connection lapse into sleeping.
+	patience = 32 * burst
+	// fairness bounds the busy polls between two turns of other goroutines.
+	fairness = 1024
+)
+
+// Pacer counts the polls of one wait. It reads no clock.
+type Pacer struct{ idle, busy int }
+
+// Step follows each poll. It returns false when it is time to sleep.
+func (p *Pacer) Step(worked bool) bool {
+	if worked {
+		p.idle = 0
+		if p.busy++; p.busy%fairness == 0 {
+			runtime.Gosched()
+		}
+		return true
+	}
+	if p.idle++; p.idle%burst != 0 {
+		pause()
+	} else {
+		// The peer may be a goroutine, or a process that shares our core.
+		runtime.Gosched()
+		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+	return p.idle < patience
+}
+
+// SkipPolls makes the next Step yield, for a loop that has nothing to poll.
+func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }

@@ -1,0 +1,86 @@
+package wire
+
+// Kind is the first byte of a message with [IDControl].
+type Kind uint8
+
+// The kinds, and the fields of [Control] that each one carries.
+const (
+	Hello       Kind = iota + 1 // Version, Worker, Nonce: opens the admission
+	Challenge                   // Nonce
+	Reject                      // Text: ends a wireup
+	Join                        // Endpoint, Lane, Proof: first message of a further lane
+	Joined                      // Proof
+	Ready                       // ends a wireup
+	Probe                       // asks for any message
+	Alive                       // answers a Probe
+	Refuse                      // Request: access denied; 0 stands in for a Completion
+	Unsupported                 // Request: an atomic that the target cannot perform
+	Goodbye                     // the sender has closed the endpoint
+)
+
+// Nonce makes each admission unique.
+type Nonce [16]byte
+
+// Proof is an HMAC-SHA-256.
+type Proof [32]byte
+
+// Control is a message that only ucxgo workers exchange.
+type Control struct {
+	Kind                      Kind
+	Version, Lane             uint8
+	Worker, Endpoint, Request uint64
+	Nonce                     Nonce
+	Proof                     Proof
+	Text                      string
+}
+
+// MaxText is the longest text that a message carries; it fits any transport.
+const MaxText = 200
+
+func clip(text string) string { return text[:min(len(text), MaxText)] }
+
+// Append encodes the message.
+func (m *Control) Append(b []byte) []byte {
+	b = append(b, byte(m.Kind))
+	switch m.Kind {
+	case Hello:
+		return append(appendWords(append(b, m.Version), m.Worker), m.Nonce[:]...)
+	case Challenge:
+		return append(b, m.Nonce[:]...)
+	case Reject:
+		return append(b, clip(m.Text)...)
+	case Join:
+		return append(append(appendWords(b, m.Endpoint), m.Lane), m.Proof[:]...)
+	case Joined:
+		return append(b, m.Proof[:]...)
+	case Refuse, Unsupported:
+		return appendWords(b, m.Request)
+	default:
+		return b
+	}
+}
+
+// ParseControl reads the message into fields of its own. A kind that a later
+// version adds has none.
+func ParseControl(b []byte) (Control, bool) {
+	r := reader{rest: b}
+	m := Control{Kind: Kind(r.u8())}
+	switch m.Kind {
+	case Hello:
+		m.Version, m.Worker = r.u8(), r.u64()
+		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
+	case Challenge:
+		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
+	case Reject:
+		m.Text = string(r.bytes(min(len(r.rest), MaxText)))
+	case Join:
+		m.Endpoint, m.Lane = r.u64(), r.u8()
+		copy(m.Proof[:], r.bytes(len(m.Proof)))
+	case Joined:
+		copy(m.Proof[:], r.bytes(len(m.Proof)))
+	case Refuse, Unsupported:
+		m.Request = r.u64()
+	default:
+	}
+	return m, !r.short
+}

@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Key is an exported region: UCX's packed key (src/ucp/core/ucp_rkey.c), whose
+// first slot holds the bounds that C's lacks.
+type Key struct {
+	Context      uint64
+	Base, Length uint64
+	Access       uct.Access
+	Type         uct.MemoryType
+	AtomicDomain uint8
+	Domains      []DomainKey // ascending, from FirstDomain
+}
+
+// DomainKey is a region's key in one memory domain.
+type DomainKey struct {
+	Domain uint8
+	Key    []byte
+}
+
+const (
+	keySealAt   = 8 + 1 + 1
+	noSysDevice = 0xff
+)
+
+// For returns the key for a domain.
+func (k *Key) For(domain uint8) ([]byte, bool) {
+	for _, d := range k.Domains {
+		if d.Domain == domain {
+			return d.Key, true
+		}
+	}
+	return nil, false
+}
+
+// Encode returns the packed key.
+func (k *Key) Encode() []byte {
+	own := append(appendWords(make([]byte, sealSize), k.Context, k.Base, k.Length), byte(k.Access), k.AtomicDomain)
+
+	present := uint64(1) << ownDomain
+	for _, d := range k.Domains {
+		present |= 1 << d.Domain
+	}
+	b := appendCounted(append(le.AppendUint64(nil, present), byte(k.Type)), own)
+	for _, d := range k.Domains {
+		b = appendCounted(b, d.Key)
+	}
+	return seal(append(b, noSysDevice), keySealAt)
+}
+
+// ParseKey reads what Encode made.
+func ParseKey(b []byte) (*Key, error) {
+	r := reader{rest: b}
+	present := r.u64()
+	k := &Key{Type: uct.MemoryType(r.u8())}
+	own := reader{rest: r.counted()}
+	own.bytes(sealSize)
+	k.Context, k.Base, k.Length = own.u64(), own.u64(), own.u64()
+	k.Access, k.AtomicDomain = uct.Access(own.u8()), own.u8()
+	for d := uint8(ownDomain + 1); d < MaxDomains; d++ {
+		if present>>d&1 != 0 {
+			k.Domains = append(k.Domains, DomainKey{Domain: d, Key: r.counted()})
+		}
+	}
+	bounded := k.Length > 0 && k.Length <= math.MaxInt64 && k.Base+k.Length > k.Base
+	if r.short || own.short || !bounded || !sealed(b, keySealAt) {
+		return nil, fmt.Errorf("%w: the key is truncated, damaged, or not from Memory.Export", ucs.ErrInvalid)
+	}
+	return k, nil
+}

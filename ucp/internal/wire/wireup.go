@@ -1,0 +1,79 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Step is the type of a wireup message (src/ucp/wireup/wireup.h).
+type Step uint8
+
+// The steps.
+const (
+	Request Step = 1
+	Reply   Step = 2
+	Ack     Step = 3
+)
+
+// MaxLanes is the most lanes of an endpoint.
+const MaxLanes = 32
+
+const peerErrorMode = 1
+
+// Wireup is a message with [IDWireup]. ucxgo's fields follow the address, where
+// C ignores them.
+type Wireup struct {
+	Step     Step
+	From, To uint64 // endpoint ids; To is 0 in a Request
+	// Address has, in a Request, one entry for each lane; in a Reply, one for
+	// each paired lane that was opened.
+	Address Address
+
+	Proof   Proof  // Request and Reply
+	Context uint64 // Request
+	Targets []byte // Request: for each lane, its entry in the responder's address
+	Lanes   uint32 // Reply: the lanes accepted. Ack: the lanes kept
+	Text    string // Reply: why the others were not
+}
+
+// Append encodes the message.
+func (m *Wireup) Append(b []byte) []byte {
+	b = appendWords(append(b, byte(m.Step), peerErrorMode, 0, 0), m.From, m.To)
+	b = append(m.Address.Append(b, InWireup), Version)
+	switch m.Step {
+	case Request:
+		return appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
+	case Reply:
+		return append(le.AppendUint32(append(b, m.Proof[:]...), m.Lanes), clip(m.Text)...)
+	default:
+		return le.AppendUint32(b, m.Lanes)
+	}
+}
+
+// ParseWireup reads a message from a ucxgo worker.
+func ParseWireup(b []byte) (*Wireup, error) {
+	r := reader{rest: b}
+	m := &Wireup{Step: Step(r.u8())}
+	r.bytes(3) // the error mode, and the number by which C pairs endpoints
+	m.From, m.To = r.u64(), r.u64()
+	var err error
+	if m.Address, r.rest, err = ParseAddress(r.rest, InWireup); err != nil {
+		return nil, err
+	}
+	r.u8() // the version
+	switch m.Step {
+	case Request:
+		copy(m.Proof[:], r.bytes(len(m.Proof)))
+		m.Context, m.Targets = r.u64(), r.counted()
+	case Reply:
+		copy(m.Proof[:], r.bytes(len(m.Proof)))
+		m.Lanes, m.Text = r.u32(), clip(string(r.rest))
+	default:
+		m.Lanes = r.u32()
+	}
+	if r.short {
+		return nil, fmt.Errorf("%w: truncated wireup message", ucs.ErrInvalid)
+	}
+	return m, nil
+}

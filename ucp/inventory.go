@@ -1,0 +1,157 @@
+package ucp
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Inventory is what the transports found on this machine.
+type Inventory struct {
+	// Resources can be used. Their Domain and Open are nil.
+	Resources []uct.Resource
+	Dropped   []uct.Dropped
+}
+
+// Survey reports what a context and worker with these options would use, even
+// if that is nothing.
+func Survey(o Options) (Inventory, error) {
+	c, err := openContext(&o)
+	if err != nil {
+		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
+	}
+	w := newWorker(c)
+	inventory := Inventory{Dropped: w.dropped}
+	for _, l := range w.locals {
+		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps})
+	}
+	return inventory, errors.Join(w.Close(), c.Close())
+}
+
+// excluded is [uct.Env.Excluded].
+func (c *Context) excluded(name, device string) error {
+	if list := transportsKey.Get(c.config); !list.AllowsWireup(name) {
+		return fmt.Errorf("left out by %s=%s", transportsKey.Name(), list)
+	}
+	if list := devicesKey.Get(c.config); device != "" && !list.Allows(device) {
+		return fmt.Errorf("left out by %s=%s", devicesKey.Name(), list)
+	}
+	return nil
+}
+
+func (c *Context) openTransports(transports []uct.Transport) error {
+	var names []string
+	for _, t := range transports {
+		for _, name := range t.Names() {
+			if slices.Contains(names, name) {
+				return fmt.Errorf("%w: two transports are named %q", ucs.ErrInvalid, name)
+			}
+			names = append(names, name)
+		}
+	}
+	if unknown := transportsKey.Get(c.config).Unknown(names); len(unknown) > 0 {
+		c.log.Warn(fmt.Sprintf("%s (%s) names unknown transports %q; there are %s",
+			transportsKey.Name(), transportsKey.Source(c.config), unknown, strings.Join(names, ", ")))
+	}
+	for _, t := range transports {
+		c.openTransport(t)
+	}
+	c.warnOfMissingDevices()
+	return nil
+}
+
+func (c *Context) openTransport(t uct.Transport) {
+	if !slices.ContainsFunc(t.Names(), func(name string) bool { return c.excluded(name, "") == nil }) {
+		for _, name := range t.Names() {
+			c.dropped = append(c.dropped, uct.Dropped{Name: name, Reason: c.excluded(name, "")})
+		}
+		return
+	}
+	resources, dropped := t.Open(uct.Env{Config: c.config, Log: c.log, Clock: c.clock, Excluded: c.excluded})
+	c.dropped = append(c.dropped, dropped...)
+	for _, r := range resources {
+		if r.Domain != nil && !slices.Contains(c.opened, r.Domain) {
+			c.opened = append(c.opened, r.Domain)
+		}
+		if err := c.add(r); err != nil {
+			c.dropped = append(c.dropped, uct.Dropped{Name: r.Name, Device: r.Device, Reason: err})
+		}
+	}
+}
+
+func (c *Context) add(r uct.Resource) error {
+	device := ""
+	if r.Caps.Network {
+		device = r.Device
+	}
+	if err := c.excluded(r.Name, device); err != nil {
+		return err
+	}
+	if len(c.resources) == wire.MaxEntries-1 || len(c.domains) == wire.MaxDomains-wire.FirstDomain {
+		return fmt.Errorf("%w: an address holds no more devices; choose some with %s", ucs.ErrLimit, devicesKey.Name())
+	}
+	if r.Caps.HasRMA() {
+		if r.Domain == nil {
+			return fmt.Errorf("%w: the transport claims RMA and has no memory domain", ucs.ErrInvalid)
+		}
+		if !slices.Contains(c.domains, r.Domain) {
+			c.domains = append(c.domains, r.Domain)
+		}
+	}
+	c.resources = append(c.resources, r)
+	return nil
+}
+
+// domainIndex is a domain's number in addresses and keys.
+func (c *Context) domainIndex(d uct.Domain) uint8 {
+	if i := slices.Index(c.domains, d); i >= 0 {
+		return wire.FirstDomain + uint8(i)
+	}
+	return wire.NoDomain
+}
+
+func (c *Context) warnOfMissingDevices() {
+	var have []string
+	for _, r := range c.resources {
+		have = append(have, r.Device)
+	}
+	for _, d := range c.dropped {
+		have = append(have, d.Device)
+	}
+	if missing := devicesKey.Get(c.config).Unmatched(have); len(missing) > 0 {
+		c.log.Warn(fmt.Sprintf("%s (%s) names devices that no transport found: %q",
+			devicesKey.Name(), devicesKey.Source(c.config), missing))
+	}
+}
+
+func (c *Context) chooseAtomicDomain() {
+	mode := atomicModeKey.Get(c.config)
+	i := slices.IndexFunc(c.resources, func(r uct.Resource) bool {
+		return r.Caps.DeviceAtomics && transportsKey.Get(c.config).Allows(r.Name)
+	})
+	switch {
+	case i >= 0 && mode != atomicsOnCPU:
+		c.atomicDomain = c.domainIndex(c.resources[i].Domain)
+	case mode == atomicsOnDevice:
+		c.log.Warn(fmt.Sprintf("%s=%s (%s) has no effect: no adapter in use has atomics, so the CPU performs them",
+			atomicModeKey.Name(), mode, atomicModeKey.Source(c.config)))
+	}
+}
+
+func describeDropped(dropped []uct.Dropped) []string {
+	reasons := make([]string, len(dropped))
+	for i, d := range dropped {
+		reasons[i] = fmt.Sprintf("%s: %v", strings.TrimSuffix(d.Name+"/"+d.Device, "/"), d.Reason)
+	}
+	return reasons
+}
+
+func noTransport(dropped []uct.Dropped) error {
+	reasons := strings.Join(describeDropped(dropped), "; ")
+	return fmt.Errorf("%w: no transport is usable (%s)", ucs.ErrUnsupported, reasons)
+}

@@ -1,0 +1,94 @@
+package ucp
+
+import (
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/ucs/log"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Options configure a [Context]. The zero value reads ucx.conf and the UCX_
+// variables, and forbids emulation.
+type Options struct {
+	// AllowEmulation lets puts, gets and atomics that have no zero-copy path
+	// travel as messages, unless UCX_PROTO_EMULATION_ENABLE=n. No setting can
+	// allow that without this option.
+	AllowEmulation bool
+	// AllowCPeers admits workers of C UCX, which cannot prove that they were given
+	// our address. It is an error together with Secret.
+	AllowCPeers bool
+	// Secret, if not empty, must be the same on both sides of a connection.
+	Secret []byte
+	// Config says where settings come from, and holds the program's own.
+	Config config.Options
+	// Transports, if not nil, replaces [DefaultTransports].
+	Transports []uct.Transport
+	// Logger, if not nil, replaces that of UCX_LOG_LEVEL and UCX_LOG_FILE.
+	Logger *zap.Logger
+	// Clock, if not nil, replaces the system's for all timeouts.
+	Clock ucs.Clock
+}
+
+const (
+	atomicsOnCPU    = "cpu"
+	atomicsOnDevice = "device"
+	atomicsGuessed  = "guess"
+)
+
+var (
+	settings = config.NewTable("", "UCP context", nil)
+
+	transportsKey = config.Declare(settings, "TLS", "all", config.Transports(),
+		"Transports to use, or with a leading ^ to leave out. UCX's aliases work, such as sm, rc and ud_x.")
+	devicesKey = config.Declare(settings, "NET_DEVICES", "all", config.Devices(),
+		"Network devices to use, such as mlx5_0:1 or eth0, or with a leading ^ to leave out.")
+	emulationKey = config.Declare(settings, "PROTO_EMULATION_ENABLE", "n", config.Bool(),
+		"n forbids emulated put, get and atomics even in a program that allows them.\n"+
+			"y cannot allow them: only the program can. Left unset, the program decides.")
+	atomicModeKey = config.Declare(settings, "ATOMIC_MODE", atomicsGuessed,
+		config.Enum(atomicsOnCPU, atomicsOnDevice, atomicsGuessed),
+		"Who performs atomics on our memory: the CPU, or the first adapter that has them.\n"+
+			"guess takes the adapter if there is one.")
+	peerTimeoutKey = config.Declare(settings, "PEER_TIMEOUT", "10s", config.Duration(10*time.Millisecond),
+		"How long a peer may stay silent while we wait for its software.")
+	railsKey = config.Declare(settings, "MAX_RMA_RAILS", "1", config.Count(1, 16),
+		"How many network devices share a large put or get.")
+	minStripeKey = config.Declare(settings, "MIN_RMA_CHUNK_SIZE", "8K", config.Size(1, 1<<30),
+		"The least of a put or get that one of several rails carries.")
+)
+
+func (o *Options) transports() []uct.Transport {
+	if o.Transports == nil {
+		return DefaultTransports()
+	}
+	return o.Transports
+}
+
+// LoadConfig reads the settings as [NewContext] would, and opens nothing.
+func LoadConfig(o Options) (*config.Config, error) {
+	tables := []*config.Table{log.Settings, settings}
+	for _, t := range o.transports() {
+		tables = append(tables, t.Settings()...)
+	}
+	return config.Load(o.Config, tables...)
+}
+
+// emulationBan says what forbids emulation and how to lift that, or is empty.
+func emulationBan(o *Options, cfg *config.Config, logger *zap.Logger) string {
+	source, enabled := emulationKey.Source(cfg), emulationKey.Get(cfg)
+	switch {
+	case !o.AllowEmulation:
+		if enabled {
+			logger.Warn(fmt.Sprintf("%s=y (%s) has no effect: this program forbids emulation", emulationKey.Name(), source))
+		}
+		return "to accept a slower path, the program must set Options.AllowEmulation"
+	case !enabled && !source.IsDefault():
+		return fmt.Sprintf("to accept a slower path, remove %s=n (%s)", emulationKey.Name(), source)
+	}
+	return ""
+}

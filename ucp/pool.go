@@ -1,0 +1,98 @@
+package ucp
+
+// pool recycles objects, and names each use of one by an id that no earlier use
+// had: a generation above the slot's index. An id is never 0, and its top bit is 0.
+type pool[T any] struct {
+	slots []poolSlot[T]
+	free  []uint32
+}
+
+type poolSlot[T any] struct {
+	id   uint64
+	item *T
+}
+
+const poolIndexBits = 26
+
+// get returns an item as its last user left it.
+func (p *pool[T]) get() (*T, uint64) {
+	if n := len(p.free); n > 0 {
+		s := p.slots[p.free[n-1]]
+		p.free = p.free[:n-1]
+		return s.item, s.id
+	}
+	s := poolSlot[T]{id: 1<<poolIndexBits | uint64(len(p.slots)), item: new(T)}
+	p.slots = append(p.slots, s)
+	return s.item, s.id
+}
+
+// full reports whether get would run out of indexes.
+func (p *pool[T]) full() bool { return len(p.free) == 0 && len(p.slots) == 1<<poolIndexBits }
+
+// find returns nil for an id that was put back. For one that was never handed
+// out it may return a free item.
+func (p *pool[T]) find(id uint64) *T {
+	if i := id % (1 << poolIndexBits); i < uint64(len(p.slots)) && p.slots[i].id == id {
+		return p.slots[i].item
+	}
+	return nil
+}
+
+func (p *pool[T]) put(id uint64) {
+	i := id % (1 << poolIndexBits)
+	p.slots[i].id = max((id+1<<poolIndexBits)&(1<<63-1), 1<<poolIndexBits|i)
+	p.free = append(p.free, uint32(i))
+}
+
+// list is a queue that any member can leave. Its links live in the members.
+type list[T any] struct{ head, tail *link[T] }
+
+type link[T any] struct {
+	prev, next *link[T]
+	list       *list[T] // nil if in none
+	item       *T
+}
+
+func (l *list[T]) empty() bool { return l.head == nil }
+
+func (l *list[T]) front() *T {
+	if l.head == nil {
+		return nil
+	}
+	return l.head.item
+}
+
+func (l *list[T]) push(n *link[T], item *T) {
+	*n = link[T]{prev: l.tail, list: l, item: item}
+	if l.tail == nil {
+		l.head = n
+	} else {
+		l.tail.next = n
+	}
+	l.tail = n
+}
+
+// items returns a copy, for a loop whose body changes the list.
+func (l *list[T]) items() (all []*T) {
+	for n := l.head; n != nil; n = n.next {
+		all = append(all, n.item)
+	}
+	return all
+}
+
+func (n *link[T]) leave() {
+	if n.list == nil {
+		return
+	}
+	if n.prev == nil {
+		n.list.head = n.next
+	} else {
+		n.prev.next = n.next
+	}
+	if n.next == nil {
+		n.list.tail = n.prev
+	} else {
+		n.next.prev = n.prev
+	}
+	*n = link[T]{}
+}

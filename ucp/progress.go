@@ -1,0 +1,234 @@
+package ucp
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
+)
+
+// engine is the state of a worker's progress: what is due, and who drives it.
+type engine struct {
+	// Handlers may not call a transport, so they leave their work here.
+	landed []*fragment
+	chores []func()
+	// busy lists the endpoints that have something to post.
+	busy []*Endpoint
+	// posted counts what was handed to transports, which is progress too.
+	posted int
+
+	driving bool   // a waiter is polling
+	drives  uint64 // how many have
+	parked  int    // waiters that rely on somebody else's polling
+	woke    bool   // one of those needs a CPU
+	armed   bool   // the background goroutine sleeps until a transport wakes it
+}
+
+const (
+	// nap is how long peers may go unserved after a waiter has left. It paces a
+	// goroutine and is no timeout, so it runs on real time.
+	nap = time.Millisecond
+	// eagerDrives is for how many waits the background goroutine stays up, after
+	// a nap has kept a peer waiting.
+	eagerDrives = 4096
+)
+
+// progress polls every interface once, and reports whether anything happened.
+func (w *Worker) progress() bool {
+	if w.closed {
+		return false
+	}
+	events, before := 0, w.posted
+	for _, l := range w.locals {
+		events += l.Progress()
+	}
+	if len(w.landed)+len(w.chores)+len(w.busy) > 0 {
+		w.settle()
+	}
+	return events > 0 || w.posted != before
+}
+
+// later runs f outside any call from a transport.
+func (w *Worker) later(f func()) { w.chores = append(w.chores, f) }
+
+// settle does what handlers have left, and gives each busy endpoint a turn.
+func (w *Worker) settle() {
+	w.tidy()
+	kept := 0
+	for i := 0; i < len(w.busy); i++ { // may grow meanwhile
+		e := w.busy[i]
+		if e.scheduled = e.pump(); e.scheduled {
+			w.busy[kept] = e
+			kept++
+		}
+	}
+	clear(w.busy[kept:])
+	w.busy = w.busy[:kept]
+	w.tidy()
+}
+
+func (w *Worker) tidy() {
+	for i, f := range w.landed {
+		w.landed[i] = nil
+		f.land()
+	}
+	w.landed = w.landed[:0]
+	for len(w.chores) > 0 {
+		chore := w.chores[0]
+		w.chores[0], w.chores = nil, w.chores[1:]
+		chore()
+		w.posted++
+	}
+}
+
+// rouse wakes the background goroutine. It needs no lock.
+func (w *Worker) rouse() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// disarm follows any use of a transport outside the background goroutine: that
+// may have voided the request for a wake-up.
+func (w *Worker) disarm() {
+	if w.armed {
+		w.armed = false
+		w.rouse()
+	}
+}
+
+// unlock ends a call that may have started or ended something.
+func (w *Worker) unlock() {
+	if len(w.chores) > 0 {
+		w.tidy()
+	}
+	w.disarm()
+	w.mu.Unlock()
+}
+
+// await returns when o is done or ctx has ended. It gives up the lock meanwhile.
+func (w *Worker) await(ctx context.Context, o *op) {
+	if !o.done && !w.driving {
+		w.drive(ctx, o)
+	}
+	for !o.done && ctx.Err() == nil {
+		o.parked = true
+		w.parked++
+		if !w.driving {
+			w.rouse()
+		}
+		w.mu.Unlock()
+		select {
+		case <-o.wake:
+		case <-ctx.Done():
+		}
+		w.mu.Lock()
+		if o.parked {
+			o.parked = false
+			w.parked--
+		}
+	}
+	race.Sync()
+}
+
+// drive polls until o is done, ctx has ended, or it is time to sleep.
+func (w *Worker) drive(ctx context.Context, o *op) {
+	w.disarm()
+	w.driving = true
+	var pace spin.Pacer
+	for more := true; more; {
+		worked := w.progress()
+		if o.done {
+			break
+		}
+		more = w.breathe(&pace, worked) && ctx.Err() == nil
+	}
+	w.driving = false
+	w.drives++
+	if w.parked > 0 {
+		w.rouse()
+	}
+}
+
+// breathe lets others have the lock and the CPU between two polls, and reports
+// whether another poll is worth it.
+func (w *Worker) breathe(pace *spin.Pacer, worked bool) bool {
+	woke := w.woke
+	w.woke = false
+	w.mu.Unlock()
+	if woke {
+		runtime.Gosched()
+	}
+	more := pace.Step(worked)
+	w.mu.Lock()
+	return more
+}
+
+// serve is the background goroutine. It polls when no waiter does, and keeps out
+// of the way while waiters come and go.
+func (w *Worker) serve() {
+	defer close(w.stopped)
+	timer := time.NewTimer(nap)
+	defer timer.Stop()
+	var (
+		pace   spin.Pacer
+		seen   uint64 // w.drives when we last looked
+		eager  uint64 // stay up until w.drives gets here
+		napped bool
+	)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !w.closed {
+		visited := w.drives != seen
+		seen = w.drives
+		needed := w.parked > 0 || seen < eager
+		var alarm <-chan time.Time
+		switch {
+		case needed && w.driving:
+			pace.SkipPolls()
+			if w.breathe(&pace, visited) {
+				continue
+			}
+			fallthrough
+		case !needed && (visited || w.driving):
+			timer.Reset(nap)
+			alarm = timer.C
+		default:
+			worked := w.progress()
+			if worked && napped {
+				eager = seen + eagerDrives
+			}
+			napped = false
+			if w.breathe(&pace, worked || visited) || !w.arm() {
+				continue
+			}
+		}
+		w.mu.Unlock()
+		select {
+		case <-w.wake:
+			napped = false
+		case <-alarm:
+			napped = true
+		}
+		w.mu.Lock()
+		w.armed, pace = false, spin.Pacer{}
+	}
+}
+
+// arm prepares for sleep, and reports whether nothing is left to do.
+func (w *Worker) arm() bool {
+	// The lock was free since the last poll, so look again.
+	if w.closed || w.driving || w.progress() {
+		return false
+	}
+	for _, l := range w.locals {
+		if !l.Arm() {
+			return false
+		}
+	}
+	w.armed = true
+	return true
+}

@@ -1,0 +1,148 @@
+package ucp
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Request is an operation that was started. Wait for each one exactly once;
+// until then its buffers belong to the library.
+type Request struct {
+	worker *Worker
+	id     uint64 // of an op, or a ticket
+}
+
+// Future is a [Request] that has a result.
+type Future[T any] struct {
+	request Request
+	early   uint64 // the result of an operation that was done at once
+	pick    func(result) T
+}
+
+// result holds whichever of these an operation yields.
+type result struct {
+	word     uint64
+	endpoint *Endpoint
+	remote   *Remote
+}
+
+var errStale = &ucs.OpError{
+	Op:  "wait",
+	Err: fmt.Errorf("%w: the request was never started, or has been waited for", ucs.ErrInvalid),
+}
+
+// Wait returns the operation's outcome, and uses the request up. If ctx ends
+// first, the operation is given up and may be partly applied. Should a device
+// not let go of the buffer promptly, that fails the endpoint.
+func (r Request) Wait(ctx context.Context) error {
+	_, err := r.wait(ctx, 0)
+	return err
+}
+
+// Done reports whether Wait would return at once.
+func (r Request) Done() bool {
+	w := r.worker
+	if w == nil || r.id&ticketBit != 0 {
+		return true
+	}
+	w.mu.Lock()
+	defer w.unlock()
+	if o := w.ops.find(r.id); o != nil && !o.done {
+		w.progress()
+		return o.done
+	}
+	return true
+}
+
+// Wait is [Request.Wait].
+func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
+	res, err := f.request.wait(ctx, f.early)
+	if err == nil {
+		value = f.pick(res)
+	}
+	return value, err
+}
+
+// Done is [Request.Done].
+func (f Future[T]) Done() bool { return f.request.Done() }
+
+func (r Request) wait(ctx context.Context, early uint64) (result, error) {
+	w := r.worker
+	if w == nil {
+		return result{}, errStale
+	}
+	if r.id&ticketBit != 0 {
+		if !w.tickets.redeem(r.id) {
+			return result{}, errStale
+		}
+		return result{word: early}, nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o := w.ops.find(r.id)
+	if o == nil || o.claimed {
+		return result{}, errStale
+	}
+	return w.consume(ctx, o)
+}
+
+// cancelGrace is how long a device may keep the buffer of an operation that was
+// given up, before the endpoint is failed to get it back.
+const cancelGrace = 100 * time.Millisecond
+
+// consume waits for o, and lets go of it.
+func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
+	o.claimed = true
+	if w.await(ctx, o); !o.done {
+		w.cancel(o, ctx.Err())
+	}
+	res, err := o.result, o.err
+	if err != nil {
+		err = o.endpoint.wrap(o.name, err)
+	}
+	o.consumed = true
+	o.recycle(w)
+	return res, err
+}
+
+func (w *Worker) cancel(o *op, cause error) {
+	if o.abandon(cause); !o.done {
+		grace, stop := context.WithTimeout(context.Background(), cancelGrace)
+		w.await(grace, o)
+		stop()
+	}
+	if !o.done {
+		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
+			ucs.ErrPeerFailed, o.name))
+	}
+	w.tidy()
+	w.disarm()
+}
+
+// tickets stand in for the ops of operations that were done at once, so that
+// those need no lock and can still be waited for only once.
+type tickets struct {
+	last atomic.Uint64
+	open [1024]atomic.Uint64
+}
+
+const ticketBit = 1 << 63
+
+func (t *tickets) redeem(id uint64) bool { return t.open[id%uint64(len(t.open))].CompareAndSwap(id, 0) }
+
+// finished returns a request for an operation that has succeeded.
+func (w *Worker) finished(word uint64) Request {
+	t := &w.tickets
+	if id := t.last.Add(1) | ticketBit; t.open[id%uint64(len(t.open))].CompareAndSwap(0, id) {
+		return Request{w, id}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o := w.newOp(nil, kindFlush, "")
+	o.done, o.result.word = true, word
+	return Request{w, o.id}
+}

@@ -1,0 +1,174 @@
+package ucp
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Put writes src at offset. When it returns nil, the target has accepted the
+// bytes and later operations on the endpoint see them. Call [Endpoint.Flush]
+// before telling the target by other means.
+func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
+	if ctx.Err() == nil && r.putMapped(offset, src) {
+		return nil
+	}
+	return r.endpoint.transfer(ctx, OpPut, Block{r, offset, src}, nil)
+}
+
+// Get fills dst from offset.
+func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
+	if ctx.Err() == nil && r.getMapped(offset, dst) {
+		return nil
+	}
+	return r.endpoint.transfer(ctx, OpGet, Block{r, offset, dst}, nil)
+}
+
+// StartPut starts a [Remote.Put]. Leave src untouched until the request has been
+// waited for.
+func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
+	if r.putMapped(offset, src) {
+		return r.endpoint.worker.finished(0), nil
+	}
+	return r.endpoint.startTransfer(OpPut, Block{r, offset, src}, nil)
+}
+
+// StartGet starts a [Remote.Get]. Leave dst alone until the request has been
+// waited for.
+func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
+	if r.getMapped(offset, dst) {
+		return r.endpoint.worker.finished(0), nil
+	}
+	return r.endpoint.startTransfer(OpGet, Block{r, offset, dst}, nil)
+}
+
+// putMapped and getMapped take no lock. They report false for anything unusual,
+// and the locked path then says what it is: a mapping that has gone stays gone,
+// so that path never repeats an access.
+func (r *Remote) putMapped(offset uint64, src []byte) bool {
+	m := r.mappedTransfers.Load()
+	if m == nil || !r.permits(RemoteWrite, offset, len(src)) || !r.open(m) {
+		return false
+	}
+	memcopy.Copy(m.Data[offset:][:len(src)], src)
+	return intact(m) && r.mappedTransfers.Load() != nil
+}
+
+func (r *Remote) getMapped(offset uint64, dst []byte) bool {
+	m := r.mappedTransfers.Load()
+	if m == nil || !r.permits(RemoteRead, offset, len(dst)) || !r.open(m) {
+		return false
+	}
+	memcopy.Copy(dst, m.Data[offset:][:len(dst)])
+	return intact(m) && r.mappedTransfers.Load() != nil
+}
+
+func (r *Remote) open(m *uct.Mapping) bool { return !r.endpoint.slow.Load() && m.Valid() }
+
+// intact follows an access, which may have hit pages that replaced the region's.
+func intact(m *uct.Mapping) bool {
+	valid := m.Valid()
+	runtime.KeepAlive(m)
+	return valid
+}
+
+// Block is one put or get of a [Batch].
+type Block struct {
+	Remote *Remote
+	Offset uint64
+	Data   []byte
+}
+
+// Batch is puts, or gets, that have one completion. They are unordered among
+// themselves, and may name any regions that the endpoint has imported. All are
+// checked before any moves; a batch that fails after that may be partly applied.
+type Batch struct {
+	// Blocks, like their data, belong to the library until the batch has ended.
+	Blocks []Block
+}
+
+// PutBatch is [Remote.Put] for each block.
+func (e *Endpoint) PutBatch(ctx context.Context, b Batch) error {
+	return e.transfer(ctx, OpPut, Block{}, b.Blocks)
+}
+
+// GetBatch is [Remote.Get] for each block.
+func (e *Endpoint) GetBatch(ctx context.Context, b Batch) error {
+	return e.transfer(ctx, OpGet, Block{}, b.Blocks)
+}
+
+// StartPutBatch starts an [Endpoint.PutBatch].
+func (e *Endpoint) StartPutBatch(b Batch) (Request, error) {
+	return e.startTransfer(OpPut, Block{}, b.Blocks)
+}
+
+// StartGetBatch starts an [Endpoint.GetBatch].
+func (e *Endpoint) StartGetBatch(b Batch) (Request, error) {
+	return e.startTransfer(OpGet, Block{}, b.Blocks)
+}
+
+func (e *Endpoint) transfer(ctx context.Context, what Op, one Block, blocks []Block) error {
+	if err := ctx.Err(); err != nil {
+		return e.wrap(what.String(), err)
+	}
+	w := e.worker
+	w.mu.Lock()
+	defer w.unlock()
+	o, err := e.newTransfer(what, one, blocks)
+	if err == nil {
+		_, err = w.consume(ctx, o)
+	}
+	return err
+}
+
+func (e *Endpoint) startTransfer(what Op, one Block, blocks []Block) (Request, error) {
+	e.worker.mu.Lock()
+	defer e.worker.unlock()
+	o, err := e.newTransfer(what, one, blocks)
+	if err != nil {
+		return Request{}, err
+	}
+	return o.request(), nil
+}
+
+// newTransfer checks and starts either one block or a batch.
+func (e *Endpoint) newTransfer(what Op, one Block, blocks []Block) (*op, error) {
+	emulated, err := false, e.usable()
+	if err == nil && one.Remote != nil {
+		emulated, err = e.vet(what, &one)
+	}
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		needsPeer, refused := e.vet(what, &blocks[i])
+		if emulated = emulated || needsPeer; refused != nil {
+			err = fmt.Errorf("block %d: %w", i, refused)
+		}
+	}
+	if err != nil {
+		return nil, e.wrap(what.String(), err)
+	}
+	kind := kindPut
+	if what == OpGet {
+		kind = kindGet
+	}
+	o := e.worker.newOp(e, kind, what.String())
+	o.current, o.blocks, o.emulated = one, blocks, emulated
+	e.start(o)
+	return o, nil
+}
+
+func (e *Endpoint) vet(what Op, b *Block) (emulated bool, err error) {
+	if b.Remote == nil || b.Remote.endpoint != e {
+		return false, fmt.Errorf("%w: the region was not imported by this endpoint", ucs.ErrInvalid)
+	}
+	if err := b.Remote.check(what.needs(), b.Offset, len(b.Data)); err != nil {
+		return false, err
+	}
+	choice, local, err := b.Remote.choose(b.Data)
+	local.giveBack()
+	return err == nil && choice.Protocol == proto.Emulated, err
+}

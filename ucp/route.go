@@ -1,0 +1,170 @@
+package ucp
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// route holds the protocol tables of the regions that an endpoint reaches alike.
+type route struct {
+	proto.Route
+	loose, registered proto.Table // for a local buffer outside or inside a Memory
+	needsKey          bool        // the two may differ
+	atomics           [2][uct.AtomicCompareSwap + 1]*proto.Choice
+}
+
+// routeID is all in which two regions' routes can differ.
+type routeID struct {
+	refusals     string
+	memory       uct.MemoryType
+	atomicDomain uint8
+}
+
+func (e *Endpoint) routeTo(r *Remote) *route {
+	id := routeID{memory: r.key.Type, atomicDomain: r.key.AtomicDomain}
+	for _, p := range r.paths {
+		id.refusals += fmt.Sprintln(p.err)
+	}
+	if known := e.routes[id]; known != nil {
+		return known
+	}
+	c := e.worker.context
+	rt := &route{Route: proto.Route{
+		Lanes: make([]proto.Lane, len(e.lanes)), Message: e.messages.index, Memory: id.memory,
+		DeviceAtomics: id.atomicDomain != wire.CPUDomain,
+		MinStripe:     int(minStripeKey.Get(c.config)), Emulation: c.emulationBan == "",
+	}}
+	for i, l := range e.lanes {
+		if l != nil {
+			rt.Lanes[i] = proto.Lane{
+				Name: l.local.String(), Caps: &l.local.Caps, NoKey: r.paths[i].err,
+				AtomicDevice: l.remoteDomain == id.atomicDomain,
+			}
+			rt.needsKey = rt.needsKey || l.local.Caps.Transfer.NeedsKey
+		}
+	}
+	rt.loose, rt.registered = rt.Select(proto.Query{}), rt.Select(proto.Query{Registered: true})
+	for wide := range rt.atomics {
+		for op := range rt.atomics[wide] {
+			size := 4 << wide
+			rt.atomics[wide][op] = rt.Select(proto.Query{AtomicSize: size, Atomic: uct.AtomicOp(op)}).Find(size)
+		}
+	}
+	const maxRoutes = 64 // a peer words some refusals, and so could make each one new
+	if e.routes == nil || len(e.routes) == maxRoutes {
+		e.routes = map[routeID]*route{}
+	}
+	e.routes[id] = rt
+	return rt
+}
+
+func (rt *route) mappedTransfers() (lane int, ok bool) {
+	if _, ok := rt.registered.Always(proto.Mapped); !ok {
+		return 0, false
+	}
+	return rt.loose.Always(proto.Mapped)
+}
+
+func (rt *route) mappedAtomics() (lane int, ok bool) {
+	for _, choices := range rt.atomics {
+		for _, c := range choices {
+			if c == nil || c.Protocol != proto.Mapped {
+				return 0, false
+			}
+			lane = c.Lanes[0]
+		}
+	}
+	return lane, true
+}
+
+// choose looks up the protocol of a put or get. The caller gives local back.
+func (r *Remote) choose(buf []byte) (choice *proto.Choice, local *Memory, err error) {
+	table := r.route.loose
+	if r.route.needsKey {
+		if local = r.endpoint.worker.context.borrow(buf); local != nil {
+			table = r.route.registered
+		}
+	}
+	if choice = table.Find(len(buf)); choice == nil {
+		local.giveBack()
+		return nil, nil, r.noZeroCopy(proto.Query{Registered: local != nil}, len(buf))
+	}
+	return choice, local, nil
+}
+
+func (r *Remote) chooseAtomic(a *uct.Atomic) (*proto.Choice, error) {
+	if choice := r.route.atomics[a.Size/8][a.Op]; choice != nil {
+		return choice, nil
+	}
+	return nil, r.noZeroCopy(proto.Query{AtomicSize: a.Size, Atomic: a.Op}, a.Size)
+}
+
+func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []string {
+	return append(r.route.RuledOut(q, size, chosen), r.endpoint.reasons()...)
+}
+
+func (r *Remote) noZeroCopy(q proto.Query, size int) error {
+	return fmt.Errorf("%w for %d bytes: %s; %s", ucs.ErrNoZeroCopy, size,
+		strings.Join(r.ruledOut(q, size, nil), "; "), r.endpoint.worker.context.emulationBan)
+}
+
+// Plan says how an operation would travel. Its texts are for people.
+type Plan struct {
+	Protocol string
+	Lanes    []string // as transport/device
+	Emulated bool
+	// RuledOut says why each other transport and protocol is not used.
+	RuledOut []string
+}
+
+// Explain says how op would travel now, with local as its buffer. For an atomic
+// only len(local) counts, which is 4 or 8. If the operation would be refused, the
+// error is the same as its own; ucs.ErrNoZeroCopy still comes with RuledOut.
+func (r *Remote) Explain(op Op, local []byte) (Plan, error) {
+	e := r.endpoint
+	e.worker.mu.Lock()
+	defer e.worker.mu.Unlock()
+	plan, err := r.explain(op, local)
+	if err != nil {
+		err = e.wrap(op.String(), err)
+	}
+	return plan, err
+}
+
+func (r *Remote) explain(op Op, buf []byte) (Plan, error) {
+	var (
+		choice *proto.Choice
+		q      proto.Query
+		err    = r.endpoint.usable()
+	)
+	if err != nil {
+		return Plan{}, err
+	}
+	if op == OpPut || op == OpGet {
+		if err = r.check(op.needs(), 0, len(buf)); err != nil {
+			return Plan{}, err
+		}
+		var local *Memory
+		choice, local, err = r.choose(buf)
+		q.Registered = local != nil
+		local.giveBack()
+	} else {
+		a := uct.Atomic{Op: op.atomic(), Size: len(buf)}
+		if err = r.checkAtomic(&a); err != nil {
+			return Plan{}, err
+		}
+		choice, err = r.chooseAtomic(&a)
+		q = proto.Query{AtomicSize: a.Size, Atomic: a.Op}
+	}
+	plan := Plan{RuledOut: r.ruledOut(q, len(buf), choice)}
+	if choice != nil {
+		plan.Protocol, plan.Lanes = choice.Protocol.String(), r.route.Names(choice)
+		plan.Emulated = choice.Protocol == proto.Emulated
+	}
+	return plan, err
+}

@@ -1,0 +1,136 @@
+package ucp
+
+import (
+	"slices"
+
+	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+)
+
+// reply is what a target owes for an emulated request.
+type reply struct {
+	id      uint8     // of the message
+	refusal wire.Kind // if id is IDControl
+	request uint64
+	// The rest of a get, or the old value and size of an atomic.
+	address, length, offset uint64
+	old                     uint64
+}
+
+func refuse(request uint64) reply {
+	return reply{id: wire.IDControl, refusal: wire.Refuse, request: request}
+}
+
+// owe queues a reply, and reports whether the peer keeps to its window.
+func (e *Endpoint) owe(r reply) bool {
+	e.replies = append(e.replies, r)
+	e.schedule()
+	return len(e.replies) <= maxUnanswered
+}
+
+// beginServing keeps the context's regions from being closed, until endServing.
+func (c *Context) beginServing() {
+	c.mu.RLock()
+	race.SyncIO()
+}
+
+func (c *Context) endServing() {
+	race.SyncIO()
+	c.mu.RUnlock()
+}
+
+func (e *Endpoint) servePut(message []byte) bool {
+	m, data, ok := wire.ParsePut(message)
+	if !ok || m.Endpoint != e.id {
+		return false
+	}
+	c := e.worker.context
+	c.beginServing()
+	defer c.endServing()
+	mem, target := c.target(m.Address, uint64(len(data)), RemoteWrite)
+	if mem == nil {
+		return e.owe(refuse(0))
+	}
+	copy(target, data)
+	return e.owe(reply{id: wire.IDCompletion})
+}
+
+func (e *Endpoint) serveGet(message []byte) bool {
+	m, ok := wire.ParseGet(message)
+	return ok && m.Endpoint == e.id && m.Request != 0 &&
+		e.owe(reply{id: wire.IDGetReply, request: m.Request, address: m.Address, length: m.Length})
+}
+
+func (e *Endpoint) serveAtomic(message []byte) bool {
+	m, ok := wire.ParseAtomic(message)
+	if !ok || m.Endpoint != e.id {
+		return false
+	}
+	c := e.worker.context
+	c.beginServing()
+	defer c.endServing()
+	mem, target := c.target(m.Address, uint64(m.Size), RemoteRead|RemoteWrite)
+	switch {
+	case mem == nil || m.Address%uint64(m.Size) != 0:
+		return e.owe(refuse(m.Request))
+	case c.atomicDomain != wire.CPUDomain:
+		return e.serveOnDevice(mem, m)
+	}
+	return e.owe(atomicReply(m, applyAtomic(target, m.Op, m.Operand, m.Compare)))
+}
+
+func atomicReply(m wire.Atomic, old uint64) reply {
+	if m.Request == 0 {
+		return reply{id: wire.IDCompletion}
+	}
+	return reply{id: wire.IDAtomicReply, request: m.Request, old: old, length: uint64(m.Size)}
+}
+
+func (e *Endpoint) sendReplies() {
+	sent, budget := 0, turnBytes
+	for sent < len(e.replies) && e.sendReply(&e.replies[sent], &budget) {
+		sent++
+	}
+	e.replies = slices.Delete(e.replies, 0, sent)
+}
+
+// sendReply reports whether all of r has left.
+func (e *Endpoint) sendReply(r *reply, budget *int) bool {
+	header := e.worker.header[:0]
+	switch r.id {
+	case wire.IDGetReply:
+		return e.sendData(r, budget)
+	case wire.IDCompletion:
+		header = wire.Completion{Endpoint: e.peerID}.Append(header)
+	case wire.IDAtomicReply:
+		header = wire.AtomicReply{Request: r.request, Old: r.old, Size: int(r.length)}.Append(header)
+	default:
+		header = (&wire.Control{Kind: r.refusal, Request: r.request}).Append(header)
+	}
+	return e.messages.send(r.id, header, nil)
+}
+
+func (e *Endpoint) sendData(r *reply, budget *int) bool {
+	c := e.worker.context
+	c.beginServing()
+	defer c.endServing()
+	// Looked up on each turn, as the owner may have closed it since the last.
+	mem, data := c.target(r.address, r.length, RemoteRead)
+	if mem == nil {
+		*r = refuse(r.request)
+		return e.sendReply(r, budget)
+	}
+	for *budget > 0 {
+		part := data[r.offset:]
+		part = part[:min(len(part), e.messages.conn.MaxMessage()-wire.GetReplyHeader)]
+		header := wire.GetReply{Request: r.request, Offset: r.offset}.Append(e.worker.header[:0])
+		if !e.messages.send(wire.IDGetReply, header, part) {
+			break
+		}
+		*budget -= len(part)
+		if r.offset += uint64(len(part)); r.offset == r.length {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,92 @@
+package ucp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// goodbyeGrace bounds the wait for a last message to arrive. It is a courtesy:
+// without it the peer learns later, or sees a failure in place of a close.
+const goodbyeGrace = 100 * time.Millisecond
+
+// Shutdown refuses new operations, lets those that were started end, and closes
+// the endpoint with its imported regions. If ctx ends first, they fail.
+func (e *Endpoint) Shutdown(ctx context.Context) error { return e.worker.shutdown(ctx, e) }
+
+// Close is Shutdown bounded by the peer timeout.
+func (e *Endpoint) Close() error { return e.worker.closeEndpoints(e) }
+
+func (w *Worker) closeEndpoints(endpoints ...*Endpoint) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer w.context.clock.AfterFunc(w.context.peerTimeout, cancel).Stop()
+	err := w.shutdown(ctx, endpoints...)
+	if errors.Is(err, context.Canceled) {
+		err = &ucs.OpError{Op: "close", Err: fmt.Errorf("%w: operations were still pending after %v (%s)",
+			ucs.ErrTimeout, w.context.peerTimeout, peerTimeoutKey.Name())}
+	}
+	return err
+}
+
+func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
+	w.mu.Lock()
+	defer w.unlock()
+	for _, e := range endpoints {
+		e.closing = true
+		e.slow.Store(true)
+		if e.wiring != nil {
+			e.fail(ucs.ErrClosed)
+		}
+	}
+	err := w.flushAll(ctx, endpoints, func(e *Endpoint) bool { return e.owes() })
+
+	grace, cancel := context.WithTimeout(context.Background(), goodbyeGrace)
+	defer cancel()
+	_ = w.flushAll(grace, endpoints, (*Endpoint).sayGoodbye) // best effort
+	for _, e := range endpoints {
+		e.fail(ucs.ErrClosed)
+	}
+	return err
+}
+
+// owes reports whether closing now would lose something that a caller started.
+func (e *Endpoint) owes() bool {
+	for _, o := range e.started.items() {
+		if !o.done {
+			return true
+		}
+	}
+	return e.unseen != 0
+}
+
+func (e *Endpoint) sayGoodbye() bool {
+	if !e.started.empty() {
+		return false
+	}
+	e.messages.control(wire.Control{Kind: wire.Goodbye})
+	e.unseen |= 1 << e.messages.index
+	return true
+}
+
+// flushAll flushes, side by side, the live endpoints that prepare picks.
+func (w *Worker) flushAll(ctx context.Context, endpoints []*Endpoint, prepare func(*Endpoint) bool) (err error) {
+	var flushes []*op
+	for _, e := range endpoints {
+		if e.err == nil && prepare(e) {
+			flushes = append(flushes, e.startFlush("close"))
+		}
+	}
+	for _, o := range flushes {
+		w.tidy()
+		// ErrClosed is the work of a Close beside this one.
+		if _, failed := w.consume(ctx, o); !errors.Is(failed, ucs.ErrClosed) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}

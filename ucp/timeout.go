@@ -1,0 +1,120 @@
+package ucp
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// ticksPerTimeout is how finely silence is measured. It is counted in ticks, not
+// read from the clock, so that a time when we were stopped is not the peer's fault.
+const ticksPerTimeout = 8
+
+// watchdog ticks while any endpoint of a worker waits for a peer's software.
+type watchdog struct {
+	watched []*Endpoint
+	timer   ucs.Timer
+}
+
+func (d *watchdog) stopWatching() {
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+}
+
+// liveness is what the watchdog knows of one endpoint.
+type liveness struct {
+	watched bool
+	heard   bool // since the last tick
+	silence int  // ticks
+}
+
+// watch starts the peer timeout, unless it is running.
+func (e *Endpoint) watch() {
+	if e.watched {
+		return
+	}
+	w := e.worker
+	// Only part of the first tick is left, so it does not count.
+	e.liveness = liveness{watched: true, heard: true}
+	if w.watched = append(w.watched, e); len(w.watched) == 1 {
+		w.wind()
+	}
+}
+
+func (w *Worker) wind() {
+	if period := w.context.peerTimeout / ticksPerTimeout; w.timer == nil {
+		w.timer = w.context.clock.AfterFunc(period, w.tick)
+	} else {
+		w.timer.Reset(period)
+	}
+}
+
+func (w *Worker) tick() {
+	w.mu.Lock()
+	defer w.unlock()
+	w.progress()
+	w.watched = slices.DeleteFunc(w.watched, func(e *Endpoint) bool {
+		e.watched = e.err == nil && e.check()
+		return !e.watched
+	})
+	if len(w.watched) > 0 && !w.closed {
+		w.wind()
+	}
+}
+
+// check runs on each tick, and reports whether the endpoint still waits.
+func (e *Endpoint) check() bool {
+	var waiting []*op
+	if e.wiring == nil {
+		if waiting = e.waitingForPeer(); len(waiting) == 0 {
+			return false
+		}
+	}
+	if e.silence++; e.heard {
+		e.heard, e.silence = false, 0
+		return true
+	}
+	switch {
+	case e.wiring != nil && e.silence < ticksPerTimeout:
+		e.hurry()
+	case e.wiring != nil:
+		e.fail(e.wireupTimeout())
+	case e.silence < ticksPerTimeout:
+		e.messages.signal(wire.Probe)
+	default:
+		e.timeOut(waiting)
+		return false
+	}
+	return true
+}
+
+// waitingForPeer lists the operations that cannot end unless the peer's software runs.
+func (e *Endpoint) waitingForPeer() []*op {
+	waiting, blocked := e.setups.items(), false
+	for _, o := range e.started.items() {
+		if !o.done && (o.emulated || blocked && (o.turn.list == &e.held || o.kind == kindFlush)) {
+			waiting = append(waiting, o)
+		}
+		blocked = blocked || o.emulated
+	}
+	return waiting
+}
+
+// timeOut ends the endpoint, unless it has regions that work without the peer's
+// software: then only what needs that fails.
+func (e *Endpoint) timeOut(waiting []*op) {
+	err := fmt.Errorf("%w: %w: nothing heard for %v (%s) on %s", ucs.ErrPeerFailed, ucs.ErrTimeout,
+		e.worker.context.peerTimeout, peerTimeoutKey.Name(), e.messages)
+	for r := range e.remotes {
+		if r.native() {
+			for _, o := range slices.Backward(waiting) { // so that none is released by another's end
+				o.abandon(err)
+			}
+			return
+		}
+	}
+	e.fail(err)
+}

@@ -1,0 +1,175 @@
+package ucp
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// WorkerOptions configure a [Worker]. There are none yet.
+type WorkerOptions struct{}
+
+// Worker is one set of connections, with an address of its own. Operations that
+// need a transport take turns on their worker; those on mapped memory do not.
+type Worker struct {
+	context *Context
+	id      uint64
+	token   wire.Token
+	address []byte
+	locals  []*wireup.Local
+	dropped []uct.Dropped
+
+	tickets   tickets
+	wake      chan struct{} // rouses the background goroutine
+	stopped   chan struct{} // closed when that has ended
+	closeOnce sync.Once
+	self      loopback
+
+	// mu guards what follows, the interfaces, and all that hangs off the worker.
+	mu        sync.Mutex
+	closing   bool // no new endpoints
+	closed    bool // the interfaces are gone
+	endpoints map[uint64]*Endpoint
+	strangers int // accepted connections that are not yet admitted
+	ops       pool[op]
+	fragments pool[fragment]
+	// temporaries counts the buffers that are registered for one fragment.
+	temporaries int
+	engine
+	watchdog
+	stats Stats
+
+	// Scratch space for arguments that would otherwise escape.
+	header   [64]byte
+	transfer uct.Transfer
+}
+
+// Stats counts what a worker has done as an initiator.
+type Stats struct {
+	// StagedBytes is how much of puts and gets was copied through a buffer of ours.
+	StagedBytes uint64
+	// EmulatedOps and EmulatedBytes count what needed the target's software.
+	EmulatedOps, EmulatedBytes uint64
+}
+
+// NewWorker opens an interface on each of the context's devices.
+func (c *Context) NewWorker(WorkerOptions) (*Worker, error) {
+	w, err := c.addWorker()
+	if err == nil && len(w.locals) == 0 {
+		err = errors.Join(noTransport(w.dropped), w.Close())
+	}
+	if err != nil {
+		return nil, &ucs.OpError{Op: "new worker", Err: err}
+	}
+	return w, nil
+}
+
+func (c *Context) addWorker() (*Worker, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, ucs.ErrClosed
+	}
+	w := newWorker(c)
+	c.workers[w] = struct{}{}
+	return w, nil
+}
+
+func newWorker(c *Context) *Worker {
+	w := &Worker{
+		context: c, id: randomID(), dropped: slices.Clone(c.dropped), endpoints: map[uint64]*Endpoint{},
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	rand.Read(w.token[:])
+	address := wire.WorkerAddress{Context: c.id, Token: w.token, AtomicDomain: c.atomicDomain}
+	address.Worker = w.id
+	for i := range c.resources {
+		r := &c.resources[i]
+		l, err := w.openInterface(r)
+		if err != nil {
+			w.dropped = append(w.dropped, uct.Dropped{Name: r.Name, Device: r.Device, Reason: err})
+			continue
+		}
+		if l.WireupOnly {
+			address.WireupOnly.Add(len(w.locals))
+		}
+		w.locals = append(w.locals, l)
+		address.Entries = append(address.Entries, l.Entry())
+	}
+	w.address = address.Encode()
+	go w.serve()
+	return w
+}
+
+func (w *Worker) openInterface(r *uct.Resource) (*wireup.Local, error) {
+	c := w.context
+	l := &wireup.Local{
+		Resource: r, DomainIndex: c.domainIndex(r.Domain),
+		WireupOnly: !transportsKey.Get(c.config).Allows(r.Name),
+	}
+	var err error
+	l.Interface, err = r.Open(uct.Params{
+		Accept: func(ep uct.Endpoint) uct.Handler { return w.accept(l, ep) },
+		Wake:   w.rouse,
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, dials := l.Interface.(uct.Dialer)
+	_, pairs := l.Interface.(uct.Pairer)
+	switch a := l.Address(); {
+	case r.Caps.Paired && !pairs, !r.Caps.Paired && !dials:
+		err = fmt.Errorf("%w: the interface does not connect in the way that its Caps say", ucs.ErrInvalid)
+	case len(a.Device) > uct.MaxDeviceAddress || len(a.Interface) > uct.MaxInterfaceAddress:
+		err = fmt.Errorf("%w: the interface's address is too long", ucs.ErrInvalid)
+	default:
+		return l, nil
+	}
+	return nil, errors.Join(err, l.Close())
+}
+
+// Address returns what a peer passes to [Worker.Connect]. It holds the token
+// that admits a peer, so hand it only to those who may connect.
+func (w *Worker) Address() []byte { return slices.Clone(w.address) }
+
+// Stats returns the counters as they stand.
+func (w *Worker) Stats() Stats {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stats
+}
+
+// Close closes all endpoints, as [Endpoint.Close] does, and then the interfaces.
+func (w *Worker) Close() (err error) {
+	w.closeOnce.Do(func() {
+		w.mu.Lock()
+		w.closing = true
+		endpoints := slices.Collect(maps.Values(w.endpoints))
+		w.mu.Unlock()
+		err = w.closeEndpoints(endpoints...)
+
+		w.mu.Lock()
+		w.closed = true
+		w.stopWatching()
+		for _, l := range w.locals {
+			err = errors.Join(err, l.Close())
+		}
+		w.mu.Unlock()
+		w.rouse()
+		<-w.stopped
+		w.self.running.Wait()
+
+		w.context.mu.Lock()
+		defer w.context.mu.Unlock()
+		delete(w.context.workers, w)
+	})
+	return err
+}
