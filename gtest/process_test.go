@@ -144,3 +144,30 @@ func TestAKilledOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatWaitsBehindAnAbandonedOperation(t *testing.T) {
+	clock := gtest.NewClock()
+	v := visitOwner(t, ucp.Options{AllowEmulation: true, Clock: clock}, "UCX_TLS=posix")
+	v.stop()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	giveUp := func(req ucp.Request, err error) {
+		require.NoError(t, err)
+		require.ErrorIs(t, req.Wait(ended), context.Canceled)
+	}
+	giveUp(v.heap.StartPut(0, []byte{1}))
+	v.ep.Fence()
+	giveUp(v.alloc.StartPut(0, []byte{2}))
+	clock.Advance(time.Hour)
+
+	for _, start := range []func() (ucp.Request, error){
+		v.ep.StartFlush,
+		func() (ucp.Request, error) { return v.alloc.StartPut(0, []byte{3}) },
+	} {
+		req, err := start()
+		require.NoError(t, err)
+		require.False(t, req.Done(), "the first put may still land")
+		clock.Advance(12 * time.Second)
+		require.ErrorIs(t, req.Wait(t.Context()), ucs.ErrTimeout)
+	}
+}

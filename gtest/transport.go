@@ -24,7 +24,8 @@ type Pair struct {
 	A, B Side
 	// Lossy is set if a message may not arrive unless its sender makes progress.
 	Lossy bool
-	// Timeout bounds each wait, and must outlast the transport's own time to
+	// Timeout bounds each wait. A third of it is the peer timeout, and it must
+	// outlast any other time that the transport takes to
 	// give up on a peer. Zero means 30 seconds.
 	Timeout time.Duration
 }

@@ -71,7 +71,8 @@ func (f *fixture) open(s Side, excluded error) ([]uct.Resource, []uct.Dropped) {
 		f.NoError(err, "loading the default settings")
 	}
 	resources, dropped := s.Transport.Open(uct.Env{
-		Config: s.Config, Log: zap.NewNop(), Clock: ucs.SystemClock{},
+		PeerTimeout: f.pair.Timeout / 3,
+		Config:      s.Config, Log: zap.NewNop(), Clock: ucs.SystemClock{},
 		Excluded: func(string, string) error { return excluded },
 	})
 	var domains []uct.Domain

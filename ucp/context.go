@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,6 +40,7 @@ type Context struct {
 	domains      []uct.Domain // those that memory is registered with
 	atomicDomain uint8
 	quarantine   mmap.Quarantine
+	temporaries  atomic.Int64 // the sum of the workers'
 
 	// mu is held for reading while a peer's emulated operation touches a region,
 	// so that taking it revokes one. It is taken after a worker's lock.

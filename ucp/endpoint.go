@@ -105,7 +105,9 @@ func (e *Endpoint) startFlush(name string) *op {
 	o := e.worker.newOp(e, kindFlush, name)
 	e.started.push(&o.order, o)
 	// It waits in no queue, as later operations need not wait for it.
-	o.fenced = true
+	if o.fenced = true; e.started.front() != o {
+		e.watch() // what it waits for may be emulated, and given up
+	}
 	e.advance()
 	e.pumpNow()
 	return o
@@ -138,6 +140,7 @@ func (e *Endpoint) start(o *op) {
 	switch {
 	case o.fenced || !e.held.empty():
 		e.held.push(&o.turn, o)
+		e.watch()
 		e.advance()
 		e.pumpNow()
 	case e.queueOf(o).empty():

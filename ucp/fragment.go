@@ -20,7 +20,6 @@ type fragment struct {
 	buf    []byte
 	err    error
 
-	local     *Memory          // borrowed
 	temporary uct.Registration // of buf alone
 	pinned    bool
 	pinner    runtime.Pinner
@@ -36,7 +35,7 @@ func (o *op) newFragment(l *lane, r *Remote, buf []byte) *fragment {
 	o.fragments.push(&f.link, f)
 	o.inFlight += len(buf)
 	if l != nil {
-		o.native++
+		o.lent += len(buf)
 	}
 	if r != nil {
 		r.users++
@@ -98,6 +97,7 @@ func (f *fragment) release() {
 	e, w := o.endpoint, o.endpoint.worker
 	if f.temporary != nil {
 		w.temporaries--
+		defer w.context.temporaries.Add(-1)
 		if err := f.temporary.Close(w.context.peerTimeout); err != nil {
 			w.context.log.Warn("releasing a local buffer", zap.Error(err))
 		}
@@ -105,14 +105,13 @@ func (f *fragment) release() {
 	if f.pinned {
 		f.pinner.Unpin()
 	}
-	f.local.giveBack()
 	if r := f.remote; r != nil {
 		if r.users--; r.users == 0 && r.closed {
 			r.closeKeys()
 		}
 	}
 	if f.lane != nil {
-		o.native--
+		o.lent -= len(f.buf)
 	} else {
 		e.unanswered--
 	}

@@ -72,7 +72,9 @@ func (c *Context) openTransport(t uct.Transport) {
 		}
 		return
 	}
-	resources, dropped := t.Open(uct.Env{Config: c.config, Log: c.log, Clock: c.clock, Excluded: c.excluded})
+	resources, dropped := t.Open(uct.Env{
+		Config: c.config, Log: c.log, Clock: c.clock, PeerTimeout: c.peerTimeout, Excluded: c.excluded,
+	})
 	c.dropped = append(c.dropped, dropped...)
 	for _, r := range resources {
 		if r.Domain != nil && !slices.Contains(c.opened, r.Domain) {

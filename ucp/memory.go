@@ -34,7 +34,7 @@ type Memory struct {
 	region  uct.Region
 	shared  *mmap.Shared // nil unless from Alloc
 	key     []byte
-	// users counts local operations that hold one of the registrations.
+	// users counts local operations whose buffers lie in it.
 	users atomic.Int64
 
 	// Under the context's lock: slices of an Alloc that were registered again.
@@ -157,7 +157,8 @@ func (m *Memory) register() error {
 }
 
 // Bytes returns the memory. After an Alloc is closed, the slice reads as zeros
-// for a minute and must then no longer be used.
+// for a minute, or until 4096 later ones or 1 TiB have been closed, and must then
+// no longer be used.
 func (m *Memory) Bytes() []byte { return m.region.Data }
 
 // Export returns the key that a peer passes to [Endpoint.Import]. Whoever holds
@@ -165,9 +166,9 @@ func (m *Memory) Bytes() []byte { return m.region.Data }
 func (m *Memory) Export() []byte { return slices.Clone(m.key) }
 
 // Close revokes the region. Once it has returned nil, no peer changes the
-// memory. If a stopped peer or a local operation keeps that in doubt for the peer
-// timeout, Close returns an error, the memory stays pinned, and Close may be
-// called again.
+// memory. It waits for pending requests whose buffers lie in it. If one of them
+// or a stopped peer outlasts the peer timeout, Close returns an error, the memory
+// stays pinned, and Close may be called again.
 func (m *Memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

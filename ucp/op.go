@@ -36,7 +36,7 @@ type op struct {
 	// What is left to post: the tail of the current block, then the others.
 	current Block
 	choice  *proto.Choice
-	local   *Memory // borrowed for current
+	local   *Memory // that current lies in
 	piece   int     // the size that current is cut into
 	rail    int
 	blocks  []Block
@@ -44,8 +44,9 @@ type op struct {
 	flush   laneSet
 
 	fragments list[fragment] // in flight
-	native    int            // how many of them a transport has, with the buffer
 	inFlight  int            // their bytes
+	lent      int            // how many of those a transport has
+	borrowed  []*Memory      // those that the buffers lie in, until it is done
 	unseen    laneSet        // lanes with puts that have landed but may not be visible
 
 	result    result
@@ -77,7 +78,7 @@ func (o *op) request() Request { return Request{o.endpoint.worker, o.id} }
 func (o *op) recycle(w *Worker) {
 	if o.consumed && o.order.list == nil {
 		w.ops.put(o.id)
-		*o = op{wake: o.wake}
+		*o = op{wake: o.wake, borrowed: o.borrowed}
 	}
 }
 
@@ -86,8 +87,14 @@ func (o *op) stop(err error) {
 	if o.err == nil && !o.done {
 		o.err = err
 	}
+	if e := o.endpoint; o.fenced && o.turn.list == &e.held { // the fence stays for those behind
+		if next := o.turn.next; next != nil {
+			next.item.fenced = true
+		} else {
+			e.fence = true
+		}
+	}
 	o.turn.leave()
-	o.local.giveBack()
 	o.current, o.blocks, o.local, o.flush, o.unseen = Block{}, nil, nil, 0, 0
 }
 
@@ -111,7 +118,7 @@ func (o *op) abandon(err error) {
 // step moves o on after a change. It may recycle o.
 func (o *op) step() {
 	e := o.endpoint
-	if o.turn.list != nil || o.native > 0 {
+	if o.turn.list != nil || o.lent > 0 {
 		return
 	}
 	idle := o.fragments.empty()
@@ -130,8 +137,22 @@ func (o *op) step() {
 	}
 }
 
+// hold keeps a borrowed Memory until o is done.
+func (o *op) hold(m *Memory) {
+	if n := len(o.borrowed); m == nil || n > 0 && o.borrowed[n-1] == m {
+		m.giveBack()
+	} else {
+		o.borrowed = append(o.borrowed, m)
+	}
+}
+
 func (o *op) finish() {
 	o.done = true
+	for _, m := range o.borrowed {
+		m.giveBack()
+	}
+	clear(o.borrowed)
+	o.borrowed = o.borrowed[:0]
 	if w := o.endpoint.worker; o.parked {
 		o.parked, w.woke = false, true
 		w.parked--

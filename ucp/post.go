@@ -15,6 +15,8 @@ import (
 const (
 	// turnBytes is how much an endpoint posts before others get the worker's lock.
 	turnBytes = 1 << 20
+	// minCharge is what a small piece counts for, as each costs a call.
+	minCharge = 4 << 10
 	// maxPiece and maxInFlight bound what a device holds of one operation, and so
 	// how long giving it up takes.
 	maxPiece    = 2 << 20
@@ -99,10 +101,9 @@ func (o *op) postBlocks(budget *int) error {
 				return err
 			}
 			b.Data, b.Offset = b.Data[n:], b.Offset+uint64(n)
-			*budget -= n
+			*budget -= max(n, minCharge)
 			o.endpoint.worker.posted++
 		}
-		o.local.giveBack()
 		o.current, o.choice, o.local = Block{}, nil, nil
 	}
 	return nil
@@ -114,6 +115,7 @@ func (o *op) plan() (err error) {
 	if o.choice, o.local, err = b.Remote.choose(b.Data); err != nil {
 		return err
 	}
+	o.hold(o.local)
 	rails := len(o.choice.Lanes)
 	o.piece = min((len(b.Data)+rails-1)/rails, maxPiece)
 	if o.choice.Protocol == proto.Emulated {
@@ -201,8 +203,6 @@ func (o *op) localKey(f *fragment) (key uct.Registration, err error) {
 	}
 	if o.local != nil {
 		if key = o.local.registrations[local.DomainIndex-wire.FirstDomain]; key != nil {
-			f.local = o.local
-			f.local.users.Add(1)
 			return key, nil
 		}
 	}
@@ -213,8 +213,12 @@ func (o *op) localKey(f *fragment) (key uct.Registration, err error) {
 	case err == nil:
 		f.temporary = key
 		w.temporaries++
+		w.context.temporaries.Add(1)
 	case !errors.Is(err, ucs.ErrLimit):
 	case w.temporaries > 0: // locked memory comes back as those land
+		err = uct.ErrBusy
+	case w.context.temporaries.Load() > 0:
+		w.posted++ // another worker's would not wake us, so keep polling
 		err = uct.ErrBusy
 	case len(f.buf) > os.Getpagesize():
 		err = errSmaller

@@ -138,16 +138,7 @@ func (e *Endpoint) startTransfer(what Op, one Block, blocks []Block) (Request, e
 
 // newTransfer checks and starts either one block or a batch.
 func (e *Endpoint) newTransfer(what Op, one Block, blocks []Block) (*op, error) {
-	emulated, err := false, e.usable()
-	if err == nil && one.Remote != nil {
-		emulated, err = e.vet(what, &one)
-	}
-	for i := 0; i < len(blocks) && err == nil; i++ {
-		needsPeer, refused := e.vet(what, &blocks[i])
-		if emulated = emulated || needsPeer; refused != nil {
-			err = fmt.Errorf("block %d: %w", i, refused)
-		}
-	}
+	err := e.usable()
 	if err != nil {
 		return nil, e.wrap(what.String(), err)
 	}
@@ -156,19 +147,36 @@ func (e *Endpoint) newTransfer(what Op, one Block, blocks []Block) (*op, error) 
 		kind = kindGet
 	}
 	o := e.worker.newOp(e, kind, what.String())
-	o.current, o.blocks, o.emulated = one, blocks, emulated
+	if one.Remote != nil {
+		err = o.vet(what, &one)
+	}
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		if err = o.vet(what, &blocks[i]); err != nil {
+			err = fmt.Errorf("block %d: %w", i, err)
+		}
+	}
+	if err != nil {
+		o.finish()
+		o.consumed = true
+		o.recycle(e.worker)
+		return nil, e.wrap(what.String(), err)
+	}
+	o.current, o.blocks = one, blocks
 	e.start(o)
 	return o, nil
 }
 
-func (e *Endpoint) vet(what Op, b *Block) (emulated bool, err error) {
-	if b.Remote == nil || b.Remote.endpoint != e {
-		return false, fmt.Errorf("%w: the region was not imported by this endpoint", ucs.ErrInvalid)
+func (o *op) vet(what Op, b *Block) error {
+	if b.Remote == nil || b.Remote.endpoint != o.endpoint {
+		return fmt.Errorf("%w: the region was not imported by this endpoint", ucs.ErrInvalid)
 	}
 	if err := b.Remote.check(what.needs(), b.Offset, len(b.Data)); err != nil {
-		return false, err
+		return err
 	}
 	choice, local, err := b.Remote.choose(b.Data)
-	local.giveBack()
-	return err == nil && choice.Protocol == proto.Emulated, err
+	if err == nil {
+		o.hold(local)
+		o.emulated = o.emulated || choice.Protocol == proto.Emulated
+	}
+	return err
 }

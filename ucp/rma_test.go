@@ -145,3 +145,15 @@ func TestAtomicsOrderTheHeap(t *testing.T) {
 	}
 	require.Equal(t, 42, shared)
 }
+
+func TestClosingASourceWaitsForItsPut(t *testing.T) {
+	const size = 8 << 20
+	a, b := newNode(t, false), newNode(t, false)
+	src, dst := a.Alloc(size, 0), b.Register(make([]byte, size), readWrite)
+	src.Bytes()[size-1] = 1
+	req, err := a.Import(a.Connect(b), dst).StartPut(0, src.Bytes())
+	require.NoError(t, err)
+	require.NoError(t, src.Close())
+	require.NoError(t, req.Wait(t.Context()))
+	require.Equal(t, byte(1), dst.Bytes()[size-1])
+}

@@ -14,7 +14,6 @@ import (
 type route struct {
 	proto.Route
 	loose, registered proto.Table // for a local buffer outside or inside a Memory
-	needsKey          bool        // the two may differ
 	atomics           [2][uct.AtomicCompareSwap + 1]*proto.Choice
 }
 
@@ -45,7 +44,6 @@ func (e *Endpoint) routeTo(r *Remote) *route {
 				Name: l.local.String(), Caps: &l.local.Caps, NoKey: r.paths[i].err,
 				AtomicDevice: l.remoteDomain == id.atomicDomain,
 			}
-			rt.needsKey = rt.needsKey || l.local.Caps.Transfer.NeedsKey
 		}
 	}
 	rt.loose, rt.registered = rt.Select(proto.Query{}), rt.Select(proto.Query{Registered: true})
@@ -85,10 +83,8 @@ func (rt *route) mappedAtomics() (lane int, ok bool) {
 // choose looks up the protocol of a put or get. The caller gives local back.
 func (r *Remote) choose(buf []byte) (choice *proto.Choice, local *Memory, err error) {
 	table := r.route.loose
-	if r.route.needsKey {
-		if local = r.endpoint.worker.context.borrow(buf); local != nil {
-			table = r.route.registered
-		}
+	if local = r.endpoint.worker.context.borrow(buf); local != nil {
+		table = r.route.registered
 	}
 	if choice = table.Find(len(buf)); choice == nil {
 		local.giveBack()

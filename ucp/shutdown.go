@@ -14,8 +14,9 @@ import (
 // without it the peer learns later, or sees a failure in place of a close.
 const goodbyeGrace = 100 * time.Millisecond
 
-// Shutdown refuses new operations, lets those that were started end, and closes
-// the endpoint with its imported regions. If ctx ends first, they fail.
+// Shutdown refuses new operations, lets the puts, gets and atomics that were
+// started end, and closes the endpoint with its imports, pending ones included.
+// If ctx ends first, what is left fails.
 func (e *Endpoint) Shutdown(ctx context.Context) error { return e.worker.shutdown(ctx, e) }
 
 // Close is Shutdown bounded by the peer timeout.

@@ -24,6 +24,8 @@
 package uct
 
 import (
+	"time"
+
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucs"
@@ -47,6 +49,10 @@ type Env struct {
 	Config *config.Config
 	Log    *zap.Logger
 	Clock  ucs.Clock
+	// PeerTimeout is how long a peer may leave what we sent unanswered. A
+	// transport that is not told of a peer's death finds it out within this time,
+	// if it can do so without the peer's software.
+	PeerTimeout time.Duration
 	// Excluded says why the user ruled out a transport name on a network device
 	// such as "mlx5_0:1", or returns nil. The device is empty for a transport
 	// that stays within the host. Open reports what is excluded as [Dropped].
