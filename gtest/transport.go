@@ -62,6 +62,7 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"Messages", checkMessages, always},
 		{"BackPressure", checkBackPressure, always},
 		{"More", checkMore, always},
+		{"ZeroCopySend", checkZeroCopySend, zeroCopySends},
 		{"SeveralEndpoints", checkSeveralEndpoints, always},
 		{"FlushThenClose", checkFlushThenClose, always},
 		{"CloseSilences", checkCloseSilences, always},

@@ -17,6 +17,8 @@ type Caps struct {
 
 	// Message is the cost of [Endpoint.Send].
 	Message Cost
+	// ZeroCopySend is set if the endpoints are [ZeroCopySender]s.
+	ZeroCopySend bool
 
 	// Mapped is set if the endpoints are [Importer]s whose keys are [MappedKey]s.
 	Mapped bool
