@@ -1,0 +1,71 @@
+package adapter
+
+import (
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// Handle is an address handle that all who send along one path share. Once it
+// is [Path.Stale], its holder acquires another, and releases this one when the
+// sends that name it have completed.
+type Handle struct {
+	Path
+	AH verbs.AH
+
+	holders int // guarded by the view's lock
+}
+
+// Acquire returns a handle for a peer's device address. The first for a path
+// may block like [verbs.Queues.CreateAH].
+func (v *View) Acquire(device []byte) (*Handle, error) {
+	path, err := v.Path(device)
+	if err != nil {
+		return nil, err
+	}
+	if h := v.hold(path, nil); h != nil {
+		return h, nil
+	}
+	// No lock is held here, so a slow peer delays nobody else.
+	ah, err := v.Queues.CreateAH(path.Attr)
+	if err != nil {
+		return nil, fmt.Errorf("%w: no address handle for %v: %w", ucs.ErrUnreachable, &path, err)
+	}
+	made := &Handle{Path: path, AH: ah}
+	h := v.hold(path, made)
+	if h != made {
+		_ = ah.Close() // another worker was faster, and nothing names ours
+	}
+	return h, nil
+}
+
+// hold counts one more holder of a path's handle, which is made if it has none.
+func (v *View) hold(path Path, made *Handle) *Handle {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	h := v.handles[path]
+	if h == nil {
+		if h = made; h == nil {
+			return nil
+		}
+		v.handles[path] = h
+	}
+	h.holders++
+	return h
+}
+
+// Retain adds a holder. The caller must be one already.
+func (h *Handle) Retain() { h.view.hold(h.Path, nil) }
+
+// Release ends one Acquire or Retain. The last closes the address handle.
+func (h *Handle) Release() error {
+	v := h.view
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if h.holders--; h.holders > 0 {
+		return nil
+	}
+	delete(v.handles, h.Path)
+	return h.AH.Close()
+}

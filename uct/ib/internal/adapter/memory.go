@@ -1,0 +1,147 @@
+package adapter
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// NoKey stands for an absent [Key.Atomic].
+const NoKey = 0xffffffff
+
+const keySize = 8
+
+// Key is a region's packed key, as in UCX's ib_md.h.
+type Key struct {
+	Remote uint32
+	// Atomic is a second key that only C peers have, or [NoKey].
+	Atomic uint32
+}
+
+// ParseKey reads a peer's [Registration.Key].
+func ParseKey(b []byte) (Key, error) {
+	if len(b) != keySize {
+		return Key{}, fmt.Errorf("%w: an RDMA key of %d bytes, not %d", ucs.ErrInvalid, len(b), keySize)
+	}
+	return Key{binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint32(b[4:])}, nil
+}
+
+// Registration is the dynamic type of what [Device.Register] returns.
+type Registration struct {
+	// Writable is false for read-only memory, which cannot receive a get.
+	Writable bool
+
+	device *Device
+	mr     verbs.MR
+	whole  verbs.Segment
+}
+
+// Register makes a region known to the device, at the addresses from its Base.
+func (d *Device) Register(r uct.Region) (uct.Registration, error) {
+	if r.Type != uct.HostMemory {
+		return nil, fmt.Errorf("%w: %s registers only host memory", ucs.ErrUnsupported, d.Name)
+	}
+	registration, err := d.register(r.Data, r.Base, d.rights(r.Access))
+	if err != nil {
+		return nil, err
+	}
+	return registration, nil
+}
+
+func (d *Device) rights(access uct.Access) verbs.Access {
+	rights := verbs.LocalWrite
+	if access&uct.RemoteRead != 0 {
+		rights |= verbs.RemoteRead
+	}
+	if access&uct.RemoteWrite != 0 {
+		rights |= verbs.RemoteWrite
+	}
+	if access == uct.RemoteRead|uct.RemoteWrite && d.Attr.Atomics {
+		rights |= verbs.RemoteAtomic
+	}
+	return rights
+}
+
+func (d *Device) register(data []byte, iova uint64, rights verbs.Access) (*Registration, error) {
+	mr, err := d.Verbs.Register(data, iova, rights)
+	if errors.Is(err, unix.EFAULT) && rights&verbs.RemoteWrite == 0 {
+		// The kernel cannot pin read-only pages for writing. They can still be read.
+		rights &^= verbs.LocalWrite
+		mr, err = d.Verbs.Register(data, iova, rights)
+	}
+	if err != nil {
+		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), err)
+	}
+	whole := verbs.Segment{Data: data, Address: iova, Key: mr.LKey()}
+	return &Registration{Writable: rights&verbs.LocalWrite != 0, device: d, mr: mr, whole: whole}, nil
+}
+
+// Limit adds op to the error of a call that locks memory, such as registering
+// or making a queue. If that ran out, the result also wraps [ucs.ErrLimit] and
+// gives the fix. It returns nil for nil.
+func Limit(op string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.ENOMEM), errors.Is(err, unix.EPERM):
+		return fmt.Errorf("%s: %w: out of locked memory or of the device's resources; `ulimit -l` is %s: "+
+			"raise it, in a container with --ulimit memlock=-1 or CAP_IPC_LOCK, or register less (%w)",
+			op, ucs.ErrLimit, lockedLimit(), err)
+	}
+	return fmt.Errorf("%s: %w", op, err)
+}
+
+func lockedLimit() string {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil {
+		return "unknown"
+	} else if limit.Cur == unix.RLIM_INFINITY {
+		return "unlimited"
+	}
+	return strconv.FormatUint(limit.Cur>>10, 10) + " KiB"
+}
+
+// Segment names b, a part of the registered memory, in a work request.
+func (r *Registration) Segment(b []byte) (s verbs.Segment, ok bool) {
+	offset, size := uint64(word.Address(b)-word.Address(r.whole.Data)), uint64(len(r.whole.Data))
+	if offset > size || uint64(len(b)) > size-offset {
+		return verbs.Segment{}, false
+	}
+	return verbs.Segment{Data: b, Address: r.whole.Address + offset, Key: r.whole.Key}, true
+}
+
+// Segment names b through a [uct.Transfer]'s local key. It fails unless the key
+// is this device's, covers b, and allows the device to write if write is set.
+func (d *Device) Segment(key uct.Registration, b []byte, write bool) (verbs.Segment, error) {
+	if r, ok := key.(*Registration); ok && r.device == d {
+		if write && !r.Writable {
+			return verbs.Segment{}, fmt.Errorf("%w: the local buffer is read-only memory", ucs.ErrAccess)
+		}
+		if s, ok := r.Segment(b); ok {
+			return s, nil
+		}
+	}
+	return verbs.Segment{}, fmt.Errorf("%w: the local buffer is not registered with %s", ucs.ErrInvalid, d.Name)
+}
+
+// Key returns what a peer passes to [ParseKey].
+func (r *Registration) Key() []byte {
+	return binary.LittleEndian.AppendUint64(nil, NoKey<<32|uint64(r.mr.RKey()))
+}
+
+// Close revokes the region. The device does that without the peers' help.
+func (r *Registration) Close(time.Duration) error {
+	if err := r.mr.Close(); err != nil {
+		return fmt.Errorf("deregister from %s: %w", r.device.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package adapter
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+const cacheLine = 64
+
+// Pool is numbered buffers of one size, outside Go's heap, that the device can
+// read and write and no peer can name. It takes one call at a time.
+//
+// All of it is locked memory, of which a user may have only 8 MiB for every
+// port and worker together.
+type Pool struct {
+	registration *Registration
+	size, stride int
+	free         []int32
+}
+
+// NewPool makes count buffers of size bytes, each starting on a cache line.
+func (d *Device) NewPool(count, size int) (*Pool, error) {
+	p := &Pool{size: size, stride: (size + cacheLine - 1) &^ (cacheLine - 1), free: make([]int32, count)}
+	memory, err := unix.Mmap(-1, 0, count*p.stride, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, mmap.Limit(fmt.Sprintf("map %d buffers of %d bytes", count, size), err)
+	}
+	if p.registration, err = d.register(memory, uint64(word.Address(memory)), verbs.LocalWrite); err != nil {
+		return nil, errors.Join(err, unix.Munmap(memory))
+	}
+	for i := range p.free {
+		p.free[i] = int32(count - 1 - i)
+	}
+	return p, nil
+}
+
+// Bytes returns buffer i.
+func (p *Pool) Bytes(i int) []byte {
+	return p.registration.whole.Data[i*p.stride:][:p.size:p.size]
+}
+
+// Segment names the first n bytes of buffer i in a work request.
+func (p *Pool) Segment(i, n int) verbs.Segment {
+	whole := &p.registration.whole
+	return verbs.Segment{Data: p.Bytes(i)[:n], Address: whole.Address + uint64(i*p.stride), Key: whole.Key}
+}
+
+// Get takes the free buffer that was used last. An owner that keeps track of
+// the numbers itself need not call Get and Put.
+func (p *Pool) Get() (i int, ok bool) {
+	last := len(p.free) - 1
+	if last < 0 {
+		return 0, false
+	}
+	i, p.free = int(p.free[last]), p.free[:last]
+	return i, true
+}
+
+// Put gives buffer i back.
+func (p *Pool) Put(i int) { p.free = append(p.free, int32(i)) }
+
+// Free returns how many buffers Get can give.
+func (p *Pool) Free() int { return len(p.free) }
+
+// Close frees the buffers, after the queues that name them. A nil or closed
+// pool is left alone.
+func (p *Pool) Close() error {
+	if p == nil || p.registration == nil {
+		return nil
+	}
+	if err := p.registration.Close(0); err != nil {
+		return err
+	}
+	memory := p.registration.whole.Data
+	p.registration, p.free = nil, nil
+	return mmap.Limit("unmap buffers", unix.Munmap(memory))
+}

@@ -1,0 +1,181 @@
+package adapter
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// SysfsRoot holds a directory for each device.
+const SysfsRoot = "/sys/class/infiniband"
+
+// defaultTrafficClass is DSCP 26 with ECN, which lossless RoCE fabrics expect.
+const defaultTrafficClass = 106
+
+// Port is a port of a device. It is safe for concurrent use.
+type Port struct {
+	Name   string // such as "mlx5_0:1"
+	Number int
+	Device *Device
+	// Views are the protocols that run here. They are added before any is used.
+	Views []*View
+
+	state atomic.Pointer[State]
+	// The rest is guarded by the device's lock.
+	first *Entry // the first choice, which workers' addresses name
+	fatal bool
+}
+
+// State is a port at one moment. It never changes.
+type State struct {
+	// Generation grows with each event of the port.
+	Generation uint64
+	// Err says why the port cannot be used now. GID is then the last good one.
+	Err  error
+	Attr verbs.PortAttr
+	// Table holds the entries that are not empty, and GID the chosen one.
+	Table []Entry
+	GID   Entry
+	// Hash holds the GIDs to which a packet for us may be addressed.
+	Hash Hash
+
+	pkeys        []uint16
+	trafficClass uint8 // what auto means on RoCE v2
+}
+
+// RoCE reports whether the link layer is Ethernet.
+func (s *State) RoCE() bool { return s.Attr.LinkLayer == verbs.Ethernet }
+
+// PortName returns a port's name in UCX_NET_DEVICES.
+func PortName(device string, port int) string { return device + ":" + strconv.Itoa(port) }
+
+// State costs one atomic load, so it may be called for each packet.
+func (p *Port) State() *State { return p.state.Load() }
+
+func (p *Port) handle(e verbs.Event) {
+	switch e.Type {
+	case verbs.EventDeviceFatal:
+		p.fatal = true
+	case verbs.EventPortActive, verbs.EventPortError, verbs.EventLIDChange, verbs.EventPKeyChange, verbs.EventGIDChange:
+		if e.Port != p.Number {
+			return
+		}
+	default:
+		return
+	}
+	old := p.State()
+	p.refresh()
+	switch now, log := p.State(), p.Device.env.Log; {
+	case now.Err != nil && old.Err == nil:
+		log.Warn(p.Name+" can no longer be used", zap.Error(now.Err))
+	case now.Err == nil && old.GID.GID != now.GID.GID && old.GID.GID != verbs.GID{}:
+		log.Warn(fmt.Sprintf("%s now sends from GID %v in place of %v", p.Name, now.GID.GID, old.GID.GID))
+	}
+}
+
+func (p *Port) refresh() {
+	s := &State{}
+	if old := p.State(); old != nil {
+		// What cannot be read now stays as it was.
+		*s = *old
+	}
+	s.Generation++
+	if s.Err = p.read(s); s.Err == nil && p.first == nil {
+		p.first = &s.GID
+	}
+	p.state.Store(s)
+}
+
+func (p *Port) read(s *State) error {
+	if p.fatal {
+		return fmt.Errorf("%w: %s has reported a fatal error; see the kernel's log", ucs.ErrUnreachable, p.Device.Name)
+	}
+	attr, err := p.Device.Verbs.QueryPort(p.Number)
+	if err != nil {
+		return fmt.Errorf("cannot query the port: %w", err)
+	}
+	s.Attr = attr
+	table, err := p.ReadTable(attr)
+	if err == nil {
+		err = p.claim(table, attr)
+	}
+	if err != nil {
+		return err
+	}
+	s.Table = table
+	defer func() { s.Hash = newHash(table) }()
+	if attr.State != verbs.PortActive {
+		return inactive(attr.State)
+	}
+	chosen, err := p.choose(s)
+	if err != nil {
+		return err
+	}
+	chosen.Skipped = ""
+	s.GID, s.trafficClass = *chosen, p.readTrafficClass()
+	if !s.RoCE() {
+		s.pkeys, err = p.ReadPKeys(attr)
+	}
+	return err
+}
+
+func inactive(state verbs.PortState) error {
+	why := "down; check the cable and the link"
+	if state == verbs.PortInit || state == verbs.PortArmed {
+		why = "up but not active; check that a subnet manager runs"
+	}
+	return fmt.Errorf("%w: the port is %s", ucs.ErrUnreachable, why)
+}
+
+// sysfs returns the path of one of the port's files.
+func (p *Port) sysfs(names ...string) string {
+	return path.Join(SysfsRoot, p.Device.Name, "ports", strconv.Itoa(p.Number), path.Join(names...))
+}
+
+// readTrafficClass reads what the administrator has set with a vendor's driver.
+func (p *Port) readTrafficClass() uint8 {
+	name := path.Join(SysfsRoot, p.Device.Name, "tc", strconv.Itoa(p.Number), "traffic_class")
+	text, _ := p.Device.provider.Sysfs().String(name)
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(line), "Global tclass="); ok {
+			if class, err := strconv.ParseUint(value, 10, 8); err == nil {
+				return uint8(class)
+			}
+		}
+	}
+	return defaultTrafficClass
+}
+
+// ReadPKeys returns the port's partition table.
+func (p *Port) ReadPKeys(attr verbs.PortAttr) ([]uint16, error) {
+	pkeys := make([]uint16, attr.PKeyTableLen)
+	for i := range pkeys {
+		var err error
+		if pkeys[i], err = p.Device.Verbs.QueryPKey(p.Number, i); err != nil {
+			return nil, fmt.Errorf("cannot read partition key %d: %w", i, err)
+		}
+	}
+	return pkeys, nil
+}
+
+// Warnings returns what the user should know of the port's settings, each once.
+func (p *Port) Warnings() []string {
+	warnings := []string{}
+	for _, v := range p.Views {
+		if v.warning != "" && !slices.Contains(warnings, v.warning) {
+			warnings = append(warnings, v.warning)
+		}
+	}
+	return warnings
+}
+
+var errNoGID = fmt.Errorf("no usable GID%.0w", errors.ErrUnsupported)

@@ -1,0 +1,24 @@
+// Package adapter is what the RDMA protocols share: an open [Device] and its
+// memory, each [Port]'s validated GID table, and a protocol's [View] of a port,
+// which turns settings and a peer's address into a [Path].
+package adapter
+
+import (
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// Protocol is a transport that runs on a port, such as rc_verbs.
+type Protocol struct {
+	Name string
+	// Settings descends from the package's [Settings].
+	Settings *config.Table
+	// Queues makes what becomes [View.Queues], or says why the protocol cannot
+	// run on the device. If it is nil, the device's own are used.
+	Queues func(d *Device) (verbs.Queues, error)
+	// Caps describes the protocol on a port, or says why it cannot run there.
+	Caps func(v *View) (uct.Caps, error)
+	// Open makes an interface for one worker, from any goroutine.
+	Open func(v *View, p uct.Params) (uct.Interface, error)
+}

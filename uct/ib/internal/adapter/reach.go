@@ -1,0 +1,72 @@
+package adapter
+
+import (
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// Reachable says why a peer's device address cannot be reached, with both sides'
+// facts, or returns nil.
+func (v *View) Reachable(device []byte) error {
+	s := v.Port.State()
+	p, err := v.path(s, device)
+	if err != nil {
+		return err
+	}
+	if why := v.unrouted(s, p.Peer.GID); why != "" {
+		return p.refuse(fmt.Sprintf("%s (%s=%s tries anyway)", why, v.reachKey, reachAll))
+	}
+	return nil
+}
+
+func (p *Path) refuse(why string) error {
+	return fmt.Errorf("%w: %s: %s has %v, and the peer has %v", ucs.ErrUnreachable, why, p.view.Port.Name, p.Local, p.Peer)
+}
+
+// mismatch says why no packet can pass between the two ports, or is empty.
+func (p *Path) mismatch() string {
+	ours, theirs := p.Local, p.Peer
+	switch {
+	case (ours.Type == verbs.IB) != (theirs.Type == verbs.IB), (ours.LID == 0) != (theirs.LID == 0):
+		return "the link layers differ"
+	case ours.Type != theirs.Type:
+		return "the RoCE versions differ"
+	case ours.Type == verbs.RoCEv2 && ours.GID.Addr().Is4() != theirs.GID.Addr().Is4():
+		return "the address families differ (IPv4 and IPv6)"
+	case p.PKeyIndex < 0:
+		return "our port has left its partition"
+	case (ours.PKey^theirs.PKey)&partitionMask != 0:
+		return "the partitions differ"
+	case (ours.PKey|theirs.PKey)&fullMember == 0:
+		return "both are limited members of the partition"
+	case ours.Type == verbs.IB && ours.subnet() != theirs.subnet():
+		return "the subnet prefixes differ"
+	case p.Attr.Global && !theirs.hasGID():
+		return "we send a global header and the peer gave no GID; set UCX_IB_IS_GLOBAL=y there"
+	}
+	return ""
+}
+
+// unrouted says why IP does not lead from our GID's link to a peer, or is empty.
+func (v *View) unrouted(s *State, peer verbs.GID) string {
+	e := &s.GID
+	// The routes of a link in another namespace cannot be seen.
+	if e.Type != verbs.RoCEv2 || v.reachability == reachAll || !e.subnet.IsValid() || s.Hash.Has(peer) {
+		return ""
+	}
+	if v.reachability == reachBySubnet {
+		if e.subnet.Contains(peer.Addr()) {
+			return ""
+		}
+		return fmt.Sprintf("the peer is outside subnet %v of %s", e.subnet.Masked(), e.Netdev)
+	}
+	switch routed, err := v.Device.provider.HasRoute(e.Netdev, peer.Addr()); {
+	case err != nil:
+		return fmt.Sprintf("cannot read the routes of %s: %v", e.Netdev, err)
+	case !routed:
+		return fmt.Sprintf("%s has no route to %v", e.Netdev, peer.Addr())
+	}
+	return ""
+}

@@ -1,0 +1,54 @@
+package adapter
+
+import "github.com/ucxgo/ucxgo/ucs/config"
+
+// Settings is the UCX_IB_ table, from which each protocol's descends.
+var Settings = config.NewTable("IB", "InfiniBand and RoCE", nil)
+
+// The sizes of queues. A protocol reads them through Via or Override.
+var (
+	SendQueueKey = config.Declare(Settings, "TX_QUEUE_LEN", "256", config.Int(16, 16384),
+		"How many requests a send queue holds.")
+	ReceiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "128", config.Int(16, 65535),
+		"How many receive buffers a worker posts on a port. They count as locked memory.")
+	InlineKey = config.Declare(Settings, "TX_MIN_INLINE", "64", config.Size(0, 1024),
+		"How many bytes a send request should be able to hold in itself.")
+	InlineResponseKey = config.Declare(Settings, "TX_INLINE_RESP", "0", config.Size(0, 64),
+		"The largest reply to a get or atomic that may arrive inside its completion.")
+)
+
+const (
+	defaultMTU = "default"
+
+	reachByRoute  = "route"
+	reachBySubnet = "local_subnet"
+	reachAll      = "all"
+)
+
+var (
+	// A port has one GID table, so these have no form for each protocol.
+	gidIndexKey = config.DeclareLocal(Settings, "GID_INDEX", "auto", config.OrAuto(config.Int(0, 65535)),
+		"The entry of each port's GID table to send from. On RoCE it sets the version, source address and VLAN.")
+	subnetsKey = config.DeclareLocal(Settings, "ROCE_SUBNETS", "all", config.Subnets(),
+		"Subnets from which a RoCE GID is chosen, or with a leading ^ is not.")
+	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", config.Devices(),
+		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
+
+	slKey = config.Declare(Settings, "SL", "auto", config.OrAuto(config.Int(0, 15)),
+		"Service level. On RoCE its low 3 bits are the VLAN priority. auto is 0.")
+	trafficClassKey = config.Declare(Settings, "TRAFFIC_CLASS", "auto", config.OrAuto(config.Int(0, 255)),
+		"Traffic class. On RoCE v2 it is the IP ToS byte, four times the DSCP.\n"+
+			"auto is 0, but on RoCE v2 the port's own setting or else 106.")
+	hopLimitKey = config.Declare(Settings, "HOP_LIMIT", "255", config.Int(0, 255),
+		"Hop limit of packets that have a global or IP header.")
+	pkeyKey = config.Declare(Settings, "PKEY", "auto", config.OrAuto(config.Hex(partitionMask)),
+		"InfiniBand partition, without the membership bit.\n"+
+			"auto takes the first of which the port is a full member, or else the first.")
+	pathMTUKey = config.Declare(Settings, "PATH_MTU", defaultMTU, config.Enum(defaultMTU, "512", "1024", "2048", "4096"),
+		"An upper bound on the path MTU, which is otherwise the smaller of the two ports'.")
+	globalKey = config.Declare(Settings, "IS_GLOBAL", "n", config.Bool(),
+		"Send a global routing header on InfiniBand even where none is needed.")
+	reachabilityKey = config.Declare(Settings, "ROCE_REACHABILITY_MODE", reachByRoute,
+		config.Enum(reachByRoute, reachBySubnet, reachAll),
+		"Which RoCE v2 peers are tried: those to which the GID's link has a route, those in its subnet, or all.")
+)
