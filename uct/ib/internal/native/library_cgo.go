@@ -1,0 +1,139 @@
+package native
+
+/*
+#cgo LDFLAGS: -ldl
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "library.h"
+
+// musl has no dlvsym. Its dlsym finds the default version, which is the one we name.
+#ifndef __GLIBC__
+#define dlvsym(handle, symbol, version) dlsym(handle, symbol)
+#endif
+
+#define FIND(result, symbol, version, parameters, arguments) l->symbol = dlvsym(handle, #symbol, "IBVERBS_" version);
+#define NEED(result, symbol, version, parameters, arguments) \
+	if (!l->symbol) { snprintf(why, size, "it lacks %s", #symbol); dlclose(handle); return -1; }
+
+// The library stays loaded for good, as the drivers that it loads cannot be unloaded.
+// dlerror belongs to the thread, so it is read within the same call.
+static int load(struct library *l, const char *file, char *why, size_t size) {
+	void *handle = dlopen(file, RTLD_NOW);
+	if (!handle) {
+		snprintf(why, size, "%s", dlerror());
+		return -1;
+	}
+	UX_REQUIRED(FIND)
+	UX_OPTIONAL(FIND)
+	UX_REQUIRED(NEED)
+	return 0;
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"unsafe"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+type library struct{ calls *C.struct_library }
+
+func load(file string) (*library, error) {
+	name := C.CString(file)
+	defer C.free(unsafe.Pointer(name))
+	lib := &library{calls: new(C.struct_library)}
+	var why [512]C.char
+	if C.load(lib.calls, name, &why[0], C.size_t(len(why))) != 0 {
+		return nil, fmt.Errorf("cannot use %s (%s); install rdma-core 26 or later, on Debian as libibverbs1 and ibverbs-providers%.0w",
+			file, C.GoString(&why[0]), ucs.ErrUnsupported)
+	}
+	return lib, nil
+}
+
+// withDevices lends use the machine's devices.
+func (l *library) withDevices(use func([]*C.struct_ux_device)) error {
+	var n C.int
+	list, err := C.call_ibv_get_device_list(l.calls, &n)
+	switch {
+	case list == nil && errors.Is(err, syscall.ENOSYS):
+		return fmt.Errorf("the kernel offers no RDMA devices; load an adapter's driver and the module ib_uverbs%.0w", err)
+	case list == nil:
+		return failed("ibv_get_device_list", errnoOf(-1, err))
+	}
+	defer C.call_ibv_free_device_list(l.calls, list)
+	use(unsafe.Slice(list, n))
+	return nil
+}
+
+func nameOf(d *C.struct_ux_device) string { return C.GoString(&d.name[0]) }
+
+func (l *library) devices() ([]string, error) {
+	var names []string
+	err := l.withDevices(func(list []*C.struct_ux_device) {
+		for _, d := range list {
+			names = append(names, nameOf(d))
+		}
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+// errnoOf reads a result that is 0, an errno of either sign, or -1 with errno
+// set. errno is the second value of that cgo call, which read it on its thread.
+func errnoOf(result C.int, errno error) error {
+	switch {
+	case result == 0:
+		return nil
+	case result != -1:
+		return syscall.Errno(max(result, -result))
+	case errno == nil:
+		return syscall.EIO
+	}
+	return errno
+}
+
+func failed(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", call, err)
+}
+
+// run makes a call that returns a status, again if a signal interrupts it.
+func run(name string, call func() (C.int, error)) error {
+	for {
+		if err := errnoOf(call()); !errors.Is(err, syscall.EINTR) {
+			return failed(name, err)
+		}
+	}
+}
+
+// create is run for a constructor.
+func create[T any](name string, call func() (*T, error)) (object *T, err error) {
+	err = run(name, func() (C.int, error) {
+		if object, err = call(); object == nil {
+			return -1, err
+		}
+		return 0, nil
+	})
+	return object, err
+}
+
+// destroy is run for a destructor. It clears *object, and does nothing once it is clear.
+func destroy[T any](name string, object **T, call func() C.int) error {
+	if *object == nil {
+		return nil
+	}
+	err := run(name, func() (C.int, error) { return call(), nil })
+	if err == nil {
+		*object = nil
+	}
+	return err
+}
