@@ -1,0 +1,46 @@
+package rc
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+)
+
+const ourAddress = "\x80\x56\x34\x12" + "\x01" + "\xdd\xcc\xbb\xaa" + "\x40\x20\x00\x00" + "\x80\x00" + "\x10"
+
+func TestAddressBytes(t *testing.T) {
+	ours := address{qp: 0x123456, flushKey: 0xaabbccdd, segment: 8256, receives: 128, reads: 16}
+	assert.Equal(t, []byte(ourAddress), ours.encode())
+
+	for wire, want := range map[string]address{
+		ourAddress:                     ours,
+		"\x00\x56\x34\x12":             {qp: 0x123456, flushKey: adapter.NoKey, segment: 8256, reads: 255},
+		"\x01\x11\x00\x00\x05\x34\x12": {qp: 0x11, flushKey: 0x12340500, atomicOffset: 40, segment: 8256, reads: 255},
+		"\x03\x11\x00\x00\x05\x34\x12": {qp: 0x11, flushKey: 0x12340500, segment: 8256, reads: 255},
+	} {
+		got, err := parseAddress([]byte(wire))
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+		for n := range len(wire) {
+			_, err := parseAddress([]byte(wire[:n]))
+			require.ErrorIs(t, err, ucs.ErrInvalid, "%x", wire[:n])
+		}
+	}
+}
+
+func FuzzParseAddress(f *testing.F) {
+	f.Add([]byte(ourAddress))
+	f.Add([]byte("\x81\x11\x00\x00\x05\x34\x12" + ourAddress[4:]))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		if a, err := parseAddress(wire); err == nil {
+			again, err := parseAddress(a.encode())
+			require.NoError(t, err)
+			a.atomicOffset = 0
+			require.Equal(t, a, again)
+		}
+	})
+}

@@ -1,0 +1,205 @@
+package rc
+
+import (
+	"container/list"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// closeWait bounds how long Close waits for our own adapter to flush a QP.
+const closeWait = 100 * time.Millisecond
+
+var (
+	errUnconnected = fmt.Errorf("%w: the endpoint is not connected yet", ucs.ErrInvalid)
+	errClosed      = fmt.Errorf("%w: the endpoint", ucs.ErrClosed)
+)
+
+// endpoint is one QP.
+type endpoint struct {
+	iface   *iface
+	qp      verbs.QP    // nil once closed
+	handler uct.Handler // nil once it may hear no more
+	err     error       // why no operation can start
+	number  uint32
+
+	first, last int32 // of its requests
+	requests    int
+	unsignaled  int
+	buffers     int
+	inline      int
+	maxMessage  int
+	credits     credits
+	owes        bool // it is in the receiver's list
+	written     bool // since the last Flush
+	connected   bool
+
+	peer      address
+	path      adapter.Path
+	turn      *list.Element // in the keepalive's round
+	probeFrom time.Time
+}
+
+func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
+	if err := i.ready(); err != nil {
+		return nil, err
+	}
+	qp, err := i.view.Queues.CreateQP(verbs.QPInit{
+		Type: verbs.RC, SendCQ: i.poller.CQ, RecvCQ: i.poller.CQ, SRQ: i.rx.srq,
+		QPLimits: verbs.QPLimits{Sends: i.depth, Inline: i.inline}, InlineResponse: i.inlineResponse,
+	})
+	if err != nil {
+		return nil, adapter.Limit(fmt.Sprintf("create an RC QP on %s for %d requests of %d inline bytes",
+			i.view.Port.Name, i.depth, i.inline), err)
+	}
+	e := &endpoint{
+		iface: i, qp: qp, handler: h, err: errUnconnected, number: qp.Number(),
+		inline: min(qp.Limits().Inline, i.tx.stride), maxMessage: uct.MinMessage,
+	}
+	i.endpoints[e.number] = e
+	return e, nil
+}
+
+func (e *endpoint) Address() []byte {
+	if e.qp == nil {
+		return nil
+	}
+	i := e.iface
+	key, _ := adapter.ParseKey(i.flushed.Key()) // our own
+	return address{
+		qp: e.number, flushKey: key.Remote,
+		segment: uint32(i.segment), receives: uint16(i.receives), reads: uint8(i.readsIn),
+	}.encode()
+}
+
+func (e *endpoint) Connect(device uct.Address, endpoint []byte) (err error) {
+	i := e.iface
+	if e.connected {
+		return fmt.Errorf("%w: %v is connected already", ucs.ErrInvalid, e)
+	} else if e.err != errUnconnected { //nolint:errorlint // a state, never wrapped
+		return e.err
+	}
+	if e.peer, err = parseAddress(endpoint); err != nil {
+		return err
+	}
+	if e.path, err = i.view.Path(device.Device); err != nil {
+		return err
+	}
+	e.connected = true
+	if err := e.bringUp(); err != nil {
+		e.err = fmt.Errorf("%w: connect %v: %w", ucs.ErrUnreachable, e, err)
+		return e.err
+	}
+	e.err = nil
+	e.maxMessage = min(i.segment, int(e.peer.segment)) - 1
+	e.credits = newCredits(&i.tuning, int(e.peer.receives))
+	i.keepAlive(e)
+	return nil
+}
+
+// bringUp takes the QP to RTS. As in UCX, both PSNs start at 0.
+func (e *endpoint) bringUp() error {
+	i := e.iface
+	attr := verbs.QPAttr{
+		Access:    verbs.LocalWrite | verbs.RemoteWrite | verbs.RemoteRead,
+		PKeyIndex: e.path.PKeyIndex, Port: i.view.Port.Number,
+		Path: e.path.Attr, PathMTU: e.path.MTU, DestQP: e.peer.qp,
+		ReadsIn: i.readsIn, ReadsOut: min(i.readsOut, int(e.peer.reads)),
+		Timeout: i.timeout, Retries: i.retries, RNRRetries: i.rnrRetries, RNRTimer: i.rnrTimer,
+	}
+	if i.view.Device.Attr.Atomics {
+		attr.Access |= verbs.RemoteAtomic
+	}
+	for _, step := range []struct {
+		state verbs.QPState
+		mask  verbs.QPMask
+	}{
+		{verbs.StateInit, verbs.AttrAccess | verbs.AttrPKeyIndex | verbs.AttrPort},
+		{verbs.StateRTR, verbs.AttrPath | verbs.AttrPathMTU | verbs.AttrDestQP | verbs.AttrRecvPSN |
+			verbs.AttrReadsIn | verbs.AttrRNRTimer},
+		{verbs.StateRTS, verbs.AttrTimeout | verbs.AttrRetries | verbs.AttrRNRRetries | verbs.AttrSendPSN |
+			verbs.AttrReadsOut},
+	} {
+		attr.State = step.state
+		if err := e.qp.Modify(&attr, verbs.AttrState|step.mask); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *endpoint) String() string {
+	if !e.connected {
+		return fmt.Sprintf("QP %#x of %s", e.number, e.iface.view.Port.Name)
+	}
+	return fmt.Sprintf("QP %#x of %v, to QP %#x", e.number, &e.path, e.peer.qp)
+}
+
+// Close must see all of the QP's completions. Destroying it may drop those in
+// the queue, and the receive buffers with them, or may leave them to be taken
+// for those of the next QP with the same number.
+func (e *endpoint) Close() error {
+	if e.qp == nil {
+		return nil
+	}
+	i := e.iface
+	live := e.turn != nil
+	e.retire()
+	if live && e.qp.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState) == nil {
+		// Not every device says when a QP has let go of its last receive buffer.
+		// The flush of a send that was posted afterwards is the next best sign.
+		e.mark(nil)
+		for end := time.Now().Add(closeWait); e.requests > 0 && i.broken == nil && time.Now().Before(end); {
+			e.sweep()
+		}
+	}
+	e.sweep()
+	err := e.destroy()
+	e.sweep()
+	if err == nil { // or else the device may still use their memory
+		for e.requests > 0 {
+			i.tx.releaseFirst(e)
+		}
+	}
+	if i.roomier = i.refused || len(i.rx.owed) > 0 || i.rx.due(); i.roomier || len(i.backlog) > 0 {
+		i.wake()
+	}
+	return err
+}
+
+// retire ends the endpoint for its user.
+func (e *endpoint) retire() {
+	e.handler, e.err = nil, errClosed
+	e.iface.keepalive.forget(e)
+	if s := &e.iface.tx; s.holder == e {
+		s.dropBatch()
+	}
+}
+
+// sweep handles the completions of a retired endpoint, and keeps the others'.
+func (e *endpoint) sweep() {
+	i := e.iface
+	i.drain()
+	i.backlog = slices.DeleteFunc(i.backlog, func(c verbs.Completion) bool {
+		if c.QP != e.number {
+			return false
+		}
+		i.dispatch(&c)
+		return true
+	})
+}
+
+func (e *endpoint) destroy() error {
+	err := e.qp.Close()
+	delete(e.iface.endpoints, e.number)
+	e.qp, e.iface.rx.recent = nil, nil
+	if err != nil {
+		return fmt.Errorf("destroy %v: %w", e, err)
+	}
+	return nil
+}

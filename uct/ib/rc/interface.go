@@ -1,0 +1,234 @@
+package rc
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+const (
+	pollBatch = 64
+	flushSize = 8
+)
+
+// What other goroutines tell Progress.
+const (
+	signalTick uint32 = 1 << iota
+	signalPort
+)
+
+// iface is one worker's use of a port.
+type iface struct {
+	view *adapter.View
+	wake func()
+	tuning
+	signals atomic.Uint32
+	closed  bool
+
+	// The rest is made for the first endpoint.
+	poller    *adapter.Poller
+	tx        sender
+	rx        receiver
+	keepalive keepalive
+	flushed   uct.Registration // what peers read in Flush
+	unwatch   func()
+	endpoints map[uint32]*endpoint // by QP number
+
+	// backlog is completions that were polled ahead of their turn.
+	backlog []verbs.Completion
+	// doomed endpoints are told of their failure once the completions before it
+	// are through. While unsettled is set, those may still be in the queue.
+	doomed    []*endpoint
+	unsettled bool
+	broken    error // of the completion queue
+
+	refused bool // a call gave ErrBusy
+	roomier bool // something that had to wait may succeed now
+}
+
+func (i *iface) Address() uct.Address { return uct.Address{Device: i.view.Address()} }
+
+func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer.Device) }
+
+// start makes what the endpoints share. Each send request and receive buffer has
+// a place in the completion queue, since an error completes them all.
+func (i *iface) start() (err error) {
+	if i.poller, err = i.view.NewPoller(i.requests+i.receives, pollBatch, i.wake); err != nil {
+		return err
+	}
+	if err = i.tx.open(i.view, &i.tuning); err != nil {
+		return err
+	}
+	if err = i.rx.open(i.view, &i.tuning); err != nil {
+		return err
+	}
+	// No request has cell 0, which starts a page as address 0 does.
+	i.flushed, err = i.view.Device.Register(uct.Region{Data: i.tx.cells.Bytes(0)[:flushSize], Access: uct.RemoteRead})
+	if err != nil {
+		return err
+	}
+	i.endpoints = map[uint32]*endpoint{}
+	i.unwatch = i.view.Device.Watch(func(e verbs.Event) {
+		if e.Port == i.view.Port.Number || e.Type == verbs.EventDeviceFatal {
+			i.signal(signalPort)
+		}
+	})
+	return nil
+}
+
+// stop undoes as much of start as was done, after the QPs are gone.
+func (i *iface) stop() (err error) {
+	if i.unwatch != nil {
+		i.unwatch()
+	}
+	if i.flushed != nil {
+		err = i.flushed.Close(0)
+	}
+	i.keepalive.stop()
+	err = errors.Join(err, i.rx.close(), i.tx.close(), i.poller.Close())
+	i.poller, i.flushed, i.unwatch, i.backlog, i.doomed, i.broken = nil, nil, nil, nil, nil, nil
+	return err
+}
+
+func (i *iface) Close() (err error) {
+	i.closed = true
+	for _, e := range i.endpoints {
+		e.retire()
+		err = errors.Join(err, e.destroy())
+	}
+	return errors.Join(err, i.stop())
+}
+
+func (i *iface) signal(bit uint32) {
+	i.signals.Or(bit)
+	i.wake()
+}
+
+func (i *iface) Progress() (work int) {
+	if i.poller == nil {
+		return 0
+	}
+	if i.signals.Load() != 0 {
+		signals := i.signals.Swap(0)
+		if signals&signalPort != 0 {
+			i.checkPort()
+		}
+		if signals&signalTick != 0 {
+			i.tick()
+		}
+	}
+	work = i.submit()
+	completions := i.next()
+	for n := range completions {
+		i.dispatch(&completions[n])
+	}
+	if len(completions) > 0 {
+		work += len(completions)
+		i.roomier = i.refused
+	}
+	// Buffers go back before a grant invites more messages.
+	if i.rx.due() {
+		if err := i.rx.refill(); err != nil {
+			i.breakDown(err)
+		}
+	}
+	if len(i.rx.owed) > 0 {
+		work += i.sendGrants()
+	}
+	if i.keepalive.due > 0 {
+		work += i.probe()
+	}
+	if len(i.doomed) > 0 {
+		work += i.reportDoomed()
+	}
+	return work
+}
+
+// next returns the completions whose turn it is.
+func (i *iface) next() []verbs.Completion {
+	if i.unsettled {
+		i.unsettled = false
+		i.drain()
+	}
+	if n := min(len(i.backlog), pollBatch); n > 0 {
+		first := i.backlog[:n]
+		i.backlog = i.backlog[n:]
+		return first
+	}
+	return i.poll()
+}
+
+func (i *iface) poll() []verbs.Completion {
+	if i.broken != nil {
+		return nil
+	}
+	completions, err := i.poller.Poll()
+	if err != nil {
+		i.breakDown(fmt.Errorf("poll a completion queue: %w", err))
+	}
+	return completions
+}
+
+// drain empties the completion queue into the backlog. It ends, because nothing
+// is posted meanwhile.
+func (i *iface) drain() {
+	for completions := i.poll(); len(completions) > 0; completions = i.poll() {
+		i.backlog = append(i.backlog, completions...)
+	}
+}
+
+func (i *iface) dispatch(c *verbs.Completion) {
+	if c.ID&receiveID != 0 {
+		i.received(c)
+	} else {
+		i.sent(c)
+	}
+}
+
+func (i *iface) Arm() bool {
+	if i.poller == nil {
+		return true
+	}
+	i.submit()
+	if i.roomier {
+		i.refused, i.roomier = false, false
+		return false
+	}
+	if i.signals.Load() != 0 || len(i.backlog) > 0 || len(i.doomed) > 0 ||
+		i.keepalive.due > 0 && i.tx.free > reservedRequests {
+		return false
+	}
+	return i.broken != nil || i.poller.Arm()
+}
+
+// busy refuses a call, and posts what the caller would otherwise wait for in vain.
+func (i *iface) busy() error {
+	i.submit()
+	i.refused, i.roomier = true, false
+	return uct.ErrBusy
+}
+
+// ready makes sure that a new endpoint has working queues.
+func (i *iface) ready() error {
+	switch {
+	case i.closed:
+		return fmt.Errorf("%w: the interface of %s", ucs.ErrClosed, i.view.Port.Name)
+	case i.broken != nil && len(i.endpoints) > 0:
+		return fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, i.view.Port.Name, i.broken)
+	case i.broken != nil:
+		if err := i.stop(); err != nil {
+			return err
+		}
+	case i.poller != nil:
+		return nil
+	}
+	if err := i.start(); err != nil {
+		return errors.Join(err, i.stop())
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+// Package rc is rc_verbs: messages, RDMA and atomics on reliable connected queue
+// pairs, in UCX's wire format.
+//
+// An interface has one completion queue, one shared receive queue and one set of
+// buffers, which it makes with its first endpoint. An endpoint adds only its QP.
+package rc
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+)
+
+// maxCopy is the most that a put or get stages, by ucp's rule on emulation.
+const maxCopy = 8 << 10
+
+// New returns rc_verbs, for [ib.New].
+func New() ib.Protocol {
+	return variant{"rc_verbs", verbsSettings, 75 * time.Nanosecond}.protocol()
+}
+
+func (v variant) protocol() ib.Protocol {
+	return ib.Protocol{
+		Name: v.name, Settings: v.settings, Caps: v.caps,
+		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
+			t, err := v.tune(view)
+			if err != nil {
+				return nil, err
+			}
+			return &iface{view: view, wake: params.Wake, tuning: t}, nil
+		},
+	}
+}
+
+func (v variant) caps(view *adapter.View) (uct.Caps, error) {
+	attr := &view.Device.Attr
+	if attr.MaxSRQ == 0 || attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 || attr.Driver == "efa" {
+		return uct.Caps{}, fmt.Errorf("%w: the device lacks RC queue pairs with RDMA reads and a shared receive queue",
+			ucs.ErrUnsupported)
+	}
+	t, err := v.tune(view)
+	if err != nil {
+		return uct.Caps{}, err
+	}
+	cost := view.Cost(v.overhead)
+	caps := uct.Caps{
+		Network: true, Paired: true, UCXWire: true,
+		Message: cost, ZeroCopySend: true, RMA: cost,
+		Transfer: uct.TransferCaps{
+			Max: t.maxTransfer, NeedsKey: true, MaxCopy: t.maxCopy, Posted: true,
+			Register: uct.Cost{Overhead: 16 * time.Microsecond, Bandwidth: 16e9}, // UCX's estimate
+		},
+		DeviceAtomics: attr.Atomics,
+	}
+	if attr.Atomics {
+		caps.Atomic64 = 1<<uct.AtomicAdd | 1<<uct.AtomicCompareSwap
+	}
+	return caps, nil
+}
