@@ -8,9 +8,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct ux_pd;
-struct ux_ah;
-
 union ux_gid {
 	uint8_t raw[16];
 	uint64_t skip_alignment;
@@ -80,6 +77,14 @@ struct ux_mr {
 struct ux_comp_channel {
 	struct ux_context *context;
 	int fd, refcnt;
+};
+
+struct ux_pd { // partial
+	struct ux_context *context;
+};
+
+struct ux_ah { // partial
+	struct ux_context *context;
 };
 
 struct ux_cq { // partial
