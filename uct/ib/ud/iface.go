@@ -1,0 +1,126 @@
+package ud
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+)
+
+// iface is one worker's endpoints on a port.
+type iface struct {
+	view   *adapter.View
+	params uct.Params
+	log    *zap.Logger
+	clock  ucs.Clock
+	err    error // why it no longer works
+
+	timing
+	maxWindow      int
+	roce, checkGID bool
+
+	queue   queue
+	backlog backlog
+	ticker  ticker
+	counts  [counterCount]uint64
+
+	peers     map[peerKey]*peer
+	endpoints map[uint32]*endpoint
+	indexed   map[requestKey]*endpoint // those that a peer's request made
+	answering int
+
+	lastID, lastSerial uint32
+
+	firstReady, lastReady *endpoint   // those that wait for the send queue
+	watched               []*endpoint // those that wait for a tick
+	lingering             [maxLingering]*endpoint
+	nextLingering         int
+}
+
+func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interface, error) {
+	cfg := v.Env.Config
+	i := &iface{
+		view: v, params: params, clock: v.Env.Clock,
+		log:       v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
+		timing:    newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
+		maxWindow: windowKey.Via(table).Get(cfg) - 1,
+		roce:      v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg),
+		peers: map[peerKey]*peer{}, endpoints: map[uint32]*endpoint{}, indexed: map[requestKey]*endpoint{},
+		lastID: rand.Uint32N(noEndpoint), lastSerial: rand.Uint32(),
+	}
+	if err := i.queue.open(i, table); err != nil {
+		_ = i.queue.close() // the first error says more
+		return nil, err
+	}
+	i.backlog = backlog{budget: backlogKey.Via(table).Get(cfg), large: i.queue.mtu.Bytes()}
+	return i, nil
+}
+
+func (i *iface) Address() uct.Address {
+	// Our buffers do not grow with the port's MTU.
+	device, _, _ := adapter.ParseAddress(i.view.Address())
+	device.MTU = min(device.MTU, i.queue.mtu)
+	qpn := make([]byte, qpnSize)
+	putUint24(qpn, i.queue.number)
+	return uct.Address{Device: device.Encode(), Interface: qpn}
+}
+
+func (i *iface) Reachable(peer uct.Address) error {
+	if _, err := parseQPN(peer.Interface); err != nil {
+		return err
+	}
+	return i.view.Reachable(peer.Device)
+}
+
+func (i *iface) Progress() int {
+	if i.err != nil {
+		return 0
+	}
+	work, err := i.queue.poll()
+	if err != nil {
+		i.err = fmt.Errorf("%w: the completion queue of QP %#x on %s broke: %w",
+			ucs.ErrUnreachable, i.queue.number, i.view.Port.Name, err)
+		for _, e := range i.endpoints {
+			if e.state != ended {
+				e.fail(i.err)
+			}
+		}
+		return 1
+	}
+	if i.ticker.due.Load() {
+		i.tick()
+		work++
+	}
+	return work + i.serve()
+}
+
+func (i *iface) Arm() bool {
+	if i.err != nil {
+		return true
+	}
+	waiting := len(i.queue.batch) > 0 || i.firstReady != nil && i.queue.hasRoom()
+	return !waiting && !i.ticker.due.Load() && i.queue.poller.Arm()
+}
+
+func (i *iface) Close() error {
+	if i.endpoints == nil {
+		return nil
+	}
+	for _, e := range i.endpoints {
+		_ = e.Close() // it cannot fail
+	}
+	i.serve()
+	for _, e := range i.endpoints {
+		i.forget(e)
+	}
+	if i.ticker.timer != nil {
+		i.ticker.timer.Stop()
+	}
+	i.err, i.endpoints = ucs.ErrClosed, nil
+	return i.queue.close()
+}
