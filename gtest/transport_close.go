@@ -1,11 +1,18 @@
 package gtest
 
-import "github.com/ucxgo/ucxgo/uct"
+import (
+	"time"
+
+	"github.com/ucxgo/ucxgo/uct"
+)
 
 // flushAndClose closes c at the earliest moment that the transport allows.
 func (c *conn) flushAndClose() {
 	flush := c.startFlush()
-	if !c.f.poll(quietTime, []*node{c.node}, func() bool { return flush.done }) {
+	// A transport that resends is never idle, so the clock ends this wait.
+	end := time.Now().Add(quietTime)
+	c.f.poll(quietTime, []*node{c.node}, func() bool { return flush.done || time.Now().After(end) })
+	if !flush.done {
 		c.f.NoError(flush.wait("Flush", c.f.both()...))
 	}
 	c.f.NoError(flush.err)
