@@ -1,0 +1,51 @@
+package ud_test
+
+import "github.com/ucxgo/ucxgo/uct/ib/verbs"
+
+// spy stands between an interface and its device. It counts calls, and can spoil
+// the sends to one QP, so that the device itself reports an error.
+type spy struct {
+	verbs.Queues
+	posts, polls int
+	spoil        uint32
+	pollErr      error
+}
+
+type spyCQ struct {
+	verbs.CQ
+	*spy
+}
+
+type spyQP struct {
+	verbs.QP
+	*spy
+}
+
+func (s *spy) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
+	cq, err := s.Queues.CreateCQ(entries, notify)
+	return spyCQ{cq, s}, err
+}
+
+func (s *spy) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
+	attr.SendCQ, attr.RecvCQ = attr.SendCQ.(spyCQ).CQ, attr.RecvCQ.(spyCQ).CQ
+	qp, err := s.Queues.CreateQP(attr)
+	return spyQP{qp, s}, err
+}
+
+func (c spyCQ) Poll(into []verbs.Completion) (int, error) {
+	if c.polls++; c.pollErr != nil {
+		return 0, c.pollErr
+	}
+	return c.CQ.Poll(into)
+}
+
+func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
+	q.posts++
+	for n := range requests {
+		if r := &requests[n]; r.DestQP == q.spoil {
+			r.Flags &^= verbs.Inline
+			r.Local[0].Key = ^r.Local[0].Key
+		}
+	}
+	return q.QP.PostSend(requests)
+}
