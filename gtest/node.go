@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
 )
@@ -25,6 +26,7 @@ func Env(variables ...string) config.Options {
 type Node struct {
 	Context *ucp.Context
 	Worker  *ucp.Worker
+	Host    *ibmock.Host // if a [Fabric] made the node
 	tb      testing.TB
 }
 

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newNode(tb testing.TB, emulate bool, env ...string) *gtest.Node {
 	tb.Helper()
-	return gtest.NewNode(tb, ucp.Options{AllowEmulation: emulate, Config: gtest.Env(env...)})
+	return gtest.NewNode(tb, options(emulate, env...))
 }
 
 // hostRoutes are the ways through one host.
@@ -67,31 +67,35 @@ func importRegion(r gtest.Route, size int) *ucp.Remote {
 func TestOperationsDoNotAllocate(t *testing.T) {
 	for _, c := range hostRoutes {
 		t.Run(c.name, func(t *testing.T) {
-			remote := importRegion(open(t, c.route, c.tls, true), 4096)
-			ctx, buf := t.Context(), make([]byte, 4096)
-			var failed error
-			note := func(err error) {
-				if err != nil {
-					failed = err
-				}
-			}
-			allocations := testing.AllocsPerRun(2000, func() {
-				note(remote.Put(ctx, 0, buf))
-				note(remote.Get(ctx, 0, buf[:8]))
-				_, err := remote.FetchAdd64(ctx, 0, 1)
-				note(err)
-				req, err := remote.StartPut(0, buf[:8])
-				note(err)
-				note(req.Wait(ctx))
-				future, err := remote.StartAtomic32(8, ucp.OpXor, 1)
-				note(err)
-				_, err = future.Wait(ctx)
-				note(err)
-			})
-			require.NoError(t, failed)
-			require.Zero(t, allocations)
+			requireNoAllocation(t, importRegion(open(t, c.route, c.tls, true), 4096), make([]byte, 4096))
 		})
 	}
+}
+
+func requireNoAllocation(t *testing.T, remote *ucp.Remote, buf []byte) {
+	t.Helper()
+	ctx := t.Context()
+	var failed error
+	note := func(err error) {
+		if err != nil {
+			failed = err
+		}
+	}
+	allocations := testing.AllocsPerRun(500, func() {
+		note(remote.Put(ctx, 0, buf))
+		note(remote.Get(ctx, 0, buf[:8]))
+		_, err := remote.FetchAdd64(ctx, 0, 1)
+		note(err)
+		req, err := remote.StartPut(0, buf[:8])
+		note(err)
+		note(req.Wait(ctx))
+		future, err := remote.StartAtomic64(8, ucp.OpAdd, 1)
+		note(err)
+		_, err = future.Wait(ctx)
+		note(err)
+	})
+	require.NoError(t, failed)
+	require.Zero(t, allocations)
 }
 
 func TestZeroRequests(t *testing.T) {

@@ -19,19 +19,19 @@ const goodbyeGrace = 100 * time.Millisecond
 // If ctx ends first, what is left fails.
 func (e *Endpoint) Shutdown(ctx context.Context) error { return e.worker.shutdown(ctx, e) }
 
-// Close is Shutdown bounded by the peer timeout.
+// Close is Shutdown bounded by the peer timeout. That the peer has gone meanwhile is
+// no error of Close; the requests that it affects say so.
 func (e *Endpoint) Close() error { return e.worker.closeEndpoints(e) }
 
 func (w *Worker) closeEndpoints(endpoints ...*Endpoint) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer w.context.clock.AfterFunc(w.context.peerTimeout, cancel).Stop()
-	err := w.shutdown(ctx, endpoints...)
-	if errors.Is(err, context.Canceled) {
-		err = &ucs.OpError{Op: "close", Err: fmt.Errorf("%w: operations were still pending after %v (%s)",
+	if err := w.shutdown(ctx, endpoints...); errors.Is(err, context.Canceled) {
+		return &ucs.OpError{Op: "close", Err: fmt.Errorf("%w: operations were still pending after %v (%s)",
 			ucs.ErrTimeout, w.context.peerTimeout, peerTimeoutKey.Name())}
 	}
-	return err
+	return nil
 }
 
 func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {

@@ -147,6 +147,22 @@ func (w *Worker) Stats() Stats {
 	return w.stats
 }
 
+// Counters returns what the transports count, such as resends and dropped packets,
+// by names like "ud_verbs/mlx5_0:1/rx_foreign_gid".
+func (w *Worker) Counters() map[string]uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := map[string]uint64{}
+	for _, l := range w.locals {
+		if counted, ok := l.Interface.(uct.Counted); ok {
+			for _, c := range counted.Counters() {
+				all[l.String()+"/"+c.Name] = c.Value
+			}
+		}
+	}
+	return all
+}
+
 // Close closes all endpoints, as [Endpoint.Close] does, and then the interfaces.
 func (w *Worker) Close() (err error) {
 	w.closeOnce.Do(func() {
