@@ -102,7 +102,7 @@ func checkVerbsLocalAccess(t *testing.T, a, b *verbsEnd) {
 	outside.Local[0].Address++
 	for _, r := range []verbs.SendRequest{wrongKey, outside, readOnly.request(verbs.OpRead, 64, remote)} {
 		q, _ := a.connect(b, nil, nil)
-		q.run(r, verbs.LocalProtectionError)
+		q.run(r, verbs.LocalProtectionError, verbs.LocalOperationError) // rxe gives the second
 		require.Equal(t, make([]byte, 64), readOnly.data)
 		require.NotContains(t, remote.data, byte(0))
 	}
