@@ -9,7 +9,7 @@ import (
 )
 
 // ports visits the ports of all devices.
-func (d *Description) ports(yield func(string, *Port) bool) {
+func (d Description) ports(yield func(string, *Port) bool) {
 	for _, dev := range d.Devices {
 		for i := range dev.Ports {
 			if !yield(fmt.Sprintf("%s:%d", dev.Name, i+1), &dev.Ports[i]) {

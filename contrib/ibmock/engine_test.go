@@ -25,9 +25,8 @@ func TestDataMovesLateAndByItself(t *testing.T) {
 		a.post(verbs.OpWrite, 0, 5)
 		synctest.Wait()
 		copy(a.data, "reuse")
-		f.Drain()
 		require.Zero(t, b.data[0])
-		f.Drain()
+		f.Drain() // orders the two lines above before the device's access
 		time.Sleep(time.Second)
 		synctest.Wait()
 		require.Equal(t, "reuse", string(b.data[:5]))
@@ -47,9 +46,9 @@ func TestTimeouts(t *testing.T) {
 			join(a, b, nil)
 			peer.Kill()
 			a.post(verbs.OpWrite, 0, 1)
-			time.Sleep(want - 1)
+			time.Sleep(want - time.Nanosecond)
 			require.False(t, a.poll())
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			synctest.Wait()
 			require.True(t, a.poll())
 			require.Equal(t, verbs.RetryExceeded, a.polled[0].Status)
@@ -73,7 +72,9 @@ func TestRCHidesFaults(t *testing.T) {
 		a.post(verbs.OpSend, 8, len(want))
 		a.post(verbs.OpFetchAdd, 0, 8)
 		a.post(verbs.OpRead, 8192, 8+len(want))
-		require.Zero(t, a.wait()|a.wait()|a.wait()|b.wait())
+		for _, e := range []*end{a, a, a, b} {
+			require.Equal(t, verbs.Success, e.wait())
+		}
 		require.False(t, b.poll())
 		require.EqualValues(t, i, binary.NativeEndian.Uint64(a.data))
 		require.Equal(t, want, a.data[8200:][:len(want)])

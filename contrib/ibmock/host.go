@@ -68,7 +68,7 @@ func (f *Fabric) add(d Description, twin bool) (*Host, error) {
 		dev := &h.desc.Devices[i]
 		f.serial++
 		dev.GUID = cmp.Or(dev.GUID, 0x0002c903<<32|Hex(f.serial))
-		a := &adapter{host: h, desc: dev, limits: dev.Limits.effective(), qps: map[uint32]*queuePair{}, lastQP: 0xff}
+		a := &adapter{host: h, desc: dev, limits: withDefaults(dev.Limits), qps: map[uint32]*queuePair{}, lastQP: 0xff}
 		for j := range dev.Ports {
 			a.ports = append(a.ports, newPort(a, j+1))
 		}
@@ -79,7 +79,7 @@ func (f *Fabric) add(d Description, twin bool) (*Host, error) {
 	return h, nil
 }
 
-func (l Limits) effective() Limits {
+func withDefaults(l Limits) Limits {
 	defaults := defaultLimits
 	for i, field := range l.fields() {
 		*field = max(0, cmp.Or(*field, *defaults.fields()[i]))

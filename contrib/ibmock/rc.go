@@ -194,10 +194,12 @@ func (q *queuePair) respondToSend(from *queuePair, payload []byte, last bool) ve
 
 func (q *queuePair) respondToAccess(w *work, payload []byte, offset, n int) ([]byte, verbs.Status) {
 	need := verbs.RemoteAtomic
-	if w.op == verbs.OpWrite {
+	switch w.op {
+	case verbs.OpWrite:
 		need = verbs.RemoteWrite
-	} else if w.op == verbs.OpRead {
+	case verbs.OpRead:
 		need = verbs.RemoteRead
+	default:
 	}
 	if fetches(w.op) && q.attr.ReadsIn == 0 ||
 		isAtomic(w.op) && (w.remote.address%8 != 0 || !enabled(q.device.adapter.desc.Atomics)) {

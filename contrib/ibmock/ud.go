@@ -36,9 +36,9 @@ func (q *queuePair) sendDatagram(w *work) {
 		fr.qkey = q.attr.QKey
 	}
 	if held := &q.held; !held.waiting && q.chance(f.faults.Reorder) {
-		kept := append(held.frame.payload[:0], fr.payload...)
+		fr.payload = append(held.frame.payload[:0], fr.payload...) //nolint:gocritic // reuses the last copy's space
 		*held = heldDatagram{waiting: true, until: time.Now().Add(holdTime), path: *w.path, frame: fr}
-		held.frame.path, held.frame.payload = &held.path, kept
+		held.frame.path = &held.path
 	} else {
 		q.deliver(&fr)
 		if q.chance(f.faults.Duplicate) {
