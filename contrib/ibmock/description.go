@@ -22,7 +22,7 @@ const (
 // Description is the RDMA devices of one machine, as one process sees them.
 // Zero fields take their defaults. Its JSON is the stored format, which
 // docs/ibmock.md describes.
-type Description struct {
+type Description struct { //nolint:recvcheck // only UnmarshalJSON changes it
 	Format int    `json:"format"`
 	About  string `json:"about,omitempty"`
 	// LockedMemory bounds the registered bytes, in whole pages. Zero is no limit.

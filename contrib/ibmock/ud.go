@@ -36,7 +36,7 @@ func (q *queuePair) sendDatagram(w *work) {
 		fr.qkey = q.attr.QKey
 	}
 	if held := &q.held; !held.waiting && q.chance(f.faults.Reorder) {
-		fr.payload = append(held.frame.payload[:0], fr.payload...) //nolint:gocritic // reuses the last copy's space
+		fr.payload = append(held.frame.payload[:0], fr.payload...)
 		*held = heldDatagram{waiting: true, until: time.Now().Add(holdTime), path: *w.path, frame: fr}
 		held.frame.path = &held.path
 	} else {
