@@ -104,7 +104,7 @@ func (d *device) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 		init.srq, init.cap.max_recv_wr, init.cap.max_recv_sge = shared.handle, 0, 0
 	}
 	handle, err := createOn(d, "ibv_create_qp", func() (*C.struct_ux_qp, error) {
-		handle, errno := C.call_ibv_create_qp(d.calls, d.pd, &init)
+		handle, errno := C.call_ibv_create_qp(d.calls, d.pd, &init) //nolint:gocritic // objects to code that cgo generates
 		return handle, errno
 	})
 	if err != nil {

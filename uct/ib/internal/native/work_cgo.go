@@ -158,7 +158,7 @@ func (s *sendSlot) gather(r *verbs.SendRequest, room []byte) []byte {
 	if r.Flags&verbs.Inline != 0 {
 		n := copy(room, r.Local[0].Data)
 		if n += copy(room[n:], r.Local[1].Data); n > 0 {
-			s.segments[0], s.wr.num_sge = C.struct_ux_sge{addr: C.uint64_t(address(&room[0])), length: C.uint32_t(n)}, 1
+			s.segments[0], s.wr.num_sge = C.struct_ux_sge{addr: address(&room[0]), length: C.uint32_t(n)}, 1
 		}
 		return room[n:]
 	}
@@ -176,7 +176,7 @@ func (s *sendSlot) aim(r *verbs.SendRequest, datagram bool) {
 	wr := &s.wr
 	switch {
 	case datagram:
-		wr.target, wr.low, wr.high = C.uint64_t(address(r.AH.(*ah).handle)), C.uint32_t(r.DestQP), C.uint32_t(r.QKey)
+		wr.target, wr.low, wr.high = address(r.AH.(*ah).handle), C.uint32_t(r.DestQP), C.uint32_t(r.QKey)
 	case r.Op == verbs.OpFetchAdd || r.Op == verbs.OpCompareSwap:
 		first := r.Operand
 		if r.Op == verbs.OpCompareSwap {

@@ -1,0 +1,91 @@
+//go:build rdmalab
+
+package gtest_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+func visitAcrossLab(t *testing.T, tls string, env ...string) *visit {
+	inLab(t)
+	return visitOwner(t, ucp.Options{AllowEmulation: tls == overUD, Config: gtest.Env(append(env, tls, onRxe0)...)}, tls, onRxe1)
+}
+
+func TestLabStoppedOwner(t *testing.T) { visitAcrossLab(t, overRC).checkOneSided(t) }
+
+func TestLabClosedRegion(t *testing.T) {
+	for _, tls := range []string{overRC, overUD} {
+		v := visitAcrossLab(t, tls)
+		v.checkRevoked(t, v.heap)
+	}
+}
+
+func TestLabKilledOwner(t *testing.T) {
+	const peerTimeout, lateness = 4 * time.Second, time.Second // the guest is slow
+	for _, tls := range []string{overRC, overUD} {
+		t.Run(tls, func(t *testing.T) {
+			v := visitAcrossLab(t, tls, "UCX_PEER_TIMEOUT="+peerTimeout.String())
+			v.stop()
+			v.signal(syscall.SIGKILL)
+			if tls == overUD { // RC notices even when idle
+				_, err := v.heap.StartPut(0, []byte{1})
+				require.NoError(t, err)
+			}
+			select {
+			case <-v.ep.Done():
+			case <-time.After(peerTimeout + lateness):
+				t.Fatal("the promise is to notice within the peer timeout")
+			}
+			require.ErrorIs(t, v.heap.Put(t.Context(), 0, []byte{1}), ucs.ErrPeerFailed)
+		})
+	}
+}
+
+// The test runs itself again as nobody, since root has no such limit.
+func TestLabBufferBeyondTheLockedMemoryLimit(t *testing.T) {
+	const limit, size, variable = 8 << 20, 12 << 20, "GTEST_TARGET"
+	if target := os.Getenv(variable); target != "" {
+		var peer exports
+		require.NoError(t, json.Unmarshal([]byte(target), &peer))
+		require.NoError(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit, Max: limit}))
+		node := labNode(t, false, overRC, onRxe0)
+		ep, err := node.Worker.Connect(t.Context(), peer.Address)
+		require.NoError(t, err)
+		remote, err := ep.Import(t.Context(), peer.Alloc)
+		require.NoError(t, err)
+
+		src, dst := make([]byte, size), make([]byte, size)
+		_, err = node.Context.Register(src, readWrite)
+		require.ErrorIs(t, err, ucs.ErrLimit)
+		rand.Read(src)
+		require.NoError(t, remote.Put(t.Context(), 0, src))
+		require.NoError(t, remote.Get(t.Context(), 0, dst))
+		require.True(t, bytes.Equal(src, dst))
+		require.Equal(t, ucp.Stats{}, node.Worker.Stats(), "nothing is staged or emulated")
+		return
+	}
+	node := labNode(t, false, overRC, onRxe1)
+	mem := node.Alloc(size, readWrite)
+	target, err := json.Marshal(exports{Address: node.Worker.Address(), Alloc: mem.Export()})
+	require.NoError(t, err)
+	cmd := exec.Command("/proc/self/exe", "-test.timeout=1m", "-test.run=^"+t.Name()+"$")
+	cmd.Env, cmd.Dir = []string{variable + "=" + string(target)}, "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.NotEqual(t, make([]byte, 64), mem.Bytes()[size-64:])
+}

@@ -1,0 +1,183 @@
+//go:build rdmalab
+
+package gtest_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// crossing is an endpoint from rxe0 to a region behind rxe1.
+type crossing struct {
+	from, to *gtest.Node
+	mem      *ucp.Memory
+	ep       *ucp.Endpoint
+	remote   *ucp.Remote
+}
+
+func cross(t *testing.T, tls string, env ...string) *crossing {
+	c := &crossing{
+		from: labNode(t, tls == overUD, append([]string{tls, onRxe0}, env...)...),
+		to:   labNode(t, false, append([]string{tls, onRxe1}, env...)...),
+	}
+	c.mem, c.ep = c.to.Alloc(1<<20, readWrite), c.from.Connect(c.to)
+	c.remote = c.from.Import(c.ep, c.mem)
+	c.check(t, 100)
+	return c
+}
+
+func (c *crossing) check(t *testing.T, size int) {
+	src, dst := make([]byte, size), make([]byte, size)
+	rand.Read(src)
+	require.NoError(t, c.remote.Put(t.Context(), 0, src))
+	require.NoError(t, c.remote.Get(t.Context(), 0, dst))
+	require.True(t, bytes.Equal(src, dst))
+}
+
+// fails returns the error that ends the endpoint.
+func (c *crossing) fails(t *testing.T) error {
+	err := c.remote.Get(t.Context(), 0, make([]byte, 8))
+	require.ErrorIs(t, err, ucs.ErrPeerFailed)
+	<-c.ep.Done()
+	t.Log(err)
+	return err
+}
+
+// recovers connects the same two workers again.
+func (c *crossing) recovers(t *testing.T) {
+	require.EventuallyWithT(t, func(attempt *assert.CollectT) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		ep, err := c.from.Worker.Connect(ctx, c.to.Worker.Address())
+		require.NoError(attempt, err)
+		c.remote, err = ep.Import(ctx, c.mem.Export())
+		require.NoError(attempt, err)
+	}, 15*time.Second, 100*time.Millisecond)
+	c.check(t, 64<<10)
+}
+
+// packet is what a capture shows of a RoCE v2 packet.
+type packet struct {
+	source       netip.Addr
+	trafficClass uint8
+	datagram     bool
+}
+
+// capture listens on lab1. The function returns the kinds of packet that have arrived.
+func capture(t *testing.T) func() map[packet]bool {
+	const all = unix.ETH_P_ALL << 8 // in network byte order
+	inLab(t)
+	link, err := net.InterfaceByName("lab1")
+	require.NoError(t, err)
+	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, unix.Close(fd)) })
+	require.NoError(t, unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: all, Ifindex: link.Index}))
+	return func() map[packet]bool {
+		seen, ip := map[packet]bool{}, make([]byte, 128)
+		for {
+			_, from, err := unix.Recvfrom(fd, ip, 0)
+			if err != nil {
+				require.ErrorIs(t, err, unix.EAGAIN)
+				return seen
+			}
+			if p, ok := parseRoCE(ip); ok && from.(*unix.SockaddrLinklayer).Pkttype == unix.PACKET_HOST {
+				seen[p] = true
+			}
+		}
+	}
+}
+
+func parseRoCE(ip []byte) (p packet, ok bool) {
+	const rocePort, udOpcodes = 4791, 3
+	var udp []byte
+	switch {
+	case ip[0] == 0x45 && ip[9] == unix.IPPROTO_UDP:
+		p, udp = packet{source: netip.AddrFrom4([4]byte(ip[12:])), trafficClass: ip[1]}, ip[20:]
+	case ip[0]>>4 == 6 && ip[6] == unix.IPPROTO_UDP:
+		p, udp = packet{source: netip.AddrFrom16([16]byte(ip[8:])), trafficClass: ip[0]<<4 | ip[1]>>4}, ip[40:]
+	default:
+		return p, false
+	}
+	p.datagram = udp[8]>>5 == udOpcodes
+	return p, binary.BigEndian.Uint16(udp[2:]) == rocePort
+}
+
+func TestLabTrafficClassAndSource(t *testing.T) {
+	for _, c := range []struct {
+		source string
+		class  uint8
+		env    []string
+	}{
+		{"192.0.2.1", 96, []string{"UCX_IB_TRAFFIC_CLASS=96"}},
+		{"2001:db8::1", 40, []string{"UCX_IB_TRAFFIC_CLASS=40", "UCX_IB_GID_INDEX=2"}},
+	} {
+		t.Run(c.source, func(t *testing.T) {
+			arrived, source := capture(t), netip.MustParseAddr(c.source)
+			cross(t, overRC, c.env...)
+			require.Equal(t, map[packet]bool{{source, c.class, true}: true, {source, c.class, false}: true}, arrived())
+		})
+	}
+}
+
+func TestLabPacketLoss(t *testing.T) {
+	for _, tls := range []string{overRC, overUD} {
+		t.Run(tls, func(t *testing.T) {
+			for _, link := range []string{"lab0", "lab1"} {
+				change(t, "tc qdisc add dev "+link+" root netem loss 2%", "tc qdisc del dev "+link+" root")
+			}
+			c := cross(t, tls, "UCX_RC_TIMEOUT=130ms")
+			for range 24 {
+				c.check(t, 128<<10)
+			}
+			require.Regexp(t, `dropped [1-9]`, run(t, "tc -s qdisc show dev lab0"))
+		})
+	}
+}
+
+func TestLabRetryExceeded(t *testing.T) {
+	c := cross(t, overRC, "UCX_RC_RETRY_COUNT=3", "UCX_RC_TIMEOUT=130ms", "UCX_IB_SL=3")
+	run(t, "tc qdisc add dev lab1 ingress", "tc filter add dev lab1 ingress protocol ip flower ip_proto udp dst_port 4791 action drop")
+	err := func() error {
+		defer run(t, "tc qdisc del dev lab1 ingress")
+		return c.fails(t)
+	}()
+	for _, fact := range []string{"retry exceeded", "rxe0:1", "QP", "SL 3", "192.0.2.1", "192.0.2.2"} {
+		require.ErrorContains(t, err, fact)
+	}
+	c.recovers(t)
+}
+
+func TestLabLinkDown(t *testing.T) {
+	c := cross(t, overRC, "UCX_PEER_TIMEOUT=4s")
+	func() {
+		run(t, "ip link set lab0 down")
+		defer run(t, "ip link set lab0 up")
+		require.ErrorContains(t, c.fails(t), "rxe0:1")
+	}()
+	c.recovers(t)
+}
+
+// This comes last, as it leaves the address at another index.
+func TestLabGIDChange(t *testing.T) {
+	c := cross(t, overRC, "UCX_PEER_TIMEOUT=4s")
+	before := gidIndex(t, "192.0.2.1")
+	run(t, "ip address del 192.0.2.1/24 dev lab0", "ip address add 192.0.2.1/24 dev lab0")
+	require.NotEqual(t, before, gidIndex(t, "192.0.2.1"), "the QP holds the old entry")
+	require.ErrorContains(t, c.fails(t), "rxe0:1")
+	c.recovers(t)
+}
