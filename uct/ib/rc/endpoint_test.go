@@ -1,15 +1,26 @@
 package rc_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"testing"
 
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-func TestCloseLeaksNothing(t *testing.T) {
-	r := newRig(t, "UCX_IB_RX_QUEUE_LEN=16", "UCX_RC_TX_CQ_LEN=64", "UCX_RC_TX_MAX_BUFS=4")
+// One driver drops the completions of a destroyed QP, and the other keeps them.
+func TestClose(t *testing.T) {
+	for _, driver := range []string{"mlx5", "rxe"} {
+		t.Run(driver, func(t *testing.T) { checkClose(t, driver) })
+	}
+}
+
+func checkClose(t *testing.T, driver string) {
+	d := ibmock.RoCEHost()
+	d.Devices[0].Driver = driver
+	r := newRigOn(t, d, "UCX_IB_RX_QUEUE_LEN=16", "UCX_RC_TX_CQ_LEN=64", "UCX_RC_TX_MAX_BUFS=4")
 	kept, keptPeer := r.connect()
 	for round := range 100 {
 		a, b := r.connect()
@@ -17,11 +28,18 @@ func TestCloseLeaksNothing(t *testing.T) {
 		r.True(a.sent([]byte("stale"), 0) && a.sent([]byte("too"), 0))
 		r.NoError(a.do(a.Flush))
 		r.True(b.sent(make([]byte, 4000), 0) && b.sent(nil, uct.More))
+		number := b.Address()[1:4]
 		r.NoError(b.Close())
 		r.NoError(a.Close())
 
-		// These may have the same numbers.
-		c, d := r.connect()
+		r.b.reuse = true
+		c, d := r.a.newEnd(), r.b.newEnd()
+		r.b.reuse = false
+		address := d.Address()
+		binary.LittleEndian.PutUint32(address, r.b.newest<<8|uint32(address[0]))
+		r.NoError(c.Connect(r.b.Address(), address))
+		r.NoError(d.Connect(r.a.Address(), c.Address()))
+		r.Equal(number, d.Address()[1:4], "the test needs a reused QP number")
 		c.reaches(d)
 		r.Equal([]string{"ping"}, d.inbox)
 		r.Empty(b.inbox)

@@ -81,7 +81,7 @@ func (r *rig) env(environ ...string) uct.Env {
 }
 
 func (r *rig) open(host *ibmock.Host, environ ...string) *side {
-	s := &side{rig: r, host: host}
+	s := &side{rig: r, host: host, spy: spy{shown: map[uint32]uint32{}}}
 	protocol := rc.New()
 	protocol.Queues = func(d *adapter.Device) (verbs.Queues, error) {
 		s.Queues = d.Verbs

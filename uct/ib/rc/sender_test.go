@@ -3,6 +3,7 @@ package rc_test
 import (
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -70,6 +71,7 @@ func TestCompletionQueueHoldsEverything(t *testing.T) {
 			runtime.Gosched()
 		}
 	}
+	time.Sleep(50 * time.Millisecond) // so that they pile up
 	for _, a := range ends {
 		r.until("the failure", func() bool { _ = a.Send(1, nil, nil, 0); return a.failed() })
 		r.ErrorContains(a.failure, "retry exceeded")

@@ -1,6 +1,7 @@
 package rc_test
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -17,6 +18,11 @@ type spy struct {
 	attr     verbs.QPAttr        // of the last step to RTS
 
 	postError, pollError error
+
+	// With reuse, a new QP seems to have the number of the one closed last.
+	reuse          bool
+	closed, newest uint32
+	shown          map[uint32]uint32 // by true number
 }
 
 type (
@@ -47,14 +53,30 @@ func (s *spy) CreateSRQ(entries int) (verbs.SRQ, error) {
 func (s *spy) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	init.SendCQ, init.RecvCQ, init.SRQ = init.SendCQ.(spyCQ).CQ, init.RecvCQ.(spyCQ).CQ, init.SRQ.(spySRQ).SRQ
 	qp, err := s.Queues.CreateQP(init)
+	if err == nil {
+		if s.newest = qp.Number(); s.reuse {
+			s.shown[s.newest] = s.closed
+		}
+	}
 	return spyQP{qp, s}, err
+}
+
+func (q spyQP) Number() uint32 { return cmp.Or(q.shown[q.QP.Number()], q.QP.Number()) }
+
+func (q spyQP) Close() error {
+	q.closed = q.Number()
+	return q.QP.Close()
 }
 
 func (q spyCQ) Poll(into []verbs.Completion) (int, error) {
 	if q.polls++; q.pollError != nil {
 		return 0, q.pollError
 	}
-	return q.CQ.Poll(into)
+	n, err := q.CQ.Poll(into)
+	for i, c := range into[:n] {
+		into[i].QP = cmp.Or(q.shown[c.QP], c.QP)
+	}
+	return n, err
 }
 
 func (q spySRQ) PostRecv(requests []verbs.RecvRequest) (int, error) {
