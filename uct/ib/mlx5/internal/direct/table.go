@@ -1,0 +1,46 @@
+package direct
+
+import "slices"
+
+// table finds the QP of a completion. An adapter numbers its QPs nearly in
+// sequence, so the low bits make a good hash.
+type table struct {
+	buckets [][]*qp // a power of two, and no fewer than count
+	count   int
+}
+
+func (t *table) bucket(number uint32) *[]*qp { return &t.buckets[int(number)&(len(t.buckets)-1)] }
+
+func (t *table) find(number uint32) *qp {
+	if t.count > 0 {
+		for _, p := range *t.bucket(number) {
+			if p.number == number {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+func (t *table) add(p *qp) {
+	if t.find(p.number) == p {
+		return
+	}
+	if old := t.buckets; t.count == len(old) {
+		t.buckets, t.count = make([][]*qp, max(2*len(old), 1)), 0
+		for _, other := range slices.Concat(old...) {
+			t.add(other)
+		}
+	}
+	b := t.bucket(p.number)
+	*b = append(*b, p)
+	t.count++
+}
+
+func (t *table) remove(p *qp) {
+	b := t.bucket(p.number)
+	if i := slices.Index(*b, p); i >= 0 {
+		*b = slices.Delete(*b, i, i+1)
+		t.count--
+	}
+}
