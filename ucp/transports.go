@@ -3,6 +3,7 @@ package ucp
 import (
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
+	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/rc"
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -18,5 +19,5 @@ func DefaultTransports() []uct.Transport {
 // RDMATransport returns the built-in RDMA protocols on the devices of a provider,
 // such as an ibmock host. With nil they are this machine's.
 func RDMATransport(devices verbs.Provider) uct.Transport {
-	return ib.New(ib.Options{Provider: devices}, rc.New(), ud.New())
+	return ib.New(ib.Options{Provider: devices}, mlx5.RC(), rc.New(), mlx5.UD(), ud.New())
 }

@@ -19,13 +19,12 @@ import (
 const maxCopy = 8 << 10
 
 // New returns rc_verbs, for [ib.New].
-func New() ib.Protocol {
-	return variant{"rc_verbs", verbsSettings, 75 * time.Nanosecond}.protocol()
-}
+func New() ib.Protocol { return protocol("rc_verbs", 75*time.Nanosecond) }
 
-func (v variant) protocol() ib.Protocol {
+func protocol(name string, overhead time.Duration) ib.Protocol {
+	v := variant{tables[name], overhead}
 	return ib.Protocol{
-		Name: v.name, Settings: v.settings, Caps: v.caps,
+		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
 			t, err := v.tune(view)
 			if err != nil {

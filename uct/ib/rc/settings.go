@@ -13,8 +13,11 @@ import (
 )
 
 var (
-	settings      = config.NewTable("RC", "RC transport", adapter.Settings)
-	verbsSettings = config.NewTable("RC_VERBS", "rc_verbs transport", settings)
+	settings = config.NewTable("RC", "RC transport", adapter.Settings)
+	tables   = map[string]*config.Table{
+		"rc_verbs": config.NewTable("RC_VERBS", "rc_verbs transport", settings),
+		"rc_mlx5":  config.NewTable("RC_MLX5", "rc_mlx5 transport", settings),
+	}
 
 	inlineResponseKey = adapter.InlineResponseKey.Override(settings, "64")
 
@@ -64,7 +67,6 @@ func fraction() config.Type[float64] {
 
 // variant is what tells one RC transport from another.
 type variant struct {
-	name     string
 	settings *config.Table
 	overhead time.Duration
 }

@@ -18,8 +18,11 @@ import (
 )
 
 var (
-	settings      = config.NewTable("UD", "UD transports", adapter.Settings)
-	verbsSettings = config.NewTable("UD_VERBS", "UD verbs transport", settings)
+	settings = config.NewTable("UD", "UD transports", adapter.Settings)
+	tables   = map[string]*config.Table{
+		"ud_verbs": config.NewTable("UD_VERBS", "UD verbs transport", settings),
+		"ud_mlx5":  config.NewTable("UD_MLX5", "UD mlx5 transport", settings),
+	}
 
 	// Each place in the send queue has a buffer in locked memory.
 	sendQueueKey = adapter.SendQueueKey.Override(settings, "32")
@@ -51,12 +54,12 @@ func factor() config.Type[float64] {
 }
 
 // New returns the protocol ud_verbs.
-func New() ib.Protocol { return protocol("ud_verbs", verbsSettings, 105*time.Nanosecond) }
+func New() ib.Protocol { return protocol("ud_verbs", 105*time.Nanosecond) }
 
-// protocol returns UD under a name and a table that descends from settings.
-func protocol(name string, table *config.Table, overhead time.Duration) ib.Protocol {
+func protocol(name string, overhead time.Duration) ib.Protocol {
+	table := tables[name]
 	return ib.Protocol{
-		Name: name, Settings: table,
+		Name: name, Settings: table, Variant: protocol,
 		Caps: func(v *adapter.View) (uct.Caps, error) {
 			cost := v.Cost(overhead)
 			cost.Latency = time.Microsecond

@@ -16,6 +16,9 @@ type Device struct {
 	Name  string
 	Attr  verbs.DeviceAttr
 	Verbs verbs.Device
+	// Direct is what the mlx5 protocols share on all ports. It is set while the
+	// transport opens.
+	Direct verbs.Queues
 
 	provider verbs.Provider
 	env      uct.Env

@@ -4,6 +4,8 @@
 package adapter
 
 import (
+	"time"
+
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -14,6 +16,12 @@ type Protocol struct {
 	Name string
 	// Settings descends from the package's [Settings].
 	Settings *config.Table
+	// Variant returns the same logic as another transport, with its overhead for
+	// each operation. Its Settings are a sibling table, named after it.
+	Variant func(name string, overhead time.Duration) Protocol
+	// AdaptiveSLs, if not nil, makes the protocol heed AR_ENABLE on InfiniBand.
+	// It is [verbs.MLX5.AdaptiveSLs], and is called after Queues.
+	AdaptiveSLs func(p *Port) (uint16, error)
 	// Queues makes what becomes [View.Queues], or says why the protocol cannot
 	// run on the device. If it is nil, the device's own are used.
 	Queues func(d *Device) (verbs.Queues, error)

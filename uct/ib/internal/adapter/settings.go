@@ -35,7 +35,11 @@ var (
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
 
 	slKey = config.Declare(Settings, "SL", "auto", config.OrAuto(config.Int(0, 15)),
-		"Service level. On RoCE its low 3 bits are the VLAN priority. auto is 0.")
+		"Service level. On RoCE its low 3 bits are the VLAN priority.\n"+
+			"auto is 0, or for the mlx5 transports on InfiniBand the lowest that suits AR_ENABLE.")
+	adaptiveKey = config.Declare(Settings, "AR_ENABLE", "auto", config.Ternary(),
+		"Whether the mlx5 transports want an SL with adaptive routing on InfiniBand.\n"+
+			"yes and no insist, try prefers one, and auto does not care.")
 	trafficClassKey = config.Declare(Settings, "TRAFFIC_CLASS", "auto", config.OrAuto(config.Int(0, 255)),
 		"Traffic class. On RoCE v2 it is the IP ToS byte, four times the DSCP.\n"+
 			"auto is 0, but on RoCE v2 the port's own setting or else 106.")

@@ -64,6 +64,11 @@ func (p *Port) NewView(protocol *Protocol) (*View, error) {
 			return nil, err
 		}
 	}
+	if protocol.AdaptiveSLs != nil && !s.RoCE() {
+		if v.SL, err = chooseSL(p, protocol); err != nil {
+			return nil, err
+		}
+	}
 	v.warning = v.untaggedWarning(s, slKey.Via(table).Source(cfg))
 	return v, nil
 }
