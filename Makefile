@@ -2,10 +2,14 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
 PERFTEST = bin/ucxgo perftest --spawn --zero-copy -f -s 1M -w 100
+CONTAINER = --mock contrib/ibmock/testdata/hosts/hidden-foreign-gids.json
+MOCKTEST = bin/ucxgo perftest -l $(CONTAINER) --zero-copy --verify -f -t ucp_put_bw -s 64K -n 200 -w 10
 LAB_TESTS ?= ^TestLab
 LAB_FLAGS ?= -test.v
+ORACLE = uct/ib/mlx5/internal/oracle
+ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test test-race test-abi test-rdma lint clean
+.PHONY: build run test test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-rdma lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -15,6 +19,10 @@ run: build
 	$(PERFTEST) -t ucp_put_bw -n 1000 --verify
 	$(PERFTEST) -t ucp_get -n 1000 --verify
 	$(PERFTEST) -t ucp_put_bw -n 10000
+	@echo; echo "== A container on RoCE, mocked: its GIDs, zero-copy RMA over RC, and the refusal with UD alone"
+	bin/ucxgo info -d $(CONTAINER)
+	$(MOCKTEST)
+	UCX_TLS=ud $(MOCKTEST) 2>&1 | grep 'no zero-copy path'
 
 test:
 	$(GO) test -timeout 5m ./...
@@ -27,6 +35,17 @@ test-race:
 test-abi:
 	CGO_ENABLED=1 $(GO) test -count=1 -timeout 2m -tags rdmaheaders ./uct/ib/internal/native
 
+bin/fake-kernel.so: $(ORACLE)/testdata/kernel.c $(ORACLE)/testdata/kernel.h
+	mkdir -p bin
+	$(CC) -O1 -Wall -Werror -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
+
+# These two need a C compiler, libibverbs-dev and ibverbs-providers.
+test-mlx5: bin/fake-kernel.so
+	$(ON_FAKE_KERNEL) -timeout 5m $(MLX5_FLAGS)
+
+bench-mlx5: bin/fake-kernel.so
+	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
+
 # Needs a C compiler and scripts/rdma-lab --setup. Builds here, and runs in one guest.
 test-rdma: export CGO_ENABLED = 1
 test-rdma:
@@ -38,7 +57,7 @@ test-rdma:
 
 # Needs golangci-lint, at the version in .ci/run.
 lint:
-	$(GOLANGCI_LINT) run --build-tags rdmaheaders,rdmalab ./...
+	$(GOLANGCI_LINT) run --build-tags rdmaheaders,rdmalab,mlx5oracle ./...
 
 clean:
 	rm -rf bin

@@ -13,7 +13,7 @@ import (
 
 // Inventory is what the transports found on this machine.
 type Inventory struct {
-	// Resources can be used. Their Domain and Open are nil.
+	// Resources can be used. Their domains have been closed, and Open is nil.
 	Resources []uct.Resource
 	Dropped   []uct.Dropped
 }
@@ -28,7 +28,7 @@ func Survey(o Options) (Inventory, error) {
 	w := newWorker(c)
 	inventory := Inventory{Dropped: w.dropped}
 	for _, l := range w.locals {
-		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps})
+		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps, Domain: l.Domain})
 	}
 	return inventory, errors.Join(w.Close(), c.Close())
 }

@@ -58,7 +58,7 @@ func (lb *loopback) apply(w *Worker, mem *Memory, m wire.Atomic) (old uint64, er
 	defer lb.mu.Unlock()
 	ctx := context.Background() // the peer timeout bounds each step
 	if lb.endpoint == nil || lb.endpoint.Err() != nil {
-		if lb.endpoint, err = w.Connect(ctx, w.address); err != nil {
+		if lb.endpoint, err = w.Connect(ctx, w.Address()); err != nil {
 			return 0, err
 		}
 	}

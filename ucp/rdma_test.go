@@ -253,3 +253,12 @@ func TestIdleUDEndpointsAreSmall(t *testing.T) {
 	require.Less(t, each, uint64(2048))
 	require.Contains(t, a.Worker.Counters(), "ud_verbs/mlx5_0:1/rx_foreign_gid")
 }
+
+func TestTheAddressFollowsAGIDChange(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	a, b := fabric.NewNode(options(false)), fabric.NewNode(options(false))
+	old, moved := b.Worker.Address(), netip.MustParseAddr("::ffff:198.18.0.222")
+	require.NoError(t, b.Host.SetGID("mlx5_0", 1, ibmock.GID{Index: 3, GID: moved, Type: ibmock.TypeV2, Netdev: "eth0"}))
+	require.Eventually(t, func() bool { return !bytes.Equal(old, b.Worker.Address()) }, time.Minute, time.Millisecond)
+	require.NoError(t, a.Import(a.Connect(b), b.Alloc(8, readWrite)).Put(t.Context(), 0, []byte{1}))
+}

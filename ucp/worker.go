@@ -23,7 +23,6 @@ type Worker struct {
 	context *Context
 	id      uint64
 	token   wire.Token
-	address []byte
 	locals  []*wireup.Local
 	dropped []uct.Dropped
 
@@ -34,13 +33,14 @@ type Worker struct {
 	self      loopback
 
 	// mu guards what follows, the interfaces, and all that hangs off the worker.
-	mu        sync.Mutex
-	closing   bool // no new endpoints
-	closed    bool // the interfaces are gone
-	endpoints map[uint64]*Endpoint
-	strangers int // accepted connections that are not yet admitted
-	ops       pool[op]
-	fragments pool[fragment]
+	mu          sync.Mutex
+	closing     bool   // no new endpoints
+	closed      bool   // the interfaces are gone
+	lastAddress []byte // once closed
+	endpoints   map[uint64]*Endpoint
+	strangers   int // accepted connections that are not yet admitted
+	ops         pool[op]
+	fragments   pool[fragment]
 	// temporaries counts the buffers that are registered for one fragment.
 	temporaries int
 	engine
@@ -89,8 +89,6 @@ func newWorker(c *Context) *Worker {
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	rand.Read(w.token[:])
-	address := wire.WorkerAddress{Context: c.id, Token: w.token, AtomicDomain: c.atomicDomain}
-	address.Worker = w.id
 	for i := range c.resources {
 		r := &c.resources[i]
 		l, err := w.openInterface(r)
@@ -98,13 +96,8 @@ func newWorker(c *Context) *Worker {
 			w.dropped = append(w.dropped, uct.Dropped{Name: r.Name, Device: r.Device, Reason: err})
 			continue
 		}
-		if l.WireupOnly {
-			address.WireupOnly.Add(len(w.locals))
-		}
 		w.locals = append(w.locals, l)
-		address.Entries = append(address.Entries, l.Entry())
 	}
-	w.address = address.Encode()
 	go w.serve()
 	return w
 }
@@ -137,8 +130,28 @@ func (w *Worker) openInterface(r *uct.Resource) (*wireup.Local, error) {
 }
 
 // Address returns what a peer passes to [Worker.Connect]. It holds the token
-// that admits a peer, so hand it only to those who may connect.
-func (w *Worker) Address() []byte { return slices.Clone(w.address) }
+// that admits a peer, so hand it only to those who may connect. It changes when
+// a device's own address does.
+func (w *Worker) Address() []byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.encodeAddress()
+}
+
+func (w *Worker) encodeAddress() []byte {
+	if w.closed {
+		return slices.Clone(w.lastAddress)
+	}
+	address := wire.WorkerAddress{Context: w.context.id, Token: w.token, AtomicDomain: w.context.atomicDomain}
+	address.Worker = w.id
+	for i, l := range w.locals {
+		if l.WireupOnly {
+			address.WireupOnly.Add(i)
+		}
+		address.Entries = append(address.Entries, l.Entry())
+	}
+	return address.Encode()
+}
 
 // Stats returns the counters as they stand.
 func (w *Worker) Stats() Stats {
@@ -173,6 +186,7 @@ func (w *Worker) Close() (err error) {
 		err = w.closeEndpoints(endpoints...)
 
 		w.mu.Lock()
+		w.lastAddress = w.encodeAddress()
 		w.closed = true
 		w.stopWatching()
 		for _, l := range w.locals {

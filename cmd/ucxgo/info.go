@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib"
 )
 
 func defineInfo(flags *pflag.FlagSet) action {
@@ -18,28 +20,50 @@ func defineInfo(flags *pflag.FlagSet) action {
 	full := flags.BoolP("full", "f", false, "print the settings with help, inheritance and each value's source")
 	devices := flags.BoolP("devices", "d", false, "print the transports, and why any were dropped")
 	asJSON := flags.Bool("json", false, "print -d as JSON")
+	snapshot := flags.Bool("snapshot", false, "print the RDMA devices as a host description, for --mock and ibmock")
+	var mock string
+	defineMock(flags, &mock)
 	return func(_ string, stdout, stderr io.Writer) error {
-		var opts ucp.Options
 		showSettings := *settings || *full
 		switch {
+		case *snapshot && (showSettings || *devices):
+			return usageError{errors.New("--snapshot does not go with -c, -f or -d")}
+		case *snapshot:
+			return onMachine(mock, func(m machine) error { return printSnapshot(m, stdout) })
 		case *asJSON && (showSettings || !*devices):
 			return usageError{errors.New("--json goes with -d alone")}
 		case !showSettings && !*devices:
 			return usageError{errors.New("say what to show: -c for the settings, -d for the transports")}
 		}
-		if showSettings {
-			if *devices {
-				stderr = io.Discard // the survey logs the same warnings
-			}
-			if err := printSettings(opts, *full, stdout, stderr); err != nil {
-				return err
-			}
-		}
 		if *devices {
-			return printDevices(opts, *asJSON, stdout)
+			stderr = io.Discard // the survey logs the same warnings
 		}
-		return nil
+		return onMachine(mock, func(m machine) (err error) {
+			opts := m.options(ucp.Options{})
+			if showSettings {
+				err = printSettings(opts, *full, stdout, stderr)
+			}
+			if err == nil && *devices {
+				err = printDevices(opts, *asJSON, stdout)
+			}
+			return err
+		})
 	}
+}
+
+func printSnapshot(m machine, stdout io.Writer) error {
+	description, err := ibmock.Snapshot(m.devices())
+	if err != nil {
+		return err
+	}
+	return printJSON(stdout, description)
+}
+
+func printJSON[T any](stdout io.Writer, value T) error {
+	encoder := json.NewEncoder(stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
 func printSettings(opts ucp.Options, full bool, stdout, stderr io.Writer) error {
@@ -61,7 +85,7 @@ func notef(stderr io.Writer, format string, args ...any) {
 // devices is the output of info -d. Its lists are never null.
 type devices struct {
 	Transports []transport `json:"transports"`
-	Ports      []struct{}  `json:"ports"` // no built-in transport has any
+	Ports      []ib.Port   `json:"ports"`
 	Dropped    []dropped   `json:"dropped"`
 }
 
@@ -82,7 +106,7 @@ func printDevices(opts ucp.Options, asJSON bool, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	found := devices{Transports: []transport{}, Ports: []struct{}{}, Dropped: []dropped{}}
+	found := devices{Transports: []transport{}, Ports: ib.Ports(inventory.Resources, inventory.Dropped), Dropped: []dropped{}}
 	for _, r := range inventory.Resources {
 		found.Transports = append(found.Transports, transport{r.Name, r.Device, capabilities(&r.Caps)})
 	}
@@ -90,10 +114,7 @@ func printDevices(opts ucp.Options, asJSON bool, stdout io.Writer) error {
 		found.Dropped = append(found.Dropped, dropped{d.Name, d.Device, fmt.Sprint(d.Reason)})
 	}
 	if asJSON {
-		encoder := json.NewEncoder(stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(found)
+		return printJSON(stdout, found)
 	}
 	_, err = io.WriteString(stdout, found.String())
 	return err
@@ -123,6 +144,9 @@ func (d devices) String() string {
 	}
 	if len(d.Transports) == 0 {
 		text.WriteString("  none is usable\n")
+	}
+	for i := range d.Ports {
+		writePort(&text, &d.Ports[i])
 	}
 	if len(d.Dropped) > 0 {
 		text.WriteString("Dropped:\n")

@@ -34,6 +34,7 @@ type perftest struct {
 	cpus   cpu.List
 	port   uint64
 	bind   string
+	mock   string
 
 	spawn, loopback, spawned bool
 }
@@ -51,6 +52,7 @@ func definePerftest(flags *pflag.FlagSet) action {
 	flags.BoolVar(&p.ZeroCopy, "zero-copy", false, "fail rather than emulate")
 	flags.BoolVar(&t.spawn, "spawn", false, "start a server as a second process")
 	flags.BoolVarP(&t.loopback, "loopback", "l", false, "run both sides in this process")
+	defineMock(flags, &t.mock)
 	flags.VarP(number{&t.port, upTo(math.MaxUint16)}, "port", "p", "the server's TCP `port`; with 0 it picks one")
 	flags.StringVar(&t.bind, "bind", "", "the `address` that the server listens on (default: all)")
 	flags.VarP(&t.cpus, "cpus", "c", "run on these CPUs, such as 1 or 0,2-3; --spawn gives its server the second half")
@@ -111,6 +113,8 @@ func (t *perftest) check(host string) error {
 	switch {
 	case t.spawn && t.loopback, local && host != "":
 		return errors.New("give only one of HOST, --spawn and -l")
+	case t.mock != "" && !t.loopback:
+		return errors.New("--mock goes with -l: its fabric lives in one process")
 	case !local && host == "":
 		return nil // a server, which takes the rest from its client
 	case t.bind != "":
@@ -139,6 +143,14 @@ func (t *perftest) play(host string, stdout, stderr io.Writer) error {
 	switch {
 	case t.spawned:
 		return serveParent(opts)
+	case t.mock != "":
+		return onMachine(t.mock, func(client machine) error {
+			server, err := client.twin()
+			if err != nil {
+				return err
+			}
+			return perf.Pair(client.options(opts), server.options(opts), t.params, &t.report)
+		})
 	case t.loopback:
 		return perf.Loopback(opts, t.params, &t.report)
 	case t.spawn:

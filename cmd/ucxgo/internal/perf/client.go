@@ -25,19 +25,29 @@ func Loopback(opts ucp.Options, p Params, out *Report) error {
 	if err := n.open(opts, &p); err != nil {
 		return n.close(err)
 	}
+	return n.close(inProcess(&n, &n, opts, opts, p, out))
+}
+
+// Pair plays both parts in this process, each on a context of its own.
+func Pair(client, server ucp.Options, p Params, out *Report) error {
+	var near, far node
+	return far.close(near.close(inProcess(&near, &far, client, server, p, out)))
+}
+
+func inProcess(client, server *node, clientOpts, serverOpts ucp.Options, p Params, out *Report) error {
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() {
 		c := newControl(far, "client")
 		_, err := c.answer(message{Kind: kindHello}, helloTimeout)
 		if err == nil {
-			err = follow(c, &n, opts, &p)
+			err = follow(c, server, serverOpts, &p)
 		}
 		served <- c.finish(err)
 	}()
 	c := newControl(near, "server")
-	err := c.finish(lead(c, &n, opts, &p, out))
-	return n.close(cmp.Or(err, <-served))
+	err := c.finish(lead(c, client, clientOpts, &p, out))
+	return cmp.Or(err, <-served)
 }
 
 func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {

@@ -1,0 +1,42 @@
+package ib_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+func TestPeersThatCannotMeetAreRefused(t *testing.T) {
+	partitioned := func(pkey ibmock.Hex) ibmock.Description {
+		d := ibmock.InfiniBandHost()
+		d.Devices[0].Ports[0].PKeys = []ibmock.Hex{pkey}
+		return d
+	}
+	roce := ibmock.RoCEHost()
+	for _, c := range []struct {
+		a, b ibmock.Description
+		env  []string // of b
+		want string
+	}{
+		{roce, ibmock.InfiniBandHost(), nil, "link layers differ"},
+		{roce, roce, []string{"UCX_IB_GID_INDEX=2"}, "RoCE versions differ.*RoCE v2.*RoCE v1"},
+		{roce, roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
+		{partitioned(0x8001), partitioned(0x8002), nil, "partitions differ.*8001.*8002"},
+		{partitioned(1), partitioned(1), nil, "limited members"},
+	} {
+		fabric := gtest.NewFabric(t, c.a)
+		a := fabric.NewNode(ucp.Options{})
+		host, err := fabric.AddPeer(c.b)
+		require.NoError(t, err)
+		b := gtest.NewNode(t, ucp.Options{Config: gtest.Env(c.env...), Transports: []uct.Transport{ucp.RDMATransport(host)}})
+		_, err = a.Worker.Connect(t.Context(), b.Worker.Address())
+		require.ErrorIs(t, err, ucs.ErrUnreachable)
+		require.Regexp(t, c.want, err.Error())
+	}
+}
