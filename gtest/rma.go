@@ -29,10 +29,7 @@ type Route struct {
 // initiator forbids emulation, so run it with both settings.
 func RMA(t *testing.T, newRoute func(t *testing.T) Route) {
 	t.Helper()
-	for _, c := range []struct {
-		name string
-		run  func(*trip)
-	}{
+	runTrips(t, newRoute, []tripCase{
 		{"PutGet", checkPutGet},
 		{"RegisteredBuffers", checkRegisteredBuffers},
 		{"Pipeline", checkRequests},
@@ -48,7 +45,17 @@ func RMA(t *testing.T, newRoute func(t *testing.T) Route) {
 		{"Shutdown", checkShutdown},
 		{"PeerCloses", checkPeerCloses},
 		{"UseAfterClose", checkUseAfterClose},
-	} {
+	})
+}
+
+type tripCase struct {
+	name string
+	run  func(*trip)
+}
+
+func runTrips(t *testing.T, newRoute func(t *testing.T) Route, cases []tripCase) {
+	t.Helper()
+	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRoute(t)
 			c.run(&trip{T: t, Route: r, ctx: bounded(t), ep: r.Initiator.Connect(r.Target)})
@@ -56,7 +63,7 @@ func RMA(t *testing.T, newRoute func(t *testing.T) Route) {
 	}
 }
 
-// trip is one subtest of [RMA].
+// trip is one subtest of [RMA] or [Messages].
 type trip struct {
 	*testing.T
 	Route

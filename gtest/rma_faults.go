@@ -101,8 +101,7 @@ func checkCancel(t *trip) {
 	mem, remote := t.region(size, readWrite)
 	copy(mem.Bytes(), bytes.Repeat([]byte{1}, size))
 	dst := make([]byte, size)
-	ended, cancel := context.WithCancel(t.ctx)
-	cancel()
+	ended := t.ended()
 	require.ErrorIs(t, remote.Get(ended, 0, dst), context.Canceled)
 	t.same(make([]byte, size), dst)
 

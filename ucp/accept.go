@@ -53,13 +53,13 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 		return false
 	}
 	x.admitted(w)
-	x.stage, e.peerID, e.peerContext = awaitAck, m.From, m.Context
+	x.stage, e.peerID, e.peerContext, e.peerWindow = awaitAck, m.From, m.Context, int(m.Window)
 	first.remoteDomain = entries[0].Domain
 	first.admit()
 
 	reply := wire.Wireup{
 		Step: wire.Reply, From: e.id, To: m.From, Address: wire.Address{Worker: w.id},
-		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1,
+		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1, Window: uint32(w.context.window.bytes),
 	}
 	var refusal string
 	for i := 1; i < len(entries); i++ {

@@ -158,7 +158,7 @@ func (e *Endpoint) onChallenge(first *lane, m *wire.Control) {
 
 	request := wire.Wireup{
 		Step: wire.Request, From: e.id, Address: wire.Address{Worker: w.id},
-		Proof: x.admission.Prove(wireup.Initiator, 0), Context: w.context.id,
+		Proof: x.admission.Prove(wireup.Initiator, 0), Context: w.context.id, Window: uint32(w.context.window.bytes),
 	}
 	for _, pair := range x.plan.Lanes(winner, x.silent, railsKey.Get(w.context.config)) {
 		l, entry, err := first, pair.Entry(), error(nil)
@@ -191,7 +191,7 @@ func (e *Endpoint) onReply(m *wire.Wireup) bool {
 		e.fail(fmt.Errorf("%w: whoever answered cannot prove that the address is theirs", ucs.ErrRejected))
 		return true
 	}
-	e.peerID, x.stage = m.From, awaitJoined
+	e.peerID, e.peerWindow, x.stage = m.From, int(m.Window), awaitJoined
 	e.lanes[0].admit()
 	for _, l := range e.lanes[1:] {
 		if l == nil {

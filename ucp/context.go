@@ -30,6 +30,7 @@ type Context struct {
 	closeLog     func() error
 	clock        ucs.Clock
 	peerTimeout  time.Duration
+	window       quota // of each endpoint
 	secret       []byte
 	allowC       bool
 	emulationBan string // empty if emulation is allowed
@@ -80,6 +81,7 @@ func openContext(o *Options) (*Context, error) {
 	c := &Context{
 		id: randomID(), config: cfg, log: o.Logger, closeLog: func() error { return nil }, clock: o.Clock,
 		peerTimeout: peerTimeoutKey.Get(cfg), secret: slices.Clone(o.Secret), allowC: o.AllowCPeers,
+		window:  quotaOf(int(unexpectedKey.Get(cfg))),
 		workers: map[*Worker]struct{}{}, memories: map[*Memory]struct{}{}, stuck: make(chan bool),
 	}
 	if c.log == nil {

@@ -26,7 +26,7 @@ type emulation struct {
 // ask sends the request for a fragment, whose header is in the worker's scratch space.
 func (f *fragment) ask(id uint8, header, payload []byte) error {
 	e := f.op.endpoint
-	if e.unanswered++; e.unanswered > maxUnanswered || !e.messages.send(id, header, payload) {
+	if e.unanswered++; e.unanswered > maxUnanswered || !e.messages.send(id, header, payload, 0) {
 		f.release()
 		return uct.ErrBusy
 	}
@@ -96,8 +96,8 @@ func (e *Endpoint) answerPut(err error) bool {
 }
 
 func (e *Endpoint) answerGet(message []byte) bool {
-	m, data, ok := wire.ParseGetReply(message)
-	f := e.awaiting(m.Request)
+	m, data, ok := wire.ParsePart(wire.IDGetReply, message)
+	f := e.awaiting(m.Of)
 	if !ok || f == nil || f.op.kind != kindGet || m.Offset != uint64(f.received) || len(data) > len(f.buf)-f.received {
 		return false
 	}

@@ -2,13 +2,9 @@ package ucp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
-	"go.uber.org/zap"
-
-	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -23,6 +19,8 @@ type Endpoint struct {
 
 	// Fixed once the wireup has ended.
 	peerWorker, peerContext, peerID uint64
+	peerWindow                      int
+	foreign                         bool // the peer is C UCX, which gets none of our additions
 
 	// Under the worker's lock.
 	wiring   *wiring // nil once the wireup has ended
@@ -32,6 +30,8 @@ type Endpoint struct {
 	absent   []string // why there are no other lanes
 	closing  bool
 	err      error
+	linger   int // polls left in which a failed endpoint still receives
+	mail     *mail
 
 	started  list[op] // puts, gets, atomics and flushes, oldest first
 	setups   list[op] // the connect, and imports
@@ -69,7 +69,7 @@ func (e *Endpoint) Err() error {
 	}
 }
 
-// Fence makes operations that start later wait for those that started earlier.
+// Fence makes puts, gets and atomics that start later wait for those that started earlier.
 // Without one, outstanding operations are unordered.
 func (e *Endpoint) Fence() {
 	e.worker.mu.Lock()
@@ -80,7 +80,7 @@ func (e *Endpoint) Fence() {
 	}
 }
 
-// Flush returns when all operations that started earlier have ended and the
+// Flush returns when the puts, gets and atomics that started earlier have ended and the
 // target's CPU can see their effect. Call it before telling the target by other
 // means. It does not report their errors, and they must still be waited for.
 func (e *Endpoint) Flush(ctx context.Context) error {
@@ -98,11 +98,14 @@ func (e *Endpoint) StartFlush() (Request, error) {
 	if err := e.usable(); err != nil {
 		return Request{}, e.wrap("flush", err)
 	}
-	return e.startFlush("flush").request(), nil
+	return e.startFlush(false).request(), nil
 }
 
-func (e *Endpoint) startFlush(name string) *op {
-	o := e.worker.newOp(e, kindFlush, name)
+func (e *Endpoint) startFlush(closing bool) *op {
+	o := e.worker.newOp(e, kindFlush, "flush")
+	if o.drains = closing; closing {
+		o.name = "close"
+	}
 	e.started.push(&o.order, o)
 	// It waits in no queue, as later operations need not wait for it.
 	if o.fenced = true; e.started.front() != o {
@@ -121,13 +124,13 @@ func (e *Endpoint) peerName() string { return fmt.Sprintf("%016x", e.peerWorker)
 
 // usable says why no operation can start.
 func (e *Endpoint) usable() error {
-	switch w := e.worker; {
+	switch {
 	case e.closing:
 		return ucs.ErrClosed
-	case e.err == nil && w.ops.full():
-		return fmt.Errorf("%w: %d requests have not been waited for", ucs.ErrLimit, len(w.ops.slots))
+	case e.err != nil:
+		return e.err
 	}
-	return e.err
+	return e.worker.usable()
 }
 
 // start puts a put, get or atomic in line, and posts what it can.
@@ -154,7 +157,12 @@ func (e *Endpoint) start(o *op) {
 }
 
 func (e *Endpoint) queueOf(o *op) *list[op] {
-	if o.emulated && o.flush == 0 {
+	switch {
+	case o.kind == kindSend:
+		return &e.mail.outgoing
+	case o.kind == kindWrite:
+		return &e.mail.stream.writes
+	case o.kind == kindData, o.emulated && o.flush == 0:
 		return &e.software
 	}
 	return &e.native
@@ -180,7 +188,7 @@ func (e *Endpoint) advance() {
 		if e.fence = false; e.slow.Load() && !e.closing {
 			e.slow.Store(false)
 		}
-	case first.kind == kindFlush && first.fenced:
+	case first.kind == kindFlush && first.fenced && (!first.drains || e.mail == nil || e.mail.exchanges.empty()):
 		first.fenced, first.flush = false, e.unseen
 		e.enqueue(first)
 	}
@@ -216,88 +224,11 @@ func (e *Endpoint) pump() bool {
 	e.sendReplies()
 	e.run(&e.native)
 	e.run(&e.software)
+	if m := e.mail; m != nil {
+		e.run(&m.outgoing)
+		e.run(&m.stream.writes)
+		drained = drained && m.outgoing.empty() && m.stream.writes.empty()
+	}
+	drained = e.err == nil && e.messages.drain() && drained
 	return !drained || len(e.replies) > 0 || !e.native.empty() || !e.software.empty()
-}
-
-// fail ends the endpoint, as soon as no transport is calling us. The first
-// reason stands.
-func (e *Endpoint) fail(err error) {
-	if e.err == nil {
-		e.err = err
-		e.slow.Store(true)
-		e.worker.later(e.teardown)
-	}
-}
-
-// violation fails the endpoint of a peer that broke the protocol.
-func (e *Endpoint) violation(what string) {
-	e.fail(fmt.Errorf("%w: the peer sent %s", ucs.ErrPeerFailed, what))
-}
-
-var errGoodbye = fmt.Errorf("%w: the peer closed the endpoint", ucs.ErrPeerFailed)
-
-func (e *Endpoint) teardown() {
-	w := e.worker
-	if !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, errGoodbye) {
-		w.context.log.Info("endpoint failed", zap.String("peer", e.peerName()), zap.Error(e.err))
-	}
-	for r := range e.remotes {
-		r.closeKeys()
-	}
-	// The buffers are free only when the lanes are closed.
-	for _, l := range e.lanes {
-		l.close()
-	}
-	if e.wiring != nil {
-		e.wiring.end(w)
-	}
-	delete(w.endpoints, e.id)
-	close(e.done)
-	for _, o := range append(e.setups.items(), e.started.items()...) {
-		o.stop(e.err)
-		for !o.fragments.empty() {
-			o.fragments.front().release()
-		}
-		o.step()
-	}
-	e.replies, e.routes = nil, nil
-}
-
-// receive handles a message of an endpoint whose wireup has ended.
-func (e *Endpoint) receive(id uint8, data []byte) {
-	var ok bool
-	switch id {
-	case wire.IDPut:
-		ok = e.servePut(data)
-	case wire.IDGet:
-		ok = e.serveGet(data)
-	case wire.IDAtomic:
-		ok = e.serveAtomic(data)
-	case wire.IDCompletion:
-		m, valid := wire.ParseCompletion(data)
-		ok = valid && m.Endpoint == e.id && e.answerPut(nil)
-	case wire.IDGetReply:
-		ok = e.answerGet(data)
-	case wire.IDAtomicReply:
-		ok = e.answerAtomic(data)
-	case wire.IDControl:
-		ok = e.receiveControl(data)
-	}
-	if !ok {
-		e.violation(fmt.Sprintf("a bad message of type %d", id))
-	}
-}
-
-func (e *Endpoint) receiveControl(data []byte) bool {
-	m, ok := wire.ParseControl(data)
-	switch m.Kind {
-	case wire.Probe:
-		e.messages.signal(wire.Alive)
-	case wire.Refuse, wire.Unsupported:
-		return ok && e.answerRefusal(&m)
-	case wire.Goodbye:
-		e.fail(errGoodbye)
-	default:
-	}
-	return ok
 }

@@ -1,6 +1,8 @@
 package ucp
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -25,13 +27,12 @@ type lane struct {
 	transfers uct.TransferEndpoint
 	atomics   uct.AtomicEndpoint
 	importer  uct.Importer
-	outbox    []message // control messages, which wait for no data
+	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
+	outbox bytes.Buffer
 }
 
-type message struct {
-	id   uint8
-	data []byte
-}
+// maxOutbox is more than a peer that keeps to its windows can make us owe it.
+const maxOutbox = 1 << 30
 
 // attach gives the lane its connection, if that has what its Caps claim.
 func (l *lane) attach(conn uct.Endpoint) error {
@@ -67,14 +68,14 @@ func (l *lane) close() {
 	if err := l.conn.Close(); err != nil {
 		l.endpoint.worker.context.log.Warn("closing a lane", zap.Stringer("lane", l.local), zap.Error(err))
 	}
-	l.conn, l.outbox = nil, nil
+	l.conn, l.outbox = nil, bytes.Buffer{}
 }
 
 // Receive implements [uct.Handler].
 func (l *lane) Receive(id uint8, data []byte) {
 	race.Sync()
 	switch e := l.endpoint; {
-	case e.err != nil:
+	case e.err != nil && !e.lingering():
 	case e.wiring != nil:
 		e.receiveWireup(l, id, data)
 	case l != e.messages:
@@ -89,7 +90,7 @@ func (l *lane) Receive(id uint8, data []byte) {
 func (l *lane) Failed(err error) {
 	e := l.endpoint
 	if e.wiring == nil {
-		e.fail(l.peerFailed(err))
+		e.failSoon(l.peerFailed(err))
 		return
 	}
 	// Behind the wireup messages that came first.
@@ -97,7 +98,7 @@ func (l *lane) Failed(err error) {
 		switch e := l.endpoint; {
 		case e.err != nil || l.conn == nil:
 		case e.wiring == nil:
-			e.fail(l.peerFailed(err))
+			e.failSoon(l.peerFailed(err))
 		default:
 			e.loseLane(l, err)
 		}
@@ -112,37 +113,53 @@ func (l *lane) peerFailed(err error) error {
 }
 
 // send reports whether a message has left. Any error but ErrBusy ends the lane.
-func (l *lane) send(id uint8, header, payload []byte) bool {
+func (l *lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	race.Sync()
-	err := l.conn.Send(id, header, payload, 0)
+	err := l.conn.Send(id, header, payload, flags)
 	if err == nil {
 		l.endpoint.worker.posted++
 	} else if !errors.Is(err, uct.ErrBusy) {
-		l.outbox = nil
+		l.outbox.Reset()
 		l.Failed(err)
 	}
 	return err == nil
 }
 
-// queue may be called from a handler.
+// queue copies a message, and may be called from a handler.
 func (l *lane) queue(id uint8, data []byte) {
-	l.outbox = append(l.outbox, message{id, data})
-	l.endpoint.schedule()
+	if l.conn == nil {
+		return
+	}
+	var head [5]byte
+	head[0] = id
+	binary.LittleEndian.PutUint32(head[1:], uint32(len(data)))
+	l.outbox.Write(head[:])
+	l.outbox.Write(data)
+	if l.endpoint.schedule(); l.outbox.Len() > maxOutbox {
+		l.endpoint.violation("requests without reading the answers")
+	}
 }
 
-func (l *lane) control(m wire.Control) { l.queue(wire.IDControl, m.Append(nil)) }
+func (l *lane) control(m wire.Control) {
+	l.queue(wire.IDControl, m.Append(l.endpoint.worker.header[:0]))
+}
 
 // signal sends a sign of life, unless one is waiting to leave.
 func (l *lane) signal(kind wire.Kind) {
-	if len(l.outbox) == 0 {
+	if l.outbox.Len() == 0 {
 		l.control(wire.Control{Kind: kind})
 	}
 }
 
 // drain reports whether the outbox is empty.
 func (l *lane) drain() bool {
-	for len(l.outbox) > 0 && l.send(l.outbox[0].id, l.outbox[0].data, nil) {
-		l.outbox = l.outbox[1:]
+	for l.outbox.Len() > 0 {
+		b := l.outbox.Bytes()
+		end := 5 + int(binary.LittleEndian.Uint32(b[1:]))
+		if !l.send(b[0], nil, b[5:end], 0) {
+			return l.outbox.Len() == 0
+		}
+		l.outbox.Next(end)
 	}
-	return len(l.outbox) == 0
+	return true
 }

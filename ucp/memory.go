@@ -241,6 +241,24 @@ func (c *Context) borrow(buf []byte) *Memory {
 	return m
 }
 
+// addressOf is how peers name the start of buf, which lies in m.
+func (m *Memory) addressOf(buf []byte) uint64 {
+	return m.region.Base + uint64(word.Address(buf)-word.Address(m.region.Data))
+}
+
+// registration is nil unless m, which may be nil, is registered with the domain.
+func (m *Memory) registration(domain uint8) uct.Registration {
+	if m == nil || domain < wire.FirstDomain {
+		return nil
+	}
+	return m.registrations[domain-wire.FirstDomain]
+}
+
+// mappable reports whether a peer on this host can write to m through a mapping.
+func (m *Memory) mappable() bool {
+	return m != nil && m.shared != nil && m.region.Access&RemoteWrite != 0
+}
+
 func (m *Memory) giveBack() {
 	if m != nil {
 		m.users.Add(-1)

@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -14,6 +15,13 @@ const (
 	kindFlush
 	kindImport
 	kindConnect
+	kindSend
+	kindReceive
+	kindPull // the children of a rendezvous; these two turn into a get and a put
+	kindPush
+	kindData
+	kindWrite // on a stream
+	kindRead
 )
 
 // op is an operation that could not be done without the worker's lock.
@@ -22,11 +30,12 @@ const (
 // when nothing of it is left on the wire, which is later if it was given up.
 type op struct {
 	id       uint64
-	endpoint *Endpoint
+	worker   *Worker
+	endpoint *Endpoint // nil for a receive that has not matched
 	kind     opKind
 	name     string
 
-	order link[op] // in the endpoint's started or setups, until it retires
+	order link[op] // in the endpoint's started, setups or exchanges, or its parent's children, until it retires
 	turn  link[op] // in a queue of the endpoint, while there is more to post
 	// fenced is set if it waits for all before it to retire.
 	fenced bool
@@ -42,6 +51,10 @@ type op struct {
 	blocks  []Block
 	atomic  uct.Atomic
 	flush   laneSet
+	notice  *Notice // to send once the blocks have landed
+	drains  bool    // a flush that waits for messages too
+
+	exchange
 
 	fragments list[fragment] // in flight
 	inFlight  int            // their bytes
@@ -59,6 +72,33 @@ type op struct {
 	wake      chan struct{}
 }
 
+// exchange is the part of an op for messages.
+type exchange struct {
+	letter
+	remaining int // bytes that have yet to move
+	children  list[op]
+	// peerRequest is the peer's id for the same message.
+	peerRequest uint64
+
+	// Of a send.
+	message   uint64 // the id of an eager one in several parts
+	offered   bool
+	fetches   int   // that are being served
+	withdrawn error // why
+	exposure  *exposure
+
+	// Of a receive.
+	place match.Receive[op]
+	claim bool
+
+	// Of a child, whose part is Length bytes at offset.
+	parent       *op
+	offset, sent int
+	address      uint64
+	key          []byte
+	ownBlocks    []Block
+}
+
 // laneSet has bit n for lane n.
 type laneSet uint32
 
@@ -69,16 +109,19 @@ func (w *Worker) newOp(e *Endpoint, kind opKind, name string) *op {
 	if o.wake == nil {
 		o.wake = make(chan struct{}, 1)
 	}
-	o.id, o.endpoint, o.kind, o.name = id, e, kind, name
+	o.id, o.worker, o.endpoint, o.kind, o.name = id, w, e, kind, name
 	return o
 }
 
-func (o *op) request() Request { return Request{o.endpoint.worker, o.id} }
+func (o *op) request() Request { return Request{o.worker, o.id} }
 
-func (o *op) recycle(w *Worker) {
+func (o *op) recycle() {
 	if o.consumed && o.order.list == nil {
-		w.ops.put(o.id)
-		*o = op{wake: o.wake, borrowed: o.borrowed}
+		o.worker.ops.put(o.id)
+		wake, borrowed, key, blocks := o.wake, o.borrowed, o.key, o.ownBlocks
+		clear(blocks)
+		*o = op{}
+		o.wake, o.borrowed, o.key, o.ownBlocks = wake, borrowed, key, blocks
 	}
 }
 
@@ -96,6 +139,7 @@ func (o *op) stop(err error) {
 	}
 	o.turn.leave()
 	o.current, o.blocks, o.local, o.flush, o.unseen = Block{}, nil, nil, 0, 0
+	o.remaining, o.notice = 0, nil
 }
 
 // abandon ends o without waiting for the target's software.
@@ -108,17 +152,47 @@ func (o *op) abandon(err error) {
 		o.endpoint.fail(err)
 	case kindImport:
 		o.result.remote.shut()
+	case kindSend:
+		if o.message != 0 && o.endpoint.err == nil {
+			o.detach()
+			return
+		}
+		if o.offered {
+			o.withdraw(err)
+		}
 	default:
 	}
+	o.place.Remove()
 	o.abandoned = true
 	o.stop(err)
-	o.step()
+	if o.children.empty() {
+		o.step()
+		return
+	}
+	for _, child := range o.children.items() { // the last to end moves o on
+		child.abandon(err)
+	}
+}
+
+// drop ends o when the lanes are closed, and so have let go of its fragments.
+func (o *op) drop(err error) {
+	o.stop(err)
+	for !o.fragments.empty() {
+		o.fragments.front().release()
+	}
+	if o.children.empty() {
+		o.step()
+		return
+	}
+	for _, child := range o.children.items() {
+		child.drop(err)
+	}
 }
 
 // step moves o on after a change. It may recycle o.
 func (o *op) step() {
 	e := o.endpoint
-	if o.turn.list != nil || o.lent > 0 {
+	if o.turn.list != nil || o.lent > 0 || o.remaining > 0 || !o.children.empty() {
 		return
 	}
 	idle := o.fragments.empty()
@@ -127,12 +201,32 @@ func (o *op) step() {
 		e.enqueue(o)
 		return
 	}
+	if idle && o.notice != nil {
+		o.order.leave()
+		o.kind, o.emulated, o.letter, o.notice = kindSend, false, active(o.notice.ID, o.notice.Header, nil), nil
+		e.unseen |= 1 << e.messages.index
+		o.mailOut()
+		e.advance()
+		return
+	}
 	if !o.done && (idle || o.abandoned) {
 		o.finish()
 	}
 	if idle {
-		o.order.leave()
-		o.recycle(e.worker)
+		o.retire()
+	}
+}
+
+func (o *op) retire() {
+	e, parent := o.endpoint, o.parent
+	o.order.leave()
+	if parent != nil {
+		parent.childEnded(o)
+	}
+	o.recycle()
+	if parent != nil {
+		parent.step()
+	} else if e != nil {
 		e.advance()
 	}
 }
@@ -148,12 +242,15 @@ func (o *op) hold(m *Memory) {
 
 func (o *op) finish() {
 	o.done = true
+	if o.exposure != nil {
+		o.exposure.close(o.worker.context)
+	}
 	for _, m := range o.borrowed {
 		m.giveBack()
 	}
 	clear(o.borrowed)
 	o.borrowed = o.borrowed[:0]
-	if w := o.endpoint.worker; o.parked {
+	if w := o.worker; o.parked {
 		o.parked, w.woke = false, true
 		w.parked--
 		select {

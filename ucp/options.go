@@ -2,6 +2,7 @@ package ucp
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"go.uber.org/zap"
@@ -60,6 +61,22 @@ var (
 		"How many network devices share a large put or get.")
 	minStripeKey = config.Declare(settings, "MIN_RMA_CHUNK_SIZE", "8K", config.Size(1, 1<<30),
 		"The least of a put or get that one of several rails carries.")
+	rendezvousKey = config.Declare(settings, "RNDV_THRESH", "auto", config.Keyed(thresholdType, "intra", "inter"),
+		"The size from which a message waits for its receive before the payload moves,\n"+
+			"over shared memory (intra) and over a network (inter).")
+	zeroCopyKey = config.Declare(settings, "ZCOPY_THRESH", "auto", thresholdType,
+		"The size from which an adapter uses the caller's buffer and not a copy.\n"+
+			"A put or get of more than 8K is never copied.")
+	unexpectedKey = config.Declare(settings, "MAX_UNEXPECTED", "32M", config.Size(8*maxHeader, maxWindow),
+		"How many bytes of unmatched messages we hold for each endpoint, in at most one message\n"+
+			"for each 256 bytes. Beyond that the sender waits.")
+
+	thresholdType = config.OrAuto(config.Size(0, math.MaxInt))
+)
+
+const (
+	maxHeader = 32 << 10 // of an active message
+	maxWindow = 1 << 31
 )
 
 func (o *Options) transports() []uct.Transport {

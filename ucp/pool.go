@@ -38,11 +38,14 @@ func (p *pool[T]) find(id uint64) *T {
 	return nil
 }
 
-func (p *pool[T]) put(id uint64) {
+// rename gives an item a new id, so that the old one is stale.
+func (p *pool[T]) rename(id uint64) uint64 {
 	i := id % (1 << poolIndexBits)
 	p.slots[i].id = max((id+1<<poolIndexBits)&(1<<63-1), 1<<poolIndexBits|i)
-	p.free = append(p.free, uint32(i))
+	return p.slots[i].id
 }
+
+func (p *pool[T]) put(id uint64) { p.free = append(p.free, uint32(p.rename(id)%(1<<poolIndexBits))) }
 
 // list is a queue that any member can leave. Its links live in the members.
 type list[T any] struct{ head, tail *link[T] }

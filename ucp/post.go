@@ -7,7 +7,6 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/memcopy"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
-	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -58,6 +57,17 @@ func (o *op) post(budget *int) error {
 		}
 	case kindAtomic:
 		return o.postAtomic()
+	case kindSend:
+		return o.postSend(budget)
+	case kindData:
+		return o.postData(budget)
+	case kindWrite:
+		return o.postWrite(budget)
+	case kindPull, kindPush:
+		if err := o.resolve(); err != nil {
+			return err
+		}
+		return o.postBlocks(budget)
 	case kindPut, kindGet:
 		return o.postBlocks(budget)
 	default:
@@ -118,6 +128,9 @@ func (o *op) plan() (err error) {
 	o.hold(o.local)
 	rails := len(o.choice.Lanes)
 	o.piece = min((len(b.Data)+rails-1)/rails, maxPiece)
+	if o.choice.Protocol == proto.Emulated && o.parent != nil {
+		return errNoPath
+	}
 	if o.choice.Protocol == proto.Emulated {
 		// The table may differ from the one that vet saw, if a Memory was closed.
 		o.emulated = true
@@ -189,7 +202,7 @@ func (o *op) postTransfer(l *lane, buf []byte) error {
 		return err
 	}
 	o.rail++
-	if o.choice.Protocol == proto.Staged {
+	if o.choice.Protocol == proto.Staged && o.parent == nil {
 		w.stats.StagedBytes += uint64(len(buf))
 	}
 	return nil
@@ -201,10 +214,8 @@ func (o *op) localKey(f *fragment) (key uct.Registration, err error) {
 	if !local.Caps.Transfer.NeedsKey || o.choice.Protocol == proto.Staged {
 		return key, nil
 	}
-	if o.local != nil {
-		if key = o.local.registrations[local.DomainIndex-wire.FirstDomain]; key != nil {
-			return key, nil
-		}
+	if key = o.local.registration(local.DomainIndex); key != nil {
+		return key, nil
 	}
 	f.pinner.Pin(&f.buf[0])
 	f.pinned = true

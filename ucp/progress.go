@@ -3,6 +3,7 @@ package ucp
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/race"
@@ -18,6 +19,11 @@ type engine struct {
 	busy []*Endpoint
 	// posted counts what was handed to transports, which is progress too.
 	posted int
+	// gathered is set while a transport may hold back a send, until its next poll.
+	gathered bool
+	sends    int
+	// ending lists failed endpoints whose last messages may still be on their way.
+	ending []*Endpoint
 
 	driving bool   // a waiter is polling
 	drives  uint64 // how many have
@@ -41,13 +47,30 @@ func (w *Worker) progress() bool {
 		return false
 	}
 	events, before := 0, w.posted
+	w.gathered = false
 	for _, l := range w.locals {
 		events += l.Progress()
+	}
+	if len(w.ending) > 0 {
+		w.endLingering(events == 0)
 	}
 	if len(w.landed)+len(w.chores)+len(w.busy) > 0 {
 		w.settle()
 	}
 	return events > 0 || w.posted != before
+}
+
+// endLingering tears down failed endpoints once the transports have no more for
+// us, or have had enough polls to empty any queue.
+func (w *Worker) endLingering(quiet bool) {
+	w.posted++
+	w.ending = slices.DeleteFunc(w.ending, func(e *Endpoint) bool {
+		if e.linger--; quiet || e.linger <= 0 {
+			e.linger = 0
+			w.later(e.teardown)
+		}
+		return e.linger == 0
+	})
 }
 
 // later runs f outside any call from a transport.
@@ -194,6 +217,9 @@ func (w *Worker) serve() {
 			}
 			fallthrough
 		case !needed && (visited || w.driving):
+			if w.gathered && !w.driving {
+				w.progress()
+			}
 			timer.Reset(nap)
 			alarm = timer.C
 		default:

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -229,13 +228,7 @@ func TestIdleUDEndpointsAreSmall(t *testing.T) {
 	const count, batch = 10_000, 100
 	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
 	a, b := fabric.NewNode(options(false, "UCX_TLS=ud")), fabric.NewNode(options(false, "UCX_TLS=ud"))
-	heap := func() uint64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc
-	}
-	before := heap()
+	before := liveHeap()
 	for range count / batch {
 		var futures [batch]ucp.Future[*ucp.Endpoint]
 		for i := range futures {
@@ -248,9 +241,9 @@ func TestIdleUDEndpointsAreSmall(t *testing.T) {
 			require.NoError(t, err)
 		}
 	}
-	each := (heap() - before) / (2 * count) // both ends are in this process
+	each := (liveHeap() - before) / (2 * count) // both ends are in this process
 	t.Logf("%d bytes an endpoint", each)
-	require.Less(t, each, uint64(2048))
+	require.Less(t, each, 2048)
 	require.Contains(t, a.Worker.Counters(), "ud_verbs/mlx5_0:1/rx_foreign_gid")
 }
 

@@ -30,6 +30,7 @@ type Remote struct {
 	importing *op
 	users     int // fragments in flight
 	closed    bool
+	cached    bool // imported for messages, and unknown to the user
 }
 
 // path is a region on one lane, and the [uct.Completion] of its import.
@@ -67,20 +68,25 @@ func (e *Endpoint) StartImport(key []byte) (Future[*Remote], error) {
 	if err != nil {
 		return Future[*Remote]{}, e.wrap("import", err)
 	}
+	o := e.newImport(k)
+	e.pump()
+	return Future[*Remote]{request: o.request(), pick: func(r result) *Remote { return r.remote }}, nil
+}
+
+func (e *Endpoint) newImport(k *wire.Key) *op {
 	r := &Remote{endpoint: e, base: k.Base, length: k.Length, access: k.Access, key: k}
 	if e.remotes == nil {
 		e.remotes = map[*Remote]struct{}{}
 	}
 	e.remotes[r] = struct{}{}
-	o := w.newOp(e, kindImport, "import")
+	o := e.worker.newOp(e, kindImport, "import")
 	o.result.remote, r.importing = r, o
 	r.paths = make([]path, 0, len(e.lanes))
 	e.setups.push(&o.order, o)
 	e.software.push(&o.turn, o)
 	e.watch()
 	e.schedule()
-	e.pump()
-	return Future[*Remote]{request: o.request(), pick: func(r result) *Remote { return r.remote }}, nil
+	return o
 }
 
 // postImports starts the import on each lane, and reports whether all have begun.
@@ -145,7 +151,7 @@ func (r *Remote) mapping(lane int) *uct.Mapping { return r.paths[lane].key.(uct.
 
 // native reports whether any operation on r works without the peer's software.
 func (r *Remote) native() bool {
-	return r.route != nil && slices.ContainsFunc(r.paths, func(p path) bool { return p.err == nil })
+	return r.route != nil && !r.cached && slices.ContainsFunc(r.paths, func(p path) bool { return p.err == nil })
 }
 
 // Len returns the size of the region in bytes.

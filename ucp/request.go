@@ -2,6 +2,7 @@ package ucp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ type result struct {
 	word     uint64
 	endpoint *Endpoint
 	remote   *Remote
+	message  Message
 }
 
 var errStale = &ucs.OpError{
@@ -61,7 +63,7 @@ func (r Request) Done() bool {
 // Wait is [Request.Wait].
 func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
 	res, err := f.request.wait(ctx, f.early)
-	if err == nil {
+	if err == nil || errors.Is(err, ucs.ErrTruncated) {
 		value = f.pick(res)
 	}
 	return value, err
@@ -74,6 +76,9 @@ func (r Request) wait(ctx context.Context, early uint64) (result, error) {
 	w := r.worker
 	if w == nil {
 		return result{}, errStale
+	}
+	if w.bursting.Load() {
+		w.endBurst()
 	}
 	if r.id&ticketBit != 0 {
 		if !w.tickets.redeem(r.id) {
@@ -101,19 +106,26 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 		w.cancel(o, ctx.Err())
 	}
 	res, err := o.result, o.err
-	if err != nil {
+	if err != nil && o.endpoint != nil {
 		err = o.endpoint.wrap(o.name, err)
+	} else if err != nil {
+		err = &ucs.OpError{Op: o.name, Err: err}
 	}
 	o.consumed = true
-	o.recycle(w)
+	o.recycle()
 	return res, err
 }
 
 func (w *Worker) cancel(o *op, cause error) {
+	// A message that has matched is lost unless it moves on, so it gets a while.
+	if o.offered {
+		o.withdraw(cause)
+	}
+	if o.offered || o.kind == kindReceive && o.endpoint != nil {
+		w.awaitBriefly(o)
+	}
 	if o.abandon(cause); !o.done {
-		grace, stop := context.WithTimeout(context.Background(), cancelGrace)
-		w.await(grace, o)
-		stop()
+		w.awaitBriefly(o)
 	}
 	if !o.done {
 		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
@@ -121,6 +133,21 @@ func (w *Worker) cancel(o *op, cause error) {
 	}
 	w.tidy()
 	w.disarm()
+}
+
+func (w *Worker) awaitBriefly(o *op) {
+	grace, stop := context.WithTimeout(context.Background(), cancelGrace)
+	defer stop()
+	w.await(grace, o)
+}
+
+// endBurst sends what was held back.
+func (w *Worker) endBurst() {
+	w.mu.Lock()
+	defer w.unlock()
+	if w.bursting.Store(false); w.gathered {
+		w.progress()
+	}
 }
 
 // tickets stand in for the ops of operations that were done at once, so that
@@ -134,14 +161,25 @@ const ticketBit = 1 << 63
 
 func (t *tickets) redeem(id uint64) bool { return t.open[id%uint64(len(t.open))].CompareAndSwap(id, 0) }
 
+func (t *tickets) issue() (id uint64, ok bool) {
+	id = t.last.Add(1) | ticketBit
+	return id, t.open[id%uint64(len(t.open))].CompareAndSwap(0, id)
+}
+
 // finished returns a request for an operation that has succeeded.
 func (w *Worker) finished(word uint64) Request {
-	t := &w.tickets
-	if id := t.last.Add(1) | ticketBit; t.open[id%uint64(len(t.open))].CompareAndSwap(0, id) {
+	if id, ok := w.tickets.issue(); ok {
 		return Request{w, id}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.finishedLocked(word)
+}
+
+func (w *Worker) finishedLocked(word uint64) Request {
+	if id, ok := w.tickets.issue(); ok {
+		return Request{w, id}
+	}
 	o := w.newOp(nil, kindFlush, "")
 	o.done, o.result.word = true, word
 	return Request{w, o.id}

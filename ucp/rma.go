@@ -18,7 +18,7 @@ func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 	if ctx.Err() == nil && r.putMapped(offset, src) {
 		return nil
 	}
-	return r.endpoint.transfer(ctx, OpPut, Block{r, offset, src}, nil)
+	return r.endpoint.transfer(ctx, OpPut, Block{r, offset, src}, Batch{})
 }
 
 // Get fills dst from offset.
@@ -26,7 +26,7 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 	if ctx.Err() == nil && r.getMapped(offset, dst) {
 		return nil
 	}
-	return r.endpoint.transfer(ctx, OpGet, Block{r, offset, dst}, nil)
+	return r.endpoint.transfer(ctx, OpGet, Block{r, offset, dst}, Batch{})
 }
 
 // StartPut starts a [Remote.Put]. Leave src untouched until the request has been
@@ -35,7 +35,7 @@ func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 	if r.putMapped(offset, src) {
 		return r.endpoint.worker.finished(0), nil
 	}
-	return r.endpoint.startTransfer(OpPut, Block{r, offset, src}, nil)
+	return r.endpoint.startTransfer(OpPut, Block{r, offset, src}, Batch{})
 }
 
 // StartGet starts a [Remote.Get]. Leave dst alone until the request has been
@@ -44,7 +44,7 @@ func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
 	if r.getMapped(offset, dst) {
 		return r.endpoint.worker.finished(0), nil
 	}
-	return r.endpoint.startTransfer(OpGet, Block{r, offset, dst}, nil)
+	return r.endpoint.startTransfer(OpGet, Block{r, offset, dst}, Batch{})
 }
 
 // putMapped and getMapped take no lock. They report false for anything unusual,
@@ -90,46 +90,48 @@ type Block struct {
 type Batch struct {
 	// Blocks, like their data, belong to the library until the batch has ended.
 	Blocks []Block
+	// Notice, if not nil, is sent after them.
+	Notice *Notice
 }
 
 // PutBatch is [Remote.Put] for each block.
 func (e *Endpoint) PutBatch(ctx context.Context, b Batch) error {
-	return e.transfer(ctx, OpPut, Block{}, b.Blocks)
+	return e.transfer(ctx, OpPut, Block{}, b)
 }
 
 // GetBatch is [Remote.Get] for each block.
 func (e *Endpoint) GetBatch(ctx context.Context, b Batch) error {
-	return e.transfer(ctx, OpGet, Block{}, b.Blocks)
+	return e.transfer(ctx, OpGet, Block{}, b)
 }
 
 // StartPutBatch starts an [Endpoint.PutBatch].
 func (e *Endpoint) StartPutBatch(b Batch) (Request, error) {
-	return e.startTransfer(OpPut, Block{}, b.Blocks)
+	return e.startTransfer(OpPut, Block{}, b)
 }
 
 // StartGetBatch starts an [Endpoint.GetBatch].
 func (e *Endpoint) StartGetBatch(b Batch) (Request, error) {
-	return e.startTransfer(OpGet, Block{}, b.Blocks)
+	return e.startTransfer(OpGet, Block{}, b)
 }
 
-func (e *Endpoint) transfer(ctx context.Context, what Op, one Block, blocks []Block) error {
+func (e *Endpoint) transfer(ctx context.Context, what Op, one Block, batch Batch) error {
 	if err := ctx.Err(); err != nil {
 		return e.wrap(what.String(), err)
 	}
 	w := e.worker
 	w.mu.Lock()
 	defer w.unlock()
-	o, err := e.newTransfer(what, one, blocks)
+	o, err := e.newTransfer(what, one, batch)
 	if err == nil {
 		_, err = w.consume(ctx, o)
 	}
 	return err
 }
 
-func (e *Endpoint) startTransfer(what Op, one Block, blocks []Block) (Request, error) {
+func (e *Endpoint) startTransfer(what Op, one Block, batch Batch) (Request, error) {
 	e.worker.mu.Lock()
 	defer e.worker.unlock()
-	o, err := e.newTransfer(what, one, blocks)
+	o, err := e.newTransfer(what, one, batch)
 	if err != nil {
 		return Request{}, err
 	}
@@ -137,8 +139,11 @@ func (e *Endpoint) startTransfer(what Op, one Block, blocks []Block) (Request, e
 }
 
 // newTransfer checks and starts either one block or a batch.
-func (e *Endpoint) newTransfer(what Op, one Block, blocks []Block) (*op, error) {
+func (e *Endpoint) newTransfer(what Op, one Block, batch Batch) (*op, error) {
 	err := e.usable()
+	if err == nil && batch.Notice != nil {
+		err = e.checkHeader(batch.Notice.Header)
+	}
 	if err != nil {
 		return nil, e.wrap(what.String(), err)
 	}
@@ -150,18 +155,18 @@ func (e *Endpoint) newTransfer(what Op, one Block, blocks []Block) (*op, error) 
 	if one.Remote != nil {
 		err = o.vet(what, &one)
 	}
-	for i := 0; i < len(blocks) && err == nil; i++ {
-		if err = o.vet(what, &blocks[i]); err != nil {
+	for i := 0; i < len(batch.Blocks) && err == nil; i++ {
+		if err = o.vet(what, &batch.Blocks[i]); err != nil {
 			err = fmt.Errorf("block %d: %w", i, err)
 		}
 	}
 	if err != nil {
 		o.finish()
 		o.consumed = true
-		o.recycle(e.worker)
+		o.recycle()
 		return nil, e.wrap(what.String(), err)
 	}
-	o.current, o.blocks = one, blocks
+	o.current, o.blocks, o.notice = one, batch.Blocks, batch.Notice
 	e.start(o)
 	return o, nil
 }

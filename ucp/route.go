@@ -7,6 +7,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -24,6 +25,34 @@ type routeID struct {
 	atomicDomain uint8
 }
 
+// baseRoute is what holds for any region, and for messages.
+func (e *Endpoint) baseRoute() proto.Route {
+	c := e.worker.context
+	reach := "intra"
+	if e.messages.local.Caps.Network {
+		reach = "inter"
+	}
+	r := proto.Route{
+		Lanes: make([]proto.Lane, len(e.lanes)), Message: e.messages.index, Emulation: c.emulationBan == "",
+		MinStripe:      int(minStripeKey.Get(c.config)),
+		ZeroCopyFrom:   threshold(zeroCopyKey.Get(c.config)),
+		RendezvousFrom: threshold(rendezvousKey.Get(c.config)[reach]),
+	}
+	for i, l := range e.lanes {
+		if l != nil {
+			r.Lanes[i] = proto.Lane{Name: l.local.String(), Caps: &l.local.Caps}
+		}
+	}
+	return r
+}
+
+func threshold(t config.Auto[uint64]) int {
+	if t.Auto {
+		return proto.Auto
+	}
+	return int(t.Value)
+}
+
 func (e *Endpoint) routeTo(r *Remote) *route {
 	id := routeID{memory: r.key.Type, atomicDomain: r.key.AtomicDomain}
 	for _, p := range r.paths {
@@ -32,18 +61,11 @@ func (e *Endpoint) routeTo(r *Remote) *route {
 	if known := e.routes[id]; known != nil {
 		return known
 	}
-	c := e.worker.context
-	rt := &route{Route: proto.Route{
-		Lanes: make([]proto.Lane, len(e.lanes)), Message: e.messages.index, Memory: id.memory,
-		DeviceAtomics: id.atomicDomain != wire.CPUDomain,
-		MinStripe:     int(minStripeKey.Get(c.config)), Emulation: c.emulationBan == "",
-	}}
+	rt := &route{Route: e.baseRoute()}
+	rt.Memory, rt.DeviceAtomics = id.memory, id.atomicDomain != wire.CPUDomain
 	for i, l := range e.lanes {
 		if l != nil {
-			rt.Lanes[i] = proto.Lane{
-				Name: l.local.String(), Caps: &l.local.Caps, NoKey: r.paths[i].err,
-				AtomicDevice: l.remoteDomain == id.atomicDomain,
-			}
+			rt.Lanes[i].NoKey, rt.Lanes[i].AtomicDevice = r.paths[i].err, l.remoteDomain == id.atomicDomain
 		}
 	}
 	rt.loose, rt.registered = rt.Select(proto.Query{}), rt.Select(proto.Query{Registered: true})
@@ -163,4 +185,18 @@ func (r *Remote) explain(op Op, buf []byte) (Plan, error) {
 		plan.Emulated = choice.Protocol == proto.Emulated
 	}
 	return plan, err
+}
+
+// ExplainSend says how a tagged message with this payload would travel, while the
+// peer has room for it.
+func (e *Endpoint) ExplainSend(payload []byte) (Plan, error) {
+	e.worker.mu.Lock()
+	defer e.worker.mu.Unlock()
+	if err := e.usable(); err != nil {
+		return Plan{}, e.wrap("send", err)
+	}
+	m, local := e.mailbox(), e.worker.context.borrow(payload)
+	defer local.giveBack()
+	choice := m.table(local, false).Find(len(payload))
+	return Plan{Protocol: choice.Protocol.String(), Lanes: m.route.Names(choice), RuledOut: e.reasons()}, nil
 }

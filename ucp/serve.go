@@ -107,7 +107,7 @@ func (e *Endpoint) sendReply(r *reply, budget *int) bool {
 	default:
 		header = (&wire.Control{Kind: r.refusal, Request: r.request}).Append(header)
 	}
-	return e.messages.send(r.id, header, nil)
+	return e.messages.send(r.id, header, nil, 0)
 }
 
 func (e *Endpoint) sendData(r *reply, budget *int) bool {
@@ -122,9 +122,9 @@ func (e *Endpoint) sendData(r *reply, budget *int) bool {
 	}
 	for *budget > 0 {
 		part := data[r.offset:]
-		part = part[:min(len(part), e.messages.conn.MaxMessage()-wire.GetReplyHeader)]
-		header := wire.GetReply{Request: r.request, Offset: r.offset}.Append(e.worker.header[:0])
-		if !e.messages.send(wire.IDGetReply, header, part) {
+		part = part[:min(len(part), e.messages.conn.MaxMessage()-wire.PartHeader)]
+		header := wire.Part{Of: r.request, Offset: r.offset}.Append(e.worker.header[:0])
+		if !e.messages.send(wire.IDGetReply, header, part, 0) {
 			break
 		}
 		*budget -= len(part)

@@ -14,8 +14,8 @@ import (
 // without it the peer learns later, or sees a failure in place of a close.
 const goodbyeGrace = 100 * time.Millisecond
 
-// Shutdown refuses new operations, lets the puts, gets and atomics that were
-// started end, and closes the endpoint with its imports, pending ones included.
+// Shutdown refuses new operations, delivers the messages and RMA that were
+// started, and closes the endpoint with its imports, pending ones included.
 // If ctx ends first, what is left fails.
 func (e *Endpoint) Shutdown(ctx context.Context) error { return e.worker.shutdown(ctx, e) }
 
@@ -62,11 +62,11 @@ func (e *Endpoint) owes() bool {
 			return true
 		}
 	}
-	return e.unseen != 0
+	return e.unseen != 0 || e.mail != nil && !e.mail.exchanges.empty()
 }
 
 func (e *Endpoint) sayGoodbye() bool {
-	if !e.started.empty() {
+	if !e.started.empty() || e.foreign || e.mail != nil && !e.mail.exchanges.empty() {
 		return false
 	}
 	e.messages.control(wire.Control{Kind: wire.Goodbye})
@@ -79,7 +79,7 @@ func (w *Worker) flushAll(ctx context.Context, endpoints []*Endpoint, prepare fu
 	var flushes []*op
 	for _, e := range endpoints {
 		if e.err == nil && prepare(e) {
-			flushes = append(flushes, e.startFlush("close"))
+			flushes = append(flushes, e.startFlush(true))
 		}
 	}
 	for _, o := range flushes {

@@ -82,6 +82,7 @@ func (e *Endpoint) check() bool {
 		e.hurry()
 	case e.wiring != nil:
 		e.fail(e.wireupTimeout())
+	case e.foreign: // C answers no probe, and may be slow to post a receive
 	case e.silence < ticksPerTimeout:
 		e.messages.signal(wire.Probe)
 	default:
@@ -99,6 +100,9 @@ func (e *Endpoint) waitingForPeer() []*op {
 			waiting = append(waiting, o)
 		}
 		blocked = blocked || o.emulated
+	}
+	if e.mail != nil {
+		waiting = append(waiting, slices.DeleteFunc(e.mail.exchanges.items(), func(o *op) bool { return o.done })...)
 	}
 	return waiting
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
@@ -31,16 +32,21 @@ type Worker struct {
 	stopped   chan struct{} // closed when that has ended
 	closeOnce sync.Once
 	self      loopback
+	// bursting is set from the start of a send until the next Wait.
+	bursting atomic.Bool
 
 	// mu guards what follows, the interfaces, and all that hangs off the worker.
-	mu          sync.Mutex
-	closing     bool   // no new endpoints
-	closed      bool   // the interfaces are gone
-	lastAddress []byte // once closed
-	endpoints   map[uint64]*Endpoint
-	strangers   int // accepted connections that are not yet admitted
-	ops         pool[op]
-	fragments   pool[fragment]
+	mu             sync.Mutex
+	closing        bool   // no new endpoints
+	closed         bool   // the interfaces are gone
+	lastAddress    []byte // once closed
+	endpoints      map[uint64]*Endpoint
+	strangers      int // accepted connections that are not yet admitted
+	ops            pool[op]
+	fragments      pool[fragment]
+	arrivals       pool[arrival]
+	buffers        buffers
+	tagged, active inbox
 	// temporaries counts the buffers that are registered for one fragment.
 	temporaries int
 	engine
@@ -49,7 +55,9 @@ type Worker struct {
 
 	// Scratch space for arguments that would otherwise escape.
 	header   [64]byte
+	scratch  []byte
 	transfer uct.Transfer
+	packet   uct.Message
 }
 
 // Stats counts what a worker has done as an initiator.
@@ -153,6 +161,17 @@ func (w *Worker) encodeAddress() []byte {
 	return address.Encode()
 }
 
+// usable says why no operation can start.
+func (w *Worker) usable() error {
+	switch {
+	case w.closed:
+		return ucs.ErrClosed
+	case w.ops.full():
+		return fmt.Errorf("%w: %d requests have not been waited for", ucs.ErrLimit, len(w.ops.slots))
+	}
+	return nil
+}
+
 // Stats returns the counters as they stand.
 func (w *Worker) Stats() Stats {
 	w.mu.Lock()
@@ -189,6 +208,7 @@ func (w *Worker) Close() (err error) {
 		w.lastAddress = w.encodeAddress()
 		w.closed = true
 		w.stopWatching()
+		w.closeInboxes()
 		for _, l := range w.locals {
 			err = errors.Join(err, l.Close())
 		}

@@ -24,6 +24,8 @@ var (
 	ErrRejected = errors.New("connection rejected")
 	// ErrInvalid means a bad argument or setting, or a damaged address or key.
 	ErrInvalid = errors.New("invalid argument")
+	// ErrTruncated means that a message was longer than the buffer for it.
+	ErrTruncated = errors.New("message truncated")
 	// ErrClosed means that the object, or one that it belongs to, was closed.
 	ErrClosed = errors.New("closed")
 	// ErrLimit means that descriptors, memory or a device's resources ran out.

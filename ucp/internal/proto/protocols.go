@@ -1,4 +1,4 @@
-// Package proto chooses how a put, get or atomic travels. Each protocol says
+// Package proto chooses how a put, get, atomic or message travels. Each protocol says
 // what it can serve and at what cost; a [Table] holds the cheapest by size.
 package proto
 
@@ -24,10 +24,24 @@ const (
 	Registered                   // ZeroCopy, registering the buffer meanwhile
 	NativeAtomic                 // the transport performs the atomic
 	Emulated                     // the target's software answers messages
+
+	Eager         // a message travels with its payload
+	EagerZeroCopy // the same, from the caller's buffer
+	Offered       // a rendezvous in which the receiver may read the payload itself
+	Fragments     // a rendezvous in which it asks for the payload
 )
 
+// Auto is a threshold that the costs decide.
+const Auto = -1
+
+// copySeconds is what copying one byte costs.
+const copySeconds = 1 / 10e9
+
 func (p Protocol) String() string {
-	return [...]string{"mapped", "zero-copy", "staged", "register+zero-copy", "atomic", "messages"}[p]
+	return [...]string{
+		"mapped", "zero-copy", "staged", "register+zero-copy", "atomic", "messages",
+		"eager", "eager zero-copy", "rendezvous", "rendezvous fragments",
+	}[p]
 }
 
 // Lane is an endpoint's lane as it relates to one region.
@@ -49,7 +63,9 @@ type Route struct {
 	DeviceAtomics bool
 	// MinStripe is the least that is worth giving to one of several rails.
 	MinStripe int
-	Emulation bool
+	// The sizes from which the user wants these, or Auto.
+	ZeroCopyFrom, RendezvousFrom int
+	Emulation                    bool
 }
 
 // Query is a kind of operation.
@@ -119,13 +135,15 @@ func offerZeroCopy(_ *Route, l *Lane, q Query, _ *Choice) error {
 	return nil
 }
 
-func offerStaged(_ *Route, l *Lane, q Query, c *Choice) error {
-	const copySeconds = 1 / 10e9 // for one byte
+func offerStaged(r *Route, l *Lane, q Query, c *Choice) error {
 	if !unregistered(l, q) || l.Caps.Transfer.MaxCopy == 0 {
 		return errOther
 	}
 	c.Max = min(l.Caps.Transfer.MaxCopy, MaxStaged)
 	c.cost.perByte += copySeconds
+	if r.ZeroCopyFrom != Auto {
+		c.Max, c.cost = min(c.Max, r.ZeroCopyFrom-1), line{}
+	}
 	return nil
 }
 

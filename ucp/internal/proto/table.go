@@ -41,6 +41,18 @@ func (r *Route) Select(q Query) Table {
 	if r.Emulation {
 		fallback = &Choice{Protocol: Emulated, Lanes: []int{r.Message}, Max: math.MaxInt}
 	}
+	return tabulate(choices, fallback)
+}
+
+// Opens returns the size up to which p serves all from 0, or -1.
+func (t Table) Opens(p Protocol) int {
+	if c := t[0].choice; c != nil && c.Protocol == p {
+		return t[0].upTo
+	}
+	return -1
+}
+
+func tabulate(choices []Choice, fallback *Choice) Table {
 	var t Table
 	for _, upTo := range breakpoints(choices) {
 		// No costs cross within a range, so any size in it decides for all. Its
@@ -65,7 +77,7 @@ func (r *Route) Select(q Query) Table {
 func breakpoints(choices []Choice) []int {
 	points := []int{math.MaxInt}
 	for i, c := range choices {
-		points = append(points, c.Max, max(c.Min-1, 0))
+		points = append(points, max(c.Max, 0), max(c.Min-1, 0))
 		for _, d := range choices[:i] {
 			if x := (d.cost.fixed - c.cost.fixed) / (c.cost.perByte - d.cost.perByte); x >= 0 && x < 1<<50 {
 				points = append(points, int(x), int(x)+1)

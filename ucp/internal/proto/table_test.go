@@ -20,7 +20,7 @@ func adapter(register time.Duration) *uct.Caps {
 
 func TestStagingEndsAtItsCostOrAtTheRule(t *testing.T) {
 	for register, last := range map[time.Duration]int{time.Second: MaxStaged, 100 * time.Nanosecond: 1000} {
-		r := Route{Lanes: []Lane{{Name: "rc", Caps: adapter(register)}}}
+		r := Route{ZeroCopyFrom: Auto, Lanes: []Lane{{Name: "rc", Caps: adapter(register)}}}
 		table := r.Select(Query{})
 		require.Equal(t, Staged, table.Find(last-1).Protocol)
 		require.Equal(t, Registered, table.Find(last+1).Protocol)

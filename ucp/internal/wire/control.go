@@ -5,17 +5,21 @@ type Kind uint8
 
 // The kinds, and the fields of [Control] that each one carries.
 const (
-	Hello       Kind = iota + 1 // Version, Worker, Nonce: opens the admission
-	Challenge                   // Nonce
-	Reject                      // Text: ends a wireup
-	Join                        // Endpoint, Lane, Proof: first message of a further lane
-	Joined                      // Proof
-	Ready                       // ends a wireup
-	Probe                       // asks for any message
-	Alive                       // answers a Probe
-	Refuse                      // Request: access denied; 0 stands in for a Completion
-	Unsupported                 // Request: an atomic that the target cannot perform
-	Goodbye                     // the sender has closed the endpoint
+	Hello        Kind = iota + 1 // Version, Worker, Nonce: opens the admission
+	Challenge                    // Nonce
+	Reject                       // Text: ends a wireup
+	Join                         // Endpoint, Lane, Proof: first message of a further lane
+	Joined                       // Proof
+	Ready                        // ends a wireup
+	Probe                        // asks for any message
+	Alive                        // answers a Probe
+	Refuse                       // Request: access denied; 0 stands in for a Completion
+	Unsupported                  // Request: an atomic that the target cannot perform
+	Goodbye                      // the sender has closed the endpoint
+	Credit                       // Messages, Bytes: that much is no longer held
+	Withdraw                     // Request: forget this offer
+	StreamCredit                 // Bytes
+	StreamEnd                    // no more stream data follows
 )
 
 // Nonce makes each admission unique.
@@ -29,6 +33,7 @@ type Control struct {
 	Kind                      Kind
 	Version, Lane             uint8
 	Worker, Endpoint, Request uint64
+	Messages, Bytes           uint64
 	Nonce                     Nonce
 	Proof                     Proof
 	Text                      string
@@ -53,8 +58,10 @@ func (m *Control) Append(b []byte) []byte {
 		return append(append(appendWords(b, m.Endpoint), m.Lane), m.Proof[:]...)
 	case Joined:
 		return append(b, m.Proof[:]...)
-	case Refuse, Unsupported:
+	case Refuse, Unsupported, Withdraw:
 		return appendWords(b, m.Request)
+	case Credit, StreamCredit:
+		return appendWords(b, m.Messages, m.Bytes)
 	default:
 		return b
 	}
@@ -78,8 +85,10 @@ func ParseControl(b []byte) (Control, bool) {
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 	case Joined:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
-	case Refuse, Unsupported:
+	case Refuse, Unsupported, Withdraw:
 		m.Request = r.u64()
+	case Credit, StreamCredit:
+		m.Messages, m.Bytes = r.u64(), r.u64()
 	default:
 	}
 	return m, !r.short

@@ -55,6 +55,13 @@ func (k *Key) Encode() []byte {
 	return seal(append(b, noSysDevice), keySealAt)
 }
 
+// KeyBase returns the Base of a key without checking anything else, or 0.
+func KeyBase(b []byte) uint64 {
+	r := reader{rest: b}
+	r.bytes(keySealAt + sealSize + 8)
+	return r.u64()
+}
+
 // ParseKey reads what Encode made.
 func ParseKey(b []byte) (*Key, error) {
 	r := reader{rest: b}

@@ -29,6 +29,14 @@ func (r *reader) bytes(n int) []byte {
 	return b
 }
 
+// tail takes n bytes off the end.
+func (r *reader) tail(n int) reader {
+	front := r.bytes(len(r.rest) - min(n, len(r.rest)))
+	end := reader{rest: r.bytes(n)}
+	r.rest = front
+	return end
+}
+
 func (r *reader) uint(n int) uint64 {
 	var word [8]byte
 	copy(word[:], r.bytes(n))
@@ -38,7 +46,13 @@ func (r *reader) uint(n int) uint64 {
 func (r *reader) u8() uint8   { return uint8(r.uint(1)) }
 func (r *reader) u16() uint16 { return uint16(r.uint(2)) }
 func (r *reader) u32() uint32 { return uint32(r.uint(4)) }
-func (r *reader) u64() uint64 { return r.uint(8) }
+
+func (r *reader) u64() uint64 {
+	if b := r.bytes(8); b != nil {
+		return le.Uint64(b)
+	}
+	return 0
+}
 
 // counted reads a length byte and that many bytes.
 func (r *reader) counted() []byte { return r.bytes(int(r.u8())) }

@@ -15,11 +15,8 @@ const (
 	IDControl     = 31 // between ucxgo workers only
 )
 
-// Sizes of the headers that precede data.
-const (
-	PutHeader      = 20
-	GetReplyHeader = 16
-)
+// PutHeader is the size of a [Put].
+const PutHeader = 20
 
 // Put is the header of an emulated put.
 type Put struct{ Address, Endpoint uint64 }
@@ -51,20 +48,6 @@ func ParseGet(b []byte) (Get, bool) {
 	m := Get{r.u64(), r.u64(), r.u64(), r.u64()}
 	r.u32()
 	return m, !r.short
-}
-
-// GetReply is the header of one part of the answer to a [Get].
-type GetReply struct{ Request, Offset uint64 }
-
-// Append encodes the header.
-func (m GetReply) Append(b []byte) []byte { return appendWords(b, m.Request, m.Offset) }
-
-// ParseGetReply also returns the data.
-func ParseGetReply(b []byte) (m GetReply, data []byte, ok bool) {
-	if len(b) < GetReplyHeader {
-		return m, nil, false
-	}
-	return GetReply{le.Uint64(b), le.Uint64(b[8:])}, b[GetReplyHeader:], true
 }
 
 // Atomic asks for an emulated atomic operation.

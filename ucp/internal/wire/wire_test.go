@@ -101,7 +101,7 @@ func TestRMALayouts(t *testing.T) {
 	const one, two, three = "0100000000000000", "0200000000000000", "0300000000000000"
 	require.Equal(t, unhex(t, one+two+"00000000"), Put{Address: 1, Endpoint: 2}.Append(nil))
 	require.Equal(t, unhex(t, one+two+three+one+"00000000"), Get{Address: 1, Length: 2, Endpoint: 3, Request: 1}.Append(nil))
-	require.Equal(t, unhex(t, one+two), GetReply{Request: 1, Offset: 2}.Append(nil))
+	require.Equal(t, unhex(t, one+two), Part{Of: 1, Offset: 2}.Append(nil))
 	require.Equal(t, unhex(t, one+"07000000"), AtomicReply{Request: 1, Old: 7, Size: 4}.Append(nil))
 
 	swap := Atomic{Address: 1, Endpoint: 2, Request: 3, Size: 4, Op: uct.AtomicCompareSwap, Compare: 6, Operand: 7}

@@ -31,6 +31,7 @@ type Wireup struct {
 	Address Address
 
 	Proof   Proof  // Request and Reply
+	Window  uint32 // Request and Reply: the bytes of unmatched messages that the sender holds
 	Context uint64 // Request
 	Targets []byte // Request: for each lane, its entry in the responder's address
 	Lanes   uint32 // Reply: the lanes accepted. Ack: the lanes kept
@@ -40,7 +41,7 @@ type Wireup struct {
 // Append encodes the message.
 func (m *Wireup) Append(b []byte) []byte {
 	b = appendWords(append(b, byte(m.Step), peerErrorMode, 0, 0), m.From, m.To)
-	b = append(m.Address.Append(b, InWireup), Version)
+	b = le.AppendUint32(append(m.Address.Append(b, InWireup), Version), m.Window)
 	switch m.Step {
 	case Request:
 		return appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
@@ -62,6 +63,7 @@ func ParseWireup(b []byte) (*Wireup, error) {
 		return nil, err
 	}
 	r.u8() // the version
+	m.Window = r.u32()
 	switch m.Step {
 	case Request:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))

@@ -1,0 +1,45 @@
+package ucp
+
+import (
+	"context"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+)
+
+// SendActive sends an active message, which the peer takes with
+// [Worker.RecvActive] for the same id. The header arrives ahead of the payload, and
+// must fit one packet: 199 bytes always do. Otherwise it is like [Endpoint.SendTag].
+func (e *Endpoint) SendActive(ctx context.Context, id uint16, header, payload []byte) error {
+	l := active(id, header, payload)
+	return e.send(ctx, &l)
+}
+
+// StartSendActive starts an [Endpoint.SendActive].
+func (e *Endpoint) StartSendActive(id uint16, header, payload []byte) (Request, error) {
+	l := active(id, header, payload)
+	return e.startSend(&l)
+}
+
+func active(id uint16, header, payload []byte) letter {
+	return letter{Envelope: wire.Envelope{Active: true, Tag: uint64(id), Header: header}, data: whole(payload)}
+}
+
+// RecvActive returns the oldest active message or [Notice] with the given id. Its
+// header is appended to header[:0], which may be nil.
+func (w *Worker) RecvActive(ctx context.Context, id uint16, header []byte) (Message, error) {
+	res, err := w.receive(ctx, &w.active, uint64(id), ExactMask, &destination{claim: true, header: header})
+	return res.message, err
+}
+
+// StartRecvActive starts a [Worker.RecvActive].
+func (w *Worker) StartRecvActive(id uint16, header []byte) (Future[Message], error) {
+	req, err := w.startReceive(&w.active, uint64(id), ExactMask, &destination{claim: true, header: header})
+	return Future[Message]{request: req, pick: claimed}, err
+}
+
+// Notice is an active message with no payload, which the peer gets only if and
+// when all of a [Batch] has landed.
+type Notice struct {
+	ID     uint16
+	Header []byte
+}

@@ -1,0 +1,230 @@
+package ucp
+
+import (
+	"github.com/ucxgo/ucxgo/ucp/internal/match"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+)
+
+// arrival is a message that has come, in whole or in part, and is not yet in a
+// receive's buffer.
+type arrival struct {
+	id uint64
+	wire.Envelope
+	from   *Endpoint
+	place  match.Message[arrival]
+	charge int    // bytes of the sender's credit
+	sync   uint64 // the sender's request to acknowledge
+	err    error  // why it can no longer be read
+
+	data     []byte // of an eager message so far, or the key of an offer
+	message  uint64 // its id, while there are parts to come
+	received int
+	receiver uint64 // the op that takes those parts
+
+	offer            bool
+	request, address uint64
+}
+
+func (a *arrival) complete() bool { return !a.offer && a.received == int(a.Length) }
+
+// receiveTag is receiveEager for the most common message.
+func (e *Endpoint) receiveTag(message []byte) bool {
+	tag, data, ok := wire.ParseTag(message)
+	if !ok || !e.charge(len(data)) {
+		return false
+	}
+	o := e.worker.tagged.receives.Take(tag)
+	if o == nil || o.claim || len(data) > len(o.data.single) {
+		e.arrive(&wire.Eager{Envelope: wire.Envelope{Tag: tag, Length: uint64(len(data))}, Data: data}, o)
+		return true
+	}
+	o.result.message.Tag, o.result.message.Length = tag, copy(o.data.single, data)
+	e.refund(len(data))
+	o.finish()
+	return true
+}
+
+func (e *Endpoint) receiveEager(id uint8, message []byte) bool {
+	m, ok := wire.ParseEager(id, message)
+	if !ok || m.Length > maxWindow && !e.foreign || !e.charge(int(min(m.Length, maxWindow))+len(m.Header)) {
+		return false
+	}
+	if m.Length > uint64(len(m.Data)) && e.mail.partial[m.Message] != nil {
+		return false
+	}
+	e.arrive(&m, e.worker.inboxOf(&m.Envelope).receives.Take(m.Tag))
+	return true
+}
+
+// arrive takes the start of an eager message, which o has matched unless it is nil.
+func (e *Endpoint) arrive(m *wire.Eager, o *op) {
+	a := e.newArrival(&m.Envelope)
+	a.charge += int(min(m.Length, maxWindow))
+	a.sync, a.received = m.Sync, len(m.Data)
+	if !a.complete() {
+		a.message = m.Message
+		setEntry(&e.mail.partial, a.message, a)
+	}
+	if o != nil && !o.claim {
+		o.data.write(0, m.Data)
+	} else {
+		a.data = e.worker.buffers.append(nil, m.Data)
+	}
+	a.offerTo(o)
+}
+
+func (e *Endpoint) newArrival(v *wire.Envelope) *arrival {
+	w := e.worker
+	a, id := w.arrivals.get()
+	a.id, a.Envelope, a.from, a.charge = id, *v, e, len(v.Header)
+	a.Header = w.buffers.append(nil, v.Header)
+	return a
+}
+
+// offerTo hands a new arrival to the receive that matched it, or queues it.
+func (a *arrival) offerTo(o *op) {
+	e := a.from
+	if o != nil {
+		a.match(o)
+	} else {
+		e.worker.inboxOf(&a.Envelope).messages.Add(&a.place, a, a.Tag)
+	}
+	e.throttle()
+}
+
+func setEntry(m *map[uint64]*arrival, key uint64, a *arrival) {
+	if *m == nil {
+		*m = map[uint64]*arrival{}
+	}
+	(*m)[key] = a
+}
+
+func (e *Endpoint) receivePart(id uint8, message []byte) bool {
+	m, data, ok := wire.ParsePart(id, message)
+	a := e.mailbox().partial[m.Of]
+	if !ok || a == nil || m.Offset != uint64(a.received) || uint64(len(data)) > a.Length-m.Offset {
+		return false
+	}
+	w := e.worker
+	if a.received += len(data); a.complete() {
+		delete(e.mail.partial, m.Of)
+		defer e.throttle()
+	}
+	if a.receiver == 0 {
+		a.data = w.buffers.append(a.data, data)
+		return true
+	}
+	if o := e.exchange(a.receiver, kindReceive); o != nil {
+		o.data.write(int(m.Offset), data)
+		o.moved(len(data))
+	}
+	if a.complete() {
+		a.release()
+	}
+	return true
+}
+
+// exchange finds the send or receive that a peer names, unless it has ended.
+func (e *Endpoint) exchange(id uint64, kind opKind) *op {
+	if o := e.worker.ops.find(id); o != nil && o.endpoint == e && o.kind == kind && o.remaining > 0 {
+		return o
+	}
+	return nil
+}
+
+// moved counts bytes of a send or receive that need no more work.
+func (o *op) moved(n int) {
+	if o.remaining = max(o.remaining-n, 0); o.remaining == 0 {
+		o.step()
+	}
+}
+
+func (a *arrival) match(o *op) {
+	e := a.from
+	if a.sync != 0 && e.err == nil {
+		e.messages.queue(wire.IDTagSyncAck, wire.AppendSyncAck(e.worker.header[:0], a.sync))
+	}
+	if !o.claim {
+		a.deliver(o)
+		return
+	}
+	o.result.message = Message{Tag: a.Tag, Length: int(a.Length), Header: append(o.Header[:0], a.Header...), From: e}
+	if a.Length > 0 {
+		o.result.message.id = a.id
+	} else {
+		a.decline(0)
+	}
+	o.finish()
+}
+
+// deliver moves the payload to o's buffer, as far as it has come.
+func (a *arrival) deliver(o *op) {
+	e := a.from
+	o.endpoint, o.Length = e, a.Length
+	o.result.message.Tag, o.result.message.Length = a.Tag, int(a.Length)
+	switch {
+	case a.err != nil:
+		o.err = a.err
+	case a.Length > uint64(o.data.length):
+		o.err = truncated(a.Length, o.data.length)
+	case a.offer:
+		o.remaining = int(a.Length)
+	default:
+		o.data.write(0, a.data)
+		o.remaining = int(a.Length) - a.received
+	}
+	if o.remaining > 0 {
+		e.mail.exchanges.push(&o.order, o)
+		e.watch()
+	}
+	switch {
+	case a.offer && o.remaining > 0:
+		o.pull(a)
+		a.release()
+	case a.offer || a.err != nil || a.complete():
+		a.decline(0)
+	default: // the parts to come go to o, or nowhere once that has ended
+		id := a.id
+		a.receiver = o.id
+		e.worker.buffers.put(a.data)
+		a.id, a.data = e.worker.arrivals.rename(id), nil
+	}
+	if o.remaining == 0 {
+		o.step()
+	}
+}
+
+// decline ends an arrival, and tells a sender that still waits.
+func (a *arrival) decline(status int8) {
+	if e := a.from; a.offer && a.err == nil && e.err == nil {
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: a.request, Status: status, Length: a.Length})
+	}
+	a.release()
+}
+
+// lose handles a message whose rest will never come.
+func (a *arrival) lose(why error) {
+	a.forget()
+	// One that was claimed stays, for its Read to say why.
+	if a.err = why; a.place.Remove() || a.receiver != 0 {
+		a.release()
+	}
+}
+
+func (a *arrival) forget() {
+	if m := a.from.mail; a.offer && m.offers[a.request] == a {
+		delete(m.offers, a.request)
+	} else if m.partial[a.message] == a {
+		delete(m.partial, a.message)
+	}
+}
+
+func (a *arrival) release() {
+	e, w := a.from, a.from.worker
+	a.forget()
+	e.refund(a.charge)
+	w.buffers.put(a.Header)
+	w.buffers.put(a.data)
+	w.arrivals.put(a.id)
+	*a = arrival{}
+}

@@ -1,0 +1,71 @@
+package proto
+
+import "math"
+
+// maxEager is where rendezvous takes over whatever the costs say, as a receiver
+// may have to hold all of an eager message.
+const maxEager = 256 << 10
+
+// rendezvousSeconds is the bookkeeping of one, on both sides.
+const rendezvousSeconds = 1.5e-6
+
+// Send is a kind of message.
+type Send struct {
+	// Registered is set if the payload is one slice in a live Memory, and Exported
+	// if that has RemoteRead too.
+	Registered, Exported bool
+	// Rendezvous rules the eager protocols out.
+	Rendezvous bool
+}
+
+// SelectSend builds the table for a kind of message. It has no gaps.
+func (r *Route) SelectSend(q Send) Table {
+	caps := r.Lanes[r.Message].Caps
+	message := r.messageCost()
+	handshake := line{fixed: 2*message.fixed + rendezvousSeconds}
+	lanes := []int{r.Message}
+
+	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: message.plus(handshake)}}
+	for i, l := range r.Lanes {
+		if l.Caps == nil || !l.Caps.Mapped && l.Caps.Transfer.Max == 0 {
+			continue
+		}
+		cost := costOf(l.Caps.RMA).plus(handshake)
+		switch {
+		case q.Exported:
+		case l.Caps.Transfer.NeedsKey: // a device lets go of a buffer at once, where a peer's CPU may not
+			cost = cost.plus(costOf(l.Caps.Transfer.Register))
+		default:
+			continue
+		}
+		choices = append(choices, Choice{Protocol: Offered, Lanes: []int{i}, Min: 1, Max: math.MaxInt, cost: cost})
+	}
+	if q.Rendezvous {
+		return tabulate(choices, nil)
+	}
+	eager := Choice{Protocol: Eager, Lanes: lanes, Max: maxEager, cost: message}
+	if t := r.RendezvousFrom; t != Auto {
+		eager.Max, eager.cost = t-1, line{}
+	}
+	if q.Registered && caps.ZeroCopySend {
+		direct := eager
+		direct.Protocol, direct.Min = EagerZeroCopy, r.ZeroCopyFrom
+		if r.ZeroCopyFrom == Auto {
+			direct.Min = MaxStaged / 2
+		}
+		eager.Max = min(eager.Max, direct.Min-1)
+		choices = append(choices, direct)
+	}
+	return tabulate(append(choices, eager), nil)
+}
+
+// messageCost includes the receiver's copy.
+func (r *Route) messageCost() line {
+	return costOf(r.Lanes[r.Message].Caps.Message).plus(line{perByte: copySeconds})
+}
+
+// Beats reports whether c moves size bytes sooner than messages would.
+func (r *Route) Beats(c *Choice, size int) bool {
+	messages := r.messageCost()
+	return c.Protocol != Emulated && c.cost.at(size) <= messages.at(size)+messages.fixed
+}

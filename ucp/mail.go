@@ -1,0 +1,157 @@
+package ucp
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// mail is an endpoint's state for messages. One that carries none does without.
+type mail struct {
+	exchanges list[op] // sends and matched receives, until they retire
+	outgoing  list[op] // sends whose turn has not come, in order
+
+	route  proto.Route
+	tables [3][2]proto.Table // by what the payload lies in, and whether eager is out
+	// quick is the largest payload that is eager and one packet, wherever it lies.
+	quick int
+
+	credit quota // what we may send
+	held   quota // what the peer sent, and has not been given back
+	freed  quota // the part of that which we no longer hold
+	paused bool
+
+	lastMessage uint64
+	partial     map[uint64]*arrival // by message id, with more parts to come
+	offers      map[uint64]*arrival // by the sender's request, unread
+	regions     regionCache
+	stream      stream
+}
+
+// quota is an amount of unmatched messages.
+type quota struct{ messages, bytes int }
+
+// messageWeight is about what holding a message costs beside its bytes.
+const messageWeight = 256
+
+func quotaOf(window int) quota { return quota{window / messageWeight, window} }
+
+func (q *quota) add(messages, bytes int) { q.messages, q.bytes = q.messages+messages, q.bytes+bytes }
+
+func (q *quota) covers(bytes int) bool { return q.messages > 0 && q.bytes >= bytes }
+
+func (q *quota) exceeds(limit quota) bool {
+	return q.messages > limit.messages || q.bytes > limit.bytes
+}
+
+func (e *Endpoint) mailbox() *mail {
+	if e.mail == nil {
+		e.openMail()
+	}
+	return e.mail
+}
+
+func (e *Endpoint) openMail() {
+	// C tells the parts of messages apart by their ids alone, across all peers.
+	m := &mail{route: e.baseRoute(), credit: quotaOf(e.peerWindow), lastMessage: randomID()}
+	if e.foreign { // C grants nothing, and takes all
+		m.credit = quota{math.MaxInt, math.MaxInt}
+	}
+	if e.err == nil {
+		m.quick = e.messages.conn.MaxMessage() - wire.ActiveOverhead
+	}
+	for kind := range m.tables {
+		for i := range m.tables[kind] {
+			m.tables[kind][i] = m.route.SelectSend(proto.Send{Registered: kind > 0, Exported: kind > 1, Rendezvous: i > 0})
+		}
+		m.quick = min(m.quick, m.tables[kind][0].Opens(proto.Eager))
+	}
+	m.stream.credit = streamWindow
+	e.mail = m
+}
+
+// table is for a payload in local, which may be nil.
+func (m *mail) table(local *Memory, rendezvous bool) proto.Table {
+	kind := 0
+	if local != nil {
+		kind = 1 + int(local.region.Access&RemoteRead)
+	}
+	if rendezvous {
+		return m.tables[kind][1]
+	}
+	return m.tables[kind][0]
+}
+
+// charge notes a message that has come, and reports whether the peer had the right.
+func (e *Endpoint) charge(bytes int) bool {
+	m := e.mailbox()
+	m.held.add(1, bytes)
+	return e.foreign || !m.held.exceeds(e.worker.context.window)
+}
+
+// refund notes that we no longer hold a message.
+func (e *Endpoint) refund(bytes int) {
+	m, window := e.mail, e.worker.context.window
+	if e.foreign {
+		m.held.add(-1, -bytes)
+		e.throttle()
+		return
+	}
+	if m.freed.add(1, bytes); m.freed.exceeds(quota{window.messages / 4, window.bytes / 4}) && e.err == nil {
+		e.messages.control(wire.Control{Kind: wire.Credit, Messages: uint64(m.freed.messages), Bytes: uint64(m.freed.bytes)})
+		m.held.add(-m.freed.messages, -m.freed.bytes)
+		m.freed = quota{}
+	}
+}
+
+// throttle stops reading a C peer that is over the limit, since it takes no credits.
+func (e *Endpoint) throttle() {
+	m := e.mail
+	over := m.held.exceeds(e.worker.context.window) || m.stream.buffer.Len() > streamWindow
+	// The rest of a message that has begun must get through, or it could never be read.
+	if over = over && len(m.partial) == 0; !e.foreign || over == m.paused {
+		return
+	}
+	m.paused = over
+	e.worker.later(func() {
+		if e.err != nil {
+			return
+		}
+		if p, ok := e.messages.conn.(uct.Pauser); ok {
+			p.Pause(m.paused)
+		} else if m.paused {
+			e.violation(fmt.Sprintf("more than %s allows, and cannot be held back", unexpectedKey.Name()))
+		}
+	})
+}
+
+func (e *Endpoint) receiveCredit(c *wire.Control) bool {
+	m := e.mailbox()
+	if c.Messages > maxWindow || c.Bytes > maxWindow {
+		return false
+	}
+	if c.Kind == wire.StreamCredit {
+		m.stream.credit += int(c.Bytes)
+	} else {
+		m.credit.add(int(c.Messages), int(c.Bytes))
+	}
+	e.schedule()
+	return true
+}
+
+// endMail follows the end of the endpoint. Messages that are all here stay.
+func (e *Endpoint) endMail() {
+	m := e.mail
+	for _, unfinished := range []map[uint64]*arrival{m.partial, m.offers} {
+		for _, a := range unfinished {
+			a.lose(e.err)
+		}
+	}
+	for _, o := range m.stream.readers.items() {
+		e.feed(o)
+	}
+	m.regions = regionCache{}
+}

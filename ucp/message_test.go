@@ -1,0 +1,184 @@
+package ucp_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+func TestMessages(t *testing.T) {
+	for _, c := range []struct {
+		name, transport string
+		mock            bool
+		env             []string
+	}{
+		{"self", "self", false, []string{"UCX_TLS=self"}},
+		{"shm", "shm", false, []string{"UCX_TLS=sm"}},
+		{"shm, early rendezvous", "shm", false, []string{"UCX_TLS=posix", "UCX_RNDV_THRESH=101"}},
+		{"shm, late rendezvous", "shm", false, []string{"UCX_TLS=posix", "UCX_RNDV_THRESH=512K"}},
+		{"rc", "rc_verbs", true, []string{"UCX_TLS=rc_v"}},
+		{"rc, two rails", "rc_verbs", true, []string{"UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2", "UCX_ZCOPY_THRESH=1"}},
+		{"ud", "ud_verbs", true, []string{"UCX_TLS=ud_v"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			gtest.Messages(t, func(t *testing.T) gtest.Route {
+				r, o := gtest.Route{Transport: c.transport}, options(false, c.env...)
+				node := func(o ucp.Options) *gtest.Node { return gtest.NewNode(t, o) }
+				if c.mock {
+					node = gtest.NewFabric(t, twoAdapters()).NewNode
+				}
+				r.Initiator = node(o)
+				if r.Target = r.Initiator; c.transport != "self" {
+					r.Target = node(o)
+				}
+				return r
+			})
+		})
+	}
+}
+
+func TestThresholdsOverrideTheCosts(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	b := fabric.NewNode(options(false))
+	for _, c := range []struct {
+		setting    string
+		size       int
+		send, put  string
+		registered bool
+	}{
+		{"UCX_RNDV_THRESH=auto", 100, "eager", "staged", false},
+		{"UCX_RNDV_THRESH=auto", 1 << 20, "rendezvous", "register+zero-copy", false},
+		{"UCX_RNDV_THRESH=inf", 1 << 20, "eager", "register+zero-copy", false},
+		{"UCX_RNDV_THRESH=intra:inf,inter:100", 100, "rendezvous fragments", "staged", false},
+		{"UCX_ZCOPY_THRESH=100", 100, "eager", "register+zero-copy", false},
+		{"UCX_ZCOPY_THRESH=100", 100, "eager zero-copy", "zero-copy", true},
+		{"UCX_ZCOPY_THRESH=inf", 8193, "eager", "register+zero-copy", false},
+	} {
+		a := fabric.NewNode(options(false, c.setting))
+		ep, buf := a.Connect(b), make([]byte, c.size)
+		if c.registered {
+			a.Register(buf, 0)
+		}
+		send, err := ep.ExplainSend(buf)
+		require.NoError(t, err)
+		put, err := a.Import(ep, b.Alloc(c.size, readWrite)).Explain(ucp.OpPut, buf)
+		require.NoError(t, err)
+		require.Equal(t, []string{c.send, c.put}, []string{send.Protocol, put.Protocol}, "%+v", c)
+	}
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestAReceiverThatPostsNothingHoldsLittle(t *testing.T) {
+	const window, count, size = 256 << 10, 5000, 4000
+	a, b, other := newNode(t, false), newNode(t, false, "UCX_MAX_UNEXPECTED=256K"), newNode(t, false)
+	ep, src := a.Connect(b), bytes.Repeat([]byte{7}, size)
+	requests := make([]ucp.Request, count)
+	for i := range requests {
+		var err error
+		requests[i], err = ep.StartSendTag(uint64(i), src)
+		require.NoError(t, err)
+	}
+	require.Eventually(t, func() bool {
+		_, found := b.Worker.ProbeTag(window/256-1, ucp.ExactMask)
+		return found
+	}, time.Minute, time.Millisecond)
+	eager := 0
+	for _, req := range requests {
+		if req.Done() {
+			eager++
+		}
+	}
+	require.Equal(t, window/size, eager, "the others wait for their receives")
+	_, found := b.Worker.ProbeTag(window/256, ucp.ExactMask)
+	require.False(t, found, "headers are bounded too")
+
+	require.NoError(t, other.Connect(b).SendTag(t.Context(), count, src))
+	buf := make([]byte, size)
+	_, err := b.Worker.RecvTag(t.Context(), count, ucp.ExactMask, buf)
+	require.NoError(t, err, "the flood holds up no other peer")
+
+	for i, req := range requests {
+		clear(buf)
+		info, err := b.Worker.RecvTag(t.Context(), 0, 0, buf)
+		require.NoError(t, errors.Join(err, req.Wait(t.Context())))
+		require.Equal(t, uint64(i), info.Tag)
+		require.True(t, bytes.Equal(src, buf))
+	}
+}
+
+func TestManyUnexpectedTags(t *testing.T) {
+	const count = 100_000
+	a, b := newNode(t, false), newNode(t, false)
+	ep, before := a.Connect(b), liveHeap()
+	for i := range uint64(count) {
+		require.NoError(t, ep.SendTag(t.Context(), i, []byte{byte(i)}))
+	}
+	buf := []byte{0}
+	for i := uint64(count); i > 0; i-- {
+		_, err := b.Worker.RecvTag(t.Context(), i-1, ucp.ExactMask, buf)
+		require.NoError(t, err)
+		require.Equal(t, byte(i-1), buf[0])
+		if i == count {
+			require.Less(t, (liveHeap()-before)/count, 640, "bytes for each message")
+		}
+	}
+}
+
+func TestASlowReceiverIsNotAFailure(t *testing.T) {
+	a, b := newNode(t, false, "UCX_PEER_TIMEOUT=400ms"), newNode(t, false)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	ep := a.Connect(b)
+	err := ep.SendTagSync(ctx, 1, nil)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.NotErrorIs(t, err, ucs.ErrPeerFailed)
+	require.NoError(t, ep.Err())
+}
+
+func TestMessagesDoNotAllocate(t *testing.T) {
+	a, b := newNode(t, false), newNode(t, false)
+	ctx, ep, header := t.Context(), a.Connect(b), make([]byte, 8)
+	mapped := [2][]byte{a.Alloc(1<<20, readWrite).Bytes(), b.Alloc(1<<20, readWrite).Bytes()}
+	for _, buffers := range [][2][]byte{mapped, {make([]byte, 1<<20), make([]byte, 1<<20)}} {
+		for _, size := range []int{8, 4096, 64 << 10, 1 << 20} {
+			src, dst := buffers[0][:size], buffers[1][:size]
+			check := func(err error) {
+				if err != nil {
+					t.Error(err)
+				}
+			}
+			exchange := func() {
+				req, err := ep.StartSendTag(1, src)
+				check(err)
+				_, err = b.Worker.RecvTag(ctx, 1, ucp.ExactMask, dst)
+				check(err)
+				check(req.Wait(ctx))
+				req, err = ep.StartSendActive(1, header, src)
+				check(err)
+				m, err := b.Worker.RecvActive(ctx, 1, header)
+				check(err)
+				check(m.Read(ctx, dst))
+				check(req.Wait(ctx))
+			}
+			// The first message from a region imports it, which takes a while and allocates.
+			require.Eventually(t, func() bool { return testing.AllocsPerRun(100, exchange) == 0 },
+				10*time.Second, time.Millisecond, "%d bytes", size)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package ucp
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/match"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// inbox holds a worker's unmatched receives and messages of one kind.
+type inbox struct {
+	receives match.Receives[op]
+	messages match.Messages[arrival]
+}
+
+// destination is what a receive brings: a buffer, or a claim on the message.
+type destination struct {
+	data   vector
+	claim  bool
+	header []byte
+}
+
+func (w *Worker) inboxOf(v *wire.Envelope) *inbox {
+	if v.Active {
+		return &w.active
+	}
+	return &w.tagged
+}
+
+func (w *Worker) receive(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
+	if err := ctx.Err(); err != nil {
+		return result{}, &ucs.OpError{Op: "receive", Err: err}
+	}
+	w.mu.Lock()
+	defer w.unlock()
+	o, err := w.newReceive(box, tag, mask, d)
+	if err != nil {
+		return result{}, err
+	}
+	return w.consume(ctx, o)
+}
+
+func (w *Worker) startReceive(box *inbox, tag, mask uint64, d *destination) (Request, error) {
+	w.mu.Lock()
+	defer w.unlock()
+	o, err := w.newReceive(box, tag, mask, d)
+	if err != nil {
+		return Request{}, err
+	}
+	return o.request(), nil
+}
+
+func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, error) {
+	if err := w.usable(); err != nil {
+		return nil, &ucs.OpError{Op: "receive", Err: err}
+	}
+	o := w.newOp(nil, kindReceive, "receive")
+	o.data, o.claim, o.Header = d.data, d.claim, d.header
+	if a := box.messages.Find(tag, mask); a != nil {
+		e := a.from
+		a.place.Remove()
+		a.match(o)
+		e.pumpNow()
+	} else {
+		box.receives.Add(&o.place, o, tag, mask)
+	}
+	return o, nil
+}
+
+// closeInboxes fails the receives that nothing has matched.
+func (w *Worker) closeInboxes() {
+	for _, o := range append(w.tagged.receives.All(), w.active.receives.All()...) {
+		o.abandon(fmt.Errorf("the worker was %w", ucs.ErrClosed))
+	}
+}

@@ -1,0 +1,308 @@
+package ucp
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// A rendezvous starts with the sender's Offer. Once a receive has matched it, each
+// part of the payload moves in one of three ways:
+//
+//	the receiver gets it, and says Taken       if the Offer had a key
+//	it asks with Fetch, and the sender
+//	    puts it, and says Given                if the Fetch had a key
+//	    or sends it as Data
+//
+// A part is a child of the send or receive. One that finds no native path falls
+// back to the next way.
+
+// minSplit is the size from which it pays that each side's CPU copies half.
+const minSplit = 32 << 10
+
+var (
+	errNoPath    = errors.New("no native path")
+	errWithdrawn = fmt.Errorf("%w: the sender gave the message up", ucs.ErrPeerFailed)
+)
+
+func (o *op) postOffer(choice *proto.Choice) error {
+	e, w := o.endpoint, o.worker
+	m := wire.Offer{Envelope: o.Envelope, Endpoint: e.peerID, Request: o.id}
+	if choice.Protocol == proto.Offered && o.data.parts == nil {
+		m.Address, m.Key = o.expose()
+	}
+	if wire.OfferOverhead+len(m.Key)+len(m.Header) > e.messages.conn.MaxMessage() || len(m.Key) > wire.MaxPackedKey {
+		m.Address, m.Key = 0, nil
+	}
+	if w.scratch = m.Append(w.scratch[:0]); !e.messages.send(wire.IDOffer, nil, w.scratch, 0) {
+		return uct.ErrBusy
+	}
+	e.mail.credit.add(-1, -len(o.Header))
+	o.offered, o.remaining = true, max(o.remaining, 1) // an empty one waits for its match too
+	return nil
+}
+
+func (e *Endpoint) receiveOffer(message []byte) bool {
+	m, ok := wire.ParseOffer(message)
+	if !ok || m.Endpoint != e.id || !e.charge(len(m.Header)) || e.mail.offers[m.Request] != nil {
+		return false
+	}
+	a := e.newArrival(&m.Envelope)
+	a.offer, a.request, a.address = true, m.Request, m.Address
+	a.data = e.worker.buffers.append(nil, m.Key)
+	o := e.worker.inboxOf(&m.Envelope).receives.Take(m.Tag)
+	if o == nil || o.claim {
+		setEntry(&e.mail.offers, m.Request, a)
+	}
+	a.offerTo(o)
+	return true
+}
+
+// pull starts to move an offer into the receive o.
+func (o *op) pull(a *arrival) {
+	o.peerRequest = a.request
+	if o.data.parts == nil {
+		o.local = o.worker.context.borrow(o.data.single[:a.Length])
+		o.hold(o.local)
+	}
+	if a.address == 0 || len(a.data) == 0 {
+		o.fetch(0, o.remaining)
+	} else {
+		o.spawn(kindPull, 0, o.remaining).aim(a.request, a.address, a.data)
+	}
+}
+
+// spawn makes the child for a part of o's payload.
+func (o *op) spawn(kind opKind, offset, length int) *op {
+	child := o.worker.newOp(o.endpoint, kind, o.name)
+	child.parent, child.consumed, child.offset, child.Length = o, true, offset, uint64(length)
+	o.children.push(&child.order, child)
+	o.endpoint.enqueue(child)
+	return child
+}
+
+// aim tells a child the peer's request, and where its part lies there.
+func (o *op) aim(request, address uint64, key []byte) {
+	o.peerRequest, o.address, o.key = request, address, append(o.key[:0], key...)
+}
+
+// fetch asks the sender for a part of the receive o.
+func (o *op) fetch(offset, length int) {
+	e, w := o.endpoint, o.worker
+	m := wire.Fetch{Sender: o.peerRequest, Receiver: o.id, Offset: uint64(offset), Length: uint64(length)}
+	if mem := o.local; mem != nil && mem.region.Access&RemoteWrite != 0 && length >= minSplit/2 && e.hasRMA() &&
+		wire.FetchOverhead+len(mem.key) <= min(e.messages.conn.MaxMessage(), wire.MaxPackedKey) {
+		m.Address, m.Key = mem.addressOf(o.data.single[offset:]), mem.key
+	}
+	w.scratch = m.Append(w.scratch[:0])
+	e.messages.queue(wire.IDFetch, w.scratch)
+}
+
+func (e *Endpoint) hasRMA() bool {
+	for _, l := range e.lanes {
+		if l != nil && l.local.Caps.HasRMA() {
+			return true
+		}
+	}
+	return false
+}
+
+// maxChildren bounds the parts that a peer may ask of one message at a time.
+const maxChildren = 1024
+
+func (e *Endpoint) receiveFetch(message []byte) bool {
+	m, ok := wire.ParseFetch(message)
+	o := e.exchange(m.Sender, kindSend)
+	switch {
+	case !ok:
+		return false
+	case o == nil:
+		e.abort(m.Receiver)
+		return true
+	case !o.offered || m.Offset > o.Length || m.Length > o.Length-m.Offset || o.fetches >= maxChildren:
+		return false
+	}
+	o.fetches++
+	kind := kindData
+	if m.Address != 0 && len(m.Key) > 0 && m.Length > 0 {
+		kind = kindPush
+	}
+	o.spawn(kind, int(m.Offset), int(m.Length)).aim(m.Receiver, m.Address, m.Key)
+	return true
+}
+
+// abort tells a receiver that the rest of its message will not come.
+func (e *Endpoint) abort(request uint64) {
+	if e.foreign {
+		e.fail(fmt.Errorf("%w: the endpoint was ended, as C cannot be told that a send was given up", ucs.ErrPeerFailed))
+	} else if e.err == nil {
+		e.sendReceipt(wire.IDGiven, wire.Receipt{Request: request, Status: wire.StatusCanceled})
+	}
+}
+
+func (e *Endpoint) sendReceipt(id uint8, m wire.Receipt) {
+	e.messages.queue(id, m.Append(e.worker.header[:0]))
+}
+
+// resolve turns a pull into a get, or a push into a put, if a native path is at hand.
+func (o *op) resolve() error {
+	p, length, need, kind := o.parent, int(o.Length), RemoteRead, kindGet
+	if o.kind == kindPush {
+		need, kind = RemoteWrite, kindPut
+	}
+	r := o.endpoint.peerRegion(o.key, o.address, o.Length)
+	if r == nil || !r.permits(need, o.address-r.base, length) {
+		return errNoPath
+	}
+	choice, local, err := r.choose(p.data.run(o.offset, length))
+	if local.giveBack(); err != nil || !r.route.Beats(choice, length) {
+		return errNoPath
+	}
+	if kind == kindGet && choice.Protocol == proto.Mapped && length >= minSplit && p.local.mappable() {
+		length = length / 2 &^ 63
+		p.fetch(length, int(o.Length)-length)
+		o.Length = uint64(length)
+		o.endpoint.messages.drain()
+	}
+	o.kind, o.ownBlocks = kind, o.ownBlocks[:0]
+	for done := 0; done < length; {
+		part := p.data.run(o.offset+done, length-done)
+		o.ownBlocks = append(o.ownBlocks, Block{r, o.address - r.base + uint64(done), part})
+		done += len(part)
+	}
+	o.blocks = o.ownBlocks
+	return nil
+}
+
+// postData sends a part as messages.
+func (o *op) postData(budget *int) error {
+	e, w := o.endpoint, o.worker
+	room := e.messages.conn.MaxMessage() - wire.PartHeader
+	for first := o.sent == 0; first || o.sent < int(o.Length); first = false {
+		offset, n := o.offset+o.sent, min(int(o.Length)-o.sent, room)
+		header := wire.Part{Of: o.peerRequest, Offset: uint64(offset)}.Append(w.header[:0])
+		if *budget <= 0 || !e.messages.send(wire.IDData, header, o.parent.data.view(offset, n, &w.scratch), 0) {
+			return uct.ErrBusy
+		}
+		o.sent += n
+		*budget -= max(n, minCharge)
+	}
+	return nil
+}
+
+// childEnded moves on after a part. The child is recycled afterwards.
+func (o *op) childEnded(child *op) {
+	e, length := o.endpoint, int(child.Length)
+	failed, wanted := child.err != nil, o.err == nil
+	switch {
+	case e.err != nil && failed:
+		o.stop(e.err)
+		return
+	case o.kind == kindReceive && failed && wanted:
+		o.fetch(child.offset, length)
+		return
+	case o.kind == kindReceive:
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: child.Length})
+	case failed && wanted:
+		o.spawn(kindData, child.offset, length).aim(child.peerRequest, 0, nil)
+		return
+	case failed:
+		e.abort(child.peerRequest)
+	case child.kind == kindPut:
+		e.sendReceipt(wire.IDGiven, wire.Receipt{Request: child.peerRequest, Length: child.Length})
+	}
+	if o.kind == kindSend {
+		o.fetches--
+	}
+	if o.remaining = max(o.remaining-length, 0); o.Length == 0 {
+		o.remaining = 0
+	}
+}
+
+func (e *Endpoint) receiveReceipt(id uint8, message []byte) bool {
+	m, ok := wire.ParseReceipt(message)
+	kind := kindSend
+	if id == wire.IDGiven {
+		kind = kindReceive
+	}
+	o := e.exchange(m.Request, kind)
+	switch {
+	case !ok || o == nil:
+		return ok
+	case kind == kindSend && !o.offered:
+		return false
+	case m.Status == 0 && o.Length > 0:
+		o.moved(int(min(m.Length, o.Length)))
+	case m.Status == 0:
+		o.moved(1)
+	case o.withdrawn != nil:
+		o.abandon(o.withdrawn)
+	case m.Status == wire.StatusCanceled && kind == kindReceive:
+		o.abandon(errWithdrawn)
+	case kind == kindSend: // declined by C, whose receive has reported why
+		o.moved(o.remaining)
+	default:
+		o.abandon(fmt.Errorf("%w: the sender failed with UCX status %d", ucs.ErrPeerFailed, m.Status))
+	}
+	return true
+}
+
+// dataTarget finds the receive of an [wire.IDData], which is nil if it has ended.
+func (e *Endpoint) dataTarget(m wire.Part, length int) (o *op, ok bool) {
+	o = e.exchange(m.Of, kindReceive)
+	return o, o == nil || m.Offset <= o.Length && uint64(length) <= o.Length-m.Offset
+}
+
+func (e *Endpoint) receiveData(message []byte) bool {
+	m, data, valid := wire.ParsePart(wire.IDData, message)
+	o, ok := e.dataTarget(m, len(data))
+	if valid && ok && o != nil {
+		o.data.write(int(m.Offset), data)
+		o.moved(len(data))
+	}
+	return valid && ok
+}
+
+// Place implements [uct.Placer].
+func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
+	e := l.endpoint
+	m, _, valid := wire.ParsePart(wire.IDData, head)
+	if id != wire.IDData || !valid || !e.listening() || l != e.messages {
+		return 0, nil
+	}
+	length -= wire.PartHeader
+	if o, ok := e.dataTarget(m, length); ok && o != nil {
+		if buf = o.data.run(int(m.Offset), length); len(buf) == length {
+			e.heard = true
+			return wire.PartHeader, buf
+		}
+	}
+	return 0, nil
+}
+
+// Placed implements [uct.Placer].
+func (l *lane) Placed(head []byte, length int) {
+	m, _, _ := wire.ParsePart(wire.IDData, head)
+	if o := l.endpoint.exchange(m.Of, kindReceive); o != nil {
+		o.moved(length - wire.PartHeader)
+	}
+}
+
+// withdraw asks the receiver to forget an offer, unless it has begun to read it.
+func (o *op) withdraw(cause error) {
+	if e := o.endpoint; o.withdrawn == nil && !e.foreign && e.err == nil {
+		e.messages.control(wire.Control{Kind: wire.Withdraw, Request: o.id})
+	}
+	o.withdrawn = cause
+}
+
+func (e *Endpoint) receiveWithdraw(request uint64) {
+	if a := e.mailbox().offers[request]; a != nil {
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: request, Status: wire.StatusCanceled})
+		a.lose(errWithdrawn)
+	}
+}

@@ -1,0 +1,220 @@
+package ucp
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// letter is a message on its way out, or the buffer for one on its way in.
+type letter struct {
+	wire.Envelope
+	data vector
+	sync bool
+}
+
+// pollEvery is after how many sends that waited for nothing the sender polls
+// once, so that it sees credits and serves peers.
+const pollEvery = 256
+
+func (e *Endpoint) send(ctx context.Context, l *letter) error {
+	if err := ctx.Err(); err != nil {
+		return e.wrap("send", err)
+	}
+	w := e.worker
+	w.mu.Lock()
+	defer w.unlock()
+	o, err := e.newSend(l, 0)
+	if o != nil {
+		_, err = w.consume(ctx, o)
+	}
+	return err
+}
+
+func (e *Endpoint) startSend(l *letter) (Request, error) {
+	w := e.worker
+	w.mu.Lock()
+	defer w.unlock()
+	var flags uct.Flags
+	if w.bursting.Load() {
+		flags, w.gathered = uct.More, true
+	} else {
+		w.bursting.Store(true)
+	}
+	o, err := e.newSend(l, flags)
+	switch {
+	case err != nil:
+		return Request{}, err
+	case o == nil:
+		return w.finishedLocked(0), nil
+	}
+	return o.request(), nil
+}
+
+// newSend returns no op if the message has left.
+func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
+	w := e.worker
+	if w.sends++; w.sends%pollEvery == 0 {
+		w.progress()
+	}
+	err := e.usable()
+	if err == nil {
+		err = e.checkHeader(l.Header)
+	}
+	if err != nil {
+		return nil, e.wrap("send", err)
+	}
+	l.Length = uint64(l.data.length)
+	m, size := e.mailbox(), l.data.length+len(l.Header)
+	e.unseen |= 1 << e.messages.index
+	if size <= m.quick && !l.sync && m.outgoing.empty() && m.credit.covers(size) && e.sendWhole(l, flags) {
+		m.credit.add(-1, -size)
+		w.drives++ // keeps the background goroutine off the lock
+		return nil, nil
+	}
+	o := w.newOp(e, kindSend, "send")
+	o.letter = *l
+	o.mailOut()
+	e.pumpNow()
+	return o, nil
+}
+
+func (e *Endpoint) checkHeader(header []byte) error {
+	if len(header) == 0 {
+		return nil
+	}
+	if most := min(e.messages.conn.MaxMessage()-wire.OfferOverhead, maxHeader); len(header) > most {
+		return fmt.Errorf("%w: a header of %d bytes, where %s carries %d", ucs.ErrLimit, len(header), e.messages.local, most)
+	}
+	return nil
+}
+
+// mailOut puts a send in line.
+func (o *op) mailOut() {
+	e := o.endpoint
+	if o.data.parts == nil && o.data.length > 0 {
+		o.local = e.worker.context.borrow(o.data.single)
+		o.hold(o.local)
+	}
+	o.remaining = o.data.length
+	e.mailbox().exchanges.push(&o.order, o)
+	e.watch()
+	e.enqueue(o)
+}
+
+// sendWhole sends an eager message that fits one packet.
+func (e *Endpoint) sendWhole(l *letter, flags uct.Flags) bool {
+	w := e.worker
+	id, header, payload := e.frame(l)
+	if payload == nil {
+		payload = l.data.view(0, l.data.length, &w.scratch)
+	}
+	return e.messages.send(id, header, payload, flags)
+}
+
+// frame returns the header of a whole eager message, and its payload too if that
+// is more than the caller's data.
+func (e *Endpoint) frame(l *letter) (id uint8, header, payload []byte) {
+	w := e.worker
+	switch {
+	case !l.Active:
+		return wire.IDTag, wire.AppendTag(w.header[:0], l.Tag), nil
+	case len(l.Header) == 0 && !e.foreign:
+		return l.AppendActive(w.header[:0], nil, 0)
+	}
+	var replyTo uint64
+	if e.foreign {
+		replyTo = e.peerID
+	}
+	id, header, w.scratch = l.AppendActive(w.header[:0], l.data.appendTo(w.scratch[:0], 0, l.data.length), replyTo)
+	return id, header, w.scratch
+}
+
+// postSend is the turn of a send in the outgoing queue.
+func (o *op) postSend(budget *int) error {
+	e, m := o.endpoint, o.endpoint.mail
+	if o.message != 0 {
+		return o.postEagerParts(budget)
+	}
+	if *budget -= minCharge; *budget < 0 || !m.credit.covers(len(o.Header)) {
+		return uct.ErrBusy
+	}
+	size, room := o.data.length+len(o.Header), e.messages.conn.MaxMessage()
+	whole := size <= room-wire.ActiveOverhead
+	choice := m.table(o.local, o.sync || !m.credit.covers(size) || o.Active && !whole).Find(o.data.length)
+	switch {
+	case choice.Protocol != proto.Eager && choice.Protocol != proto.EagerZeroCopy:
+		return o.postOffer(choice)
+	case !whole:
+		m.credit.add(-1, -size)
+		m.lastMessage = max(m.lastMessage+1, 1)
+		o.message = m.lastMessage
+		return o.postEagerParts(budget)
+	case choice.Protocol == proto.EagerZeroCopy:
+		if err := o.postZeroCopy(); err != nil {
+			return err
+		}
+	case !e.sendWhole(&o.letter, o.more()):
+		return uct.ErrBusy
+	}
+	m.credit.add(-1, -size)
+	o.remaining = 0
+	return nil
+}
+
+// more is [uct.More] if another send waits behind o. A poll always follows.
+func (o *op) more() uct.Flags {
+	if o.turn.next == nil {
+		return 0
+	}
+	o.worker.gathered = true
+	return uct.More
+}
+
+func (o *op) postZeroCopy() error {
+	e, w := o.endpoint, o.worker
+	l := e.messages
+	id, header, packed := e.frame(&o.letter)
+	sender, ok := l.conn.(uct.ZeroCopySender)
+	key := o.local.registration(l.local.DomainIndex)
+	if !ok || key == nil || packed != nil || o.data.length == 0 {
+		if !e.sendWhole(&o.letter, 0) {
+			return uct.ErrBusy
+		}
+		return nil
+	}
+	f := o.newFragment(l, nil, o.data.single)
+	w.packet = uct.Message{ID: id, Header: header, Payload: o.data.single, LocalKey: key}
+	done, err := sender.SendZeroCopy(&w.packet, f)
+	w.packet = uct.Message{}
+	return f.posted(done, err)
+}
+
+func (o *op) postEagerParts(budget *int) error {
+	e, w := o.endpoint, o.worker
+	room := e.messages.conn.MaxMessage() - wire.TagFirstHeader
+	for o.remaining > 0 {
+		offset, n := int(o.Length)-o.remaining, min(o.remaining, room)
+		id, header := uint8(wire.IDTagMore), wire.Part{Of: o.message, Offset: uint64(offset)}.Append(w.header[:0])
+		if offset == 0 {
+			id, header = wire.IDTagFirst, wire.AppendTagFirst(w.header[:0], o.Tag, o.Length, o.message)
+		}
+		if *budget <= 0 || !e.messages.send(id, header, o.data.view(offset, n, &w.scratch), 0) {
+			return uct.ErrBusy
+		}
+		o.remaining -= n
+		*budget -= n
+	}
+	return nil
+}
+
+// detach gives the caller back the buffer of an eager send that has begun, since
+// the peer cannot do with half a message.
+func (o *op) detach() {
+	o.data = whole(o.data.appendTo(nil, 0, o.data.length))
+	o.finish()
+}

@@ -1,0 +1,115 @@
+package ucp
+
+import (
+	"context"
+	"math"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+)
+
+// ExactMask makes a receive match one tag only.
+const ExactMask uint64 = math.MaxUint64
+
+// TagInfo describes a tagged message.
+type TagInfo struct {
+	Tag    uint64
+	Length int
+}
+
+// SendTag sends data to whichever receive of the peer's worker matches tag. An
+// endpoint's messages are matched in the order that they were sent.
+//
+// It returns when data is free, which says nothing about delivery. For a large
+// message, or when the peer holds too many unmatched ones, that is only after a
+// receive has matched. A send that is given up may still be delivered.
+//
+// If data lies in a [Memory] with RemoteRead, the peer may get that region's key.
+func (e *Endpoint) SendTag(ctx context.Context, tag uint64, data []byte) error {
+	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
+}
+
+// SendTagSync is [Endpoint.SendTag], and returns only after a receive has matched.
+func (e *Endpoint) SendTagSync(ctx context.Context, tag uint64, data []byte) error {
+	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data), sync: true})
+}
+
+// SendTagVector is [Endpoint.SendTag] for the concatenation of parts.
+func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte) error {
+	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: scattered(parts)})
+}
+
+// StartSendTag starts an [Endpoint.SendTag]. Behind a send that has not been
+// waited for, it may be held back until the next Wait or Flush, or for a
+// millisecond, so that a burst travels together.
+func (e *Endpoint) StartSendTag(tag uint64, data []byte) (Request, error) {
+	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
+}
+
+// StartSendTagSync starts an [Endpoint.SendTagSync].
+func (e *Endpoint) StartSendTagSync(tag uint64, data []byte) (Request, error) {
+	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data), sync: true})
+}
+
+// StartSendTagVector starts an [Endpoint.SendTagVector].
+func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, error) {
+	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: scattered(parts)})
+}
+
+// RecvTag fills buf with the oldest message, from any peer, whose tag equals tag
+// in the bits of mask. A message that is too long is used up, and gives its
+// TagInfo with ucs.ErrTruncated.
+//
+// If ctx ends before a message has matched, nothing is lost. One that has matched
+// gets 100 ms more to arrive, and is used up even if it does not.
+//
+// If buf lies in a [Memory] with RemoteWrite, the sender may get that region's key
+// and write to buf itself; after an error it may do so until the region is closed.
+func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
+	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{data: whole(buf)})
+	return tagInfo(res), err
+}
+
+// RecvTagVector is [Worker.RecvTag] into the concatenation of parts.
+func (w *Worker) RecvTagVector(ctx context.Context, tag, mask uint64, parts [][]byte) (TagInfo, error) {
+	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{data: scattered(parts)})
+	return tagInfo(res), err
+}
+
+// StartRecvTag starts a [Worker.RecvTag]. Receives match in the order that they
+// were started. To cancel one, wait for it with a context that has ended.
+func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (Future[TagInfo], error) {
+	req, err := w.startReceive(&w.tagged, tag, mask, &destination{data: whole(buf)})
+	return Future[TagInfo]{request: req, pick: tagInfo}, err
+}
+
+// StartRecvTagVector starts a [Worker.RecvTagVector].
+func (w *Worker) StartRecvTagVector(tag, mask uint64, parts [][]byte) (Future[TagInfo], error) {
+	req, err := w.startReceive(&w.tagged, tag, mask, &destination{data: scattered(parts)})
+	return Future[TagInfo]{request: req, pick: tagInfo}, err
+}
+
+func tagInfo(r result) TagInfo { return TagInfo{Tag: r.message.Tag, Length: r.message.Length} }
+
+// ProbeTag describes the message that a receive would match now, and leaves it.
+func (w *Worker) ProbeTag(tag, mask uint64) (info TagInfo, found bool) {
+	w.mu.Lock()
+	defer w.unlock()
+	w.progress()
+	if a := w.tagged.messages.Find(tag, mask); a != nil {
+		return TagInfo{Tag: a.Tag, Length: int(a.Length)}, true
+	}
+	return info, false
+}
+
+// ClaimTag matches a message as [Worker.RecvTag] does, and leaves its payload for
+// a buffer that the caller picks once the length is known.
+func (w *Worker) ClaimTag(ctx context.Context, tag, mask uint64) (Message, error) {
+	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{claim: true})
+	return res.message, err
+}
+
+// StartClaimTag starts a [Worker.ClaimTag].
+func (w *Worker) StartClaimTag(tag, mask uint64) (Future[Message], error) {
+	req, err := w.startReceive(&w.tagged, tag, mask, &destination{claim: true})
+	return Future[Message]{request: req, pick: claimed}, err
+}

@@ -1,0 +1,25 @@
+package uct
+
+// PlaceHead is how much of a message a [Placer] needs to see.
+const PlaceHead = 16
+
+// Placer is a [Handler] that can say where a large message belongs, so that a
+// transport which reads from a stream needs no buffer in between.
+type Placer interface {
+	// Place gets the first [PlaceHead] bytes of a message of length bytes. It
+	// returns the buffer for all but its first skip bytes, which are part of head;
+	// or nil, and the message then goes to Receive as usual.
+	//
+	// The buffer is valid only within this call of Progress, so ask again in the
+	// next. If the answer is then nil, the rest of the message is dropped.
+	Place(id uint8, head []byte, length int) (skip int, buf []byte)
+	// Placed stands for Receive, once the buffer is full.
+	Placed(head []byte, length int)
+}
+
+// Pauser is an endpoint that can hold its peer back.
+type Pauser interface {
+	// Pause stops or resumes the delivery of messages, losing none. Those that the
+	// transport has taken in already may still come. Sending goes on meanwhile.
+	Pause(paused bool)
+}
