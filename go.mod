@@ -7,6 +7,7 @@ require (
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 	go.uber.org/zap v1.28.0
+	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0
 	pgregory.net/rapid v1.3.0
 )

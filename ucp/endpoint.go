@@ -3,6 +3,7 @@ package ucp
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/ucs"
@@ -32,6 +33,9 @@ type Endpoint struct {
 	err      error
 	linger   int // polls left in which a failed endpoint still receives
 	mail     *mail
+	conn     *conn
+	// The ends of the control socket, if a listener made the endpoint.
+	localAddr, remoteAddr net.Addr
 
 	started  list[op] // puts, gets, atomics and flushes, oldest first
 	setups   list[op] // the connect, and imports

@@ -36,7 +36,6 @@ func (e *Endpoint) writeStream(ctx context.Context, data []byte) (int, error) {
 		if s.shutWrite {
 			return fmt.Errorf("the stream was %w for writing", ucs.ErrClosed)
 		}
-		e.unseen |= 1 << e.messages.index
 		e.mail.exchanges.push(&o.order, o)
 		e.watch()
 		e.enqueue(o)
@@ -44,21 +43,29 @@ func (e *Endpoint) writeStream(ctx context.Context, data []byte) (int, error) {
 	})
 }
 
-// endStream makes the peer read [io.EOF] after all that was written.
-func (e *Endpoint) endStream(ctx context.Context) error {
-	_, err := e.streamOp(ctx, kindWrite, "close write", nil, func(o *op, s *stream) error {
-		if e.foreign {
-			return fmt.Errorf("%w: C UCX has no half-close", ucs.ErrUnsupported)
-		}
-		if err := e.usable(); err != nil {
-			return err
-		}
-		s.shutWrite, o.sync = true, true
-		e.mail.exchanges.push(&o.order, o)
-		e.enqueue(o)
+// endStream makes the peer read [io.EOF] after all that was written. Writes that
+// still wait fail.
+func (e *Endpoint) endStream() error {
+	e.worker.mu.Lock()
+	defer e.worker.unlock()
+	if e.foreign {
+		return fmt.Errorf("%w: C UCX has no half-close", ucs.ErrUnsupported)
+	}
+	if err := e.usable(); err != nil {
+		return err
+	}
+	s := &e.mailbox().stream
+	if s.shutWrite {
 		return nil
-	})
-	return err
+	}
+	s.shutWrite = true
+	for _, o := range s.writes.items() {
+		o.abandon(ucs.ErrClosed)
+	}
+	e.messages.control(wire.Control{Kind: wire.StreamEnd})
+	e.unseen |= 1 << e.messages.index
+	e.pumpNow()
+	return nil
 }
 
 // readStream waits for at least one byte. After the peer has closed, and all that
@@ -93,9 +100,6 @@ func (e *Endpoint) streamOp(ctx context.Context, kind opKind, name string, buf [
 
 func (o *op) postWrite(budget *int) error {
 	e, s, sent := o.endpoint, &o.endpoint.mail.stream, &o.result.message.Length
-	if o.sync {
-		e.messages.control(wire.Control{Kind: wire.StreamEnd})
-	}
 	room := e.messages.conn.MaxMessage() - wire.StreamHeader
 	for *sent < o.data.length {
 		part := o.data.run(*sent, min(room, s.credit))
@@ -104,6 +108,7 @@ func (o *op) postWrite(budget *int) error {
 			return uct.ErrBusy
 		}
 		*sent += len(part)
+		e.unseen |= 1 << e.messages.index
 		*budget -= max(len(part), minCharge)
 		if !e.foreign {
 			s.credit -= len(part)
