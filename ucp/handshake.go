@@ -1,0 +1,239 @@
+package ucp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// A handshake on a listener's socket begins as C UCX's does, since neither side
+// knows what the other is. Between ucxgo workers it goes on like this:
+//
+//	greeting + nonce ->
+//	                 <- worker address, with a ticket in place of the token
+//	the ordinary wireup, whose Hello has that nonce
+//	hangs up         ->
+type handshake struct {
+	worker *Worker
+	socket *net.TCPConn
+	ctx    context.Context //nolint:containedctx // of the one call that the handshake is
+	timer  ucs.Timer
+	// kept is set once an endpoint owns the socket.
+	kept bool
+}
+
+// invitation admits one client of a listener.
+type invitation struct {
+	ticket wire.Token
+	guest  *Endpoint // who has used it
+	void   bool
+}
+
+// Dial makes a new endpoint to the [Listener] at an address such as "host:port",
+// or to one of C UCX if [Options.AllowCPeers] is set.
+func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
+	e, err := w.dial(ctx, address)
+	if op, ok := err.(*ucs.OpError); ok { //nolint:errorlint // only the outermost is replaced
+		err = op.Err
+	}
+	if err != nil {
+		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: err}
+	}
+	return e, nil
+}
+
+func (w *Worker) dial(ctx context.Context, address string) (*Endpoint, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, fmt.Errorf("%w: %w", ucs.ErrInvalid, err)
+	}
+	bounded, _, stop := w.bound(ctx)
+	defer stop()
+	socket, err := new(net.Dialer).DialContext(bounded, "tcp", address)
+	if err != nil {
+		return nil, w.interruption(ctx, bounded, fmt.Errorf("%w: %w", ucs.ErrUnreachable, err))
+	}
+	return w.shakeHands(ctx, socket.(*net.TCPConn), (*handshake).call)
+}
+
+// bound returns a context that also ends with the worker and the peer timeout.
+func (w *Worker) bound(ctx context.Context) (_ context.Context, _ ucs.Timer, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer, detach := w.context.clock.AfterFunc(w.context.peerTimeout, cancel), context.AfterFunc(w.life, cancel)
+	return ctx, timer, func() {
+		timer.Stop()
+		detach()
+		cancel()
+	}
+}
+
+// interruption replaces err by its cause, if that is the end of a bounded context.
+func (w *Worker) interruption(ctx, bounded context.Context, err error) error {
+	switch {
+	case w.life.Err() != nil:
+		return ucs.ErrClosed
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case bounded.Err() != nil:
+		return fmt.Errorf("%w: %w: no answer within %v (%s)",
+			ucs.ErrPeerFailed, ucs.ErrTimeout, w.context.peerTimeout, peerTimeoutKey.Name())
+	}
+	return err
+}
+
+// shakeHands takes the socket over, and plays one role on it.
+func (w *Worker) shakeHands(ctx context.Context, socket *net.TCPConn, role func(*handshake) (*Endpoint, error)) (*Endpoint, error) {
+	bounded, timer, stop := w.bound(ctx)
+	defer stop()
+	h := &handshake{worker: w, socket: socket, ctx: bounded, timer: timer}
+	interrupted := make(chan struct{})
+	detach := context.AfterFunc(bounded, func() {
+		_ = socket.SetDeadline(time.Unix(1, 0)) // fails only if it is closed
+		close(interrupted)
+	})
+	e, err := role(h)
+	if !detach() {
+		<-interrupted
+	}
+	if err != nil || !h.kept {
+		_ = socket.Close() // nothing that was written matters any more
+	}
+	if err != nil {
+		return nil, w.interruption(ctx, bounded, err)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if h.kept {
+		_ = socket.SetDeadline(time.Time{})
+		go e.awaitHangUp()
+	}
+	if e.conn == nil {
+		e.localAddr, e.remoteAddr = socket.LocalAddr(), socket.RemoteAddr()
+	}
+	return e, nil
+}
+
+func (h *handshake) write(f wire.Frame) error {
+	_, err := h.socket.Write(f.Append(nil))
+	return brokenOff(err)
+}
+
+func (h *handshake) read(limit int) (wire.Frame, error) {
+	f, err := wire.ReadFrame(h.socket, limit)
+	return f, brokenOff(err)
+}
+
+func brokenOff(err error) error {
+	if err == nil || errors.Is(err, ucs.ErrInvalid) {
+		return err
+	}
+	return fmt.Errorf("%w: the handshake was broken off: %w", ucs.ErrPeerFailed, err)
+}
+
+// call is the client's role.
+func (h *handshake) call() (*Endpoint, error) {
+	w := h.worker
+	// The client draws it, or a false server could replay a true one's proof.
+	var nonce wire.Nonce
+	rand.Read(nonce[:])
+	offer := h.offerToC()
+	defer offer.withdraw()
+	if err := h.write(wire.Frame{Data: wire.AppendTrailer(offer.Append(nil), nonce[:])}); err != nil {
+		return nil, err
+	}
+	answer, err := h.read(wire.MaxNativeFrame)
+	if err != nil {
+		return nil, err
+	}
+	part, native := wire.ParseTrailer(answer.Data)
+	switch {
+	case !native:
+		return h.callC(offer, answer)
+	case answer.Rejected:
+		return nil, fmt.Errorf("%w: the listener says %q", ucs.ErrRejected, part[:min(len(part), wire.MaxText)])
+	}
+	h.timer.Stop() // the wireup has its own, and says more
+	offer.withdraw()
+	future, err := w.startConnect(part, &nonce)
+	if err != nil {
+		return nil, err
+	}
+	return future.Wait(h.ctx)
+}
+
+// serve is the server's role.
+func (h *handshake) serve() (*Endpoint, error) {
+	w := h.worker
+	greeting, err := h.read(wire.MaxFrame)
+	if err != nil {
+		return nil, err
+	}
+	part, native := wire.ParseTrailer(greeting.Data)
+	if !native {
+		return h.serveC(greeting.Data)
+	}
+	var nonce wire.Nonce
+	var address []byte
+	if copy(nonce[:], part) == len(nonce) {
+		address = w.invite(nonce)
+	}
+	if address == nil {
+		const why = "the nonce is short or in use"
+		return nil, h.reject(wire.AppendTrailer(nil, []byte(why)), errors.New(why))
+	}
+	h.timer.Reset(2 * w.context.peerTimeout) // the client's wireup gives up first
+	if err = h.write(wire.Frame{Data: wire.AppendTrailer(nil, address)}); err == nil {
+		_, _ = h.socket.Read(make([]byte, 1)) // however the client ends it, the wireup decides
+	}
+	if e := w.uninvite(nonce); e != nil {
+		return e, nil
+	}
+	return nil, errors.Join(fmt.Errorf("%w: the client did not complete the wireup", ucs.ErrPeerFailed), err)
+}
+
+func (h *handshake) reject(data []byte, why error) error {
+	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), h.write(wire.Frame{Rejected: true, Data: data}))
+}
+
+// invite returns an address that is good for the one wireup with that nonce, or nil.
+func (w *Worker) invite(nonce wire.Nonce) []byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closing || w.invitations[nonce] != nil {
+		return nil
+	}
+	inv := new(invitation)
+	rand.Read(inv.ticket[:])
+	w.invitations[nonce] = inv
+	return w.addressWith(inv.ticket)
+}
+
+// uninvite returns the endpoint that an invitation has led to, if its wireup has ended.
+func (w *Worker) uninvite(nonce wire.Nonce) *Endpoint {
+	w.mu.Lock()
+	defer w.unlock()
+	inv := w.invitations[nonce]
+	delete(w.invitations, nonce)
+	if inv.void = true; inv.guest != nil && inv.guest.wiring != nil {
+		inv.guest.fail(fmt.Errorf("%w: the client gave up the wireup", ucs.ErrPeerFailed))
+		return nil
+	}
+	return inv.guest
+}
+
+// redeem uses the ticket up. Without an invitation, the token was proved.
+func (inv *invitation) redeem(e *Endpoint) bool {
+	if inv == nil {
+		return true
+	}
+	if inv.void {
+		return false
+	}
+	inv.guest, inv.void = e, true
+	return true
+}
