@@ -39,12 +39,15 @@ func (e *Endpoint) onHello(m *wire.Control) {
 	e.peerWorker, x.stage = m.Worker, awaitRequest
 	x.admission = wireup.Admission{Token: w.token, Secret: w.context.secret, Worker: [2]uint64{m.Worker, w.id}}
 	x.admission.Nonce[wireup.Initiator] = m.Nonce
+	if x.invitation = w.invitations[m.Nonce]; x.invitation != nil {
+		x.admission.Token = x.invitation.ticket
+	}
 	e.lanes[0].control(wire.Control{Kind: wire.Challenge, Nonce: x.admission.Draw(wireup.Responder)})
 }
 
 func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 	x, w, first := e.wiring, e.worker, e.lanes[0]
-	if !x.admission.Check(wireup.Initiator, 0, m.Proof) {
+	if !x.admission.Check(wireup.Initiator, 0, m.Proof) || !x.invitation.redeem(e) {
 		e.reject("wrong proof: the address is not this worker's, or Options.Secret differs")
 		return true
 	}

@@ -25,6 +25,11 @@ func (w *Worker) Connect(ctx context.Context, address []byte) (*Endpoint, error)
 
 // StartConnect starts a [Worker.Connect].
 func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
+	return w.startConnect(address, nil)
+}
+
+// startConnect draws a nonce, unless a listener was told one.
+func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoint], error) {
 	peer, err := w.parsePeer(slices.Clone(address))
 	w.mu.Lock()
 	defer w.unlock()
@@ -39,7 +44,9 @@ func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
 	x := e.wiring
 	x.stage, x.plan = awaitChallenge, wireup.NewPlan(w.locals, peer)
 	x.admission = wireup.Admission{Token: peer.Token, Secret: w.context.secret, Worker: [2]uint64{w.id, peer.Worker}}
-	x.admission.Draw(wireup.Initiator)
+	if x.admission.Draw(wireup.Initiator); nonce != nil {
+		x.admission.Nonce[wireup.Initiator] = *nonce
+	}
 	for _, why := range x.plan.Absent {
 		e.absent = append(e.absent, why.Error())
 	}

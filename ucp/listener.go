@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,11 @@ type Listener struct {
 	once    sync.Once
 }
 
-// acceptPause follows an error such as a lack of descriptors.
-const acceptPause = 50 * time.Millisecond
+const (
+	defaultBacklog = 1024
+	// acceptPause follows an error such as a lack of descriptors.
+	acceptPause = 50 * time.Millisecond
+)
 
 // Listen opens a TCP port, at an address as for [net.Listen]. The port only
 // introduces the workers: their data takes the best lanes between them. Unless
@@ -40,7 +44,7 @@ func (w *Worker) Listen(address string) (*Listener, error) {
 	}
 	l := &Listener{
 		worker: w, socket: socket.(*net.TCPListener), ready: make(chan *Endpoint),
-		backlog: make(chan struct{}, w.context.backlog()),
+		backlog: make(chan struct{}, cmp.Or(backlogKey.Get(w.context.config).Value, defaultBacklog)),
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

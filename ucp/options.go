@@ -70,6 +70,8 @@ var (
 	unexpectedKey = config.Declare(settings, "MAX_UNEXPECTED", "32M", config.Size(8*maxHeader, maxWindow),
 		"How many bytes of unmatched messages we hold for each endpoint, in at most one message\n"+
 			"for each 256 bytes. Beyond that the sender waits.")
+	backlogKey = config.Declare(settings, "LISTENER_BACKLOG", "auto", config.OrAuto(config.Count(1, 1<<20)),
+		"How many connections a listener holds that the program has not accepted. auto is 1024.")
 
 	thresholdType = config.OrAuto(config.Size(0, math.MaxInt))
 )

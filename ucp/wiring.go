@@ -38,9 +38,10 @@ const (
 
 // wiring is the state of an endpoint's wireup.
 type wiring struct {
-	stage     stage
-	admission wireup.Admission
-	stranger  bool // counted in the worker's strangers
+	stage      stage
+	admission  wireup.Admission
+	stranger   bool        // counted in the worker's strangers
+	invitation *invitation // the responder's, if a listener brought the peer
 
 	// The initiator's.
 	plan    *wireup.Plan

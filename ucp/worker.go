@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type Worker struct {
 	wake      chan struct{} // rouses the background goroutine
 	stopped   chan struct{} // closed when that has ended
 	closeOnce sync.Once
+	life      context.Context //nolint:containedctx // ends with Close, and so do handshakes
+	end       context.CancelFunc
 	self      loopback
 	// bursting is set from the start of a send until the next Wait.
 	bursting atomic.Bool
@@ -42,6 +45,8 @@ type Worker struct {
 	lastAddress    []byte // once closed
 	endpoints      map[uint64]*Endpoint
 	strangers      int // accepted connections that are not yet admitted
+	listeners      map[*Listener]struct{}
+	invitations    map[wire.Nonce]*invitation
 	ops            pool[op]
 	fragments      pool[fragment]
 	arrivals       pool[arrival]
@@ -95,7 +100,9 @@ func newWorker(c *Context) *Worker {
 	w := &Worker{
 		context: c, id: randomID(), dropped: slices.Clone(c.dropped), endpoints: map[uint64]*Endpoint{},
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+		listeners: map[*Listener]struct{}{}, invitations: map[wire.Nonce]*invitation{},
 	}
+	w.life, w.end = context.WithCancel(context.Background())
 	rand.Read(w.token[:])
 	for i := range c.resources {
 		r := &c.resources[i]
@@ -150,7 +157,11 @@ func (w *Worker) encodeAddress() []byte {
 	if w.closed {
 		return slices.Clone(w.lastAddress)
 	}
-	address := wire.WorkerAddress{Context: w.context.id, Token: w.token, AtomicDomain: w.context.atomicDomain}
+	return w.addressWith(w.token)
+}
+
+func (w *Worker) addressWith(token wire.Token) []byte {
+	address := wire.WorkerAddress{Context: w.context.id, Token: token, AtomicDomain: w.context.atomicDomain}
 	address.Worker = w.id
 	for i, l := range w.locals {
 		if l.WireupOnly {
@@ -195,14 +206,19 @@ func (w *Worker) Counters() map[string]uint64 {
 	return all
 }
 
-// Close closes all endpoints, as [Endpoint.Close] does, and then the interfaces.
+// Close closes all listeners and endpoints, as [Endpoint.Close] does, and then the interfaces.
 func (w *Worker) Close() (err error) {
 	w.closeOnce.Do(func() {
 		w.mu.Lock()
 		w.closing = true
 		endpoints := slices.Collect(maps.Values(w.endpoints))
+		listeners := slices.Collect(maps.Keys(w.listeners))
 		w.mu.Unlock()
+		w.end()
 		err = w.closeEndpoints(endpoints...)
+		for _, l := range listeners {
+			err = errors.Join(err, l.Close())
+		}
 
 		w.mu.Lock()
 		w.lastAddress = w.encodeAddress()
