@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -180,5 +182,30 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 			require.Eventually(t, func() bool { return testing.AllocsPerRun(100, exchange) == 0 },
 				10*time.Second, time.Millisecond, "%d bytes", size)
 		}
+	}
+}
+
+// The parts share their memory, but for those on either side of the 4 GiB mark.
+func TestAMessageAbove4GiB(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector takes minutes to watch 4 GiB")
+	}
+	const part, count = 1 << 20, 4<<10 + 1
+	vector := func(fill byte) [][]byte {
+		parts := slices.Repeat([][]byte{make([]byte, part)}, count)
+		for i, at := range []int{0, count - 2, count - 1} {
+			parts[at] = bytes.Repeat([]byte{fill * byte(i+1)}, part)
+		}
+		return parts
+	}
+	a, b := newNode(t, false), newNode(t, false)
+	src, dst := vector(1), vector(0)
+	req, err := a.Connect(b).StartSendTagVector(1, src)
+	require.NoError(t, err)
+	info, err := b.Worker.RecvTagVector(t.Context(), 1, ucp.ExactMask, dst)
+	require.NoError(t, errors.Join(err, req.Wait(t.Context())))
+	require.Equal(t, part*count, info.Length)
+	for _, at := range []int{0, 1, count - 2, count - 1} {
+		require.True(t, bytes.Equal(src[at], dst[at]), "part %d", at)
 	}
 }

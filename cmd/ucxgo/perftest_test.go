@@ -103,7 +103,7 @@ func TestEveryTestOnEveryPath(t *testing.T) {
 					t.Parallel()
 					stdout, stderr := start(t, path.line+" -fv -n 300 -w 10 -t "+test.Name+flags).succeeds(t)
 					assert.Regexp(t, `^iterations,.*\n300(,\d+(\.\d+)?){7}\n$`, stdout)
-					assert.Equal(t, path.emulated, strings.Contains(stderr, "emulated"), stderr)
+					assert.Equal(t, path.emulated && !test.Messages(), strings.Contains(stderr, "emulated"), stderr)
 					assert.Equal(t, flags != "", strings.Contains(stderr, "verified"), stderr)
 					assert.Regexp(t, `transport (shm|self)/\S+, protocol \S`, stderr)
 				})

@@ -15,8 +15,9 @@ const (
 	maxLength = math.MaxInt64
 	// MaxPackedKey bounds a key inside a message.
 	MaxPackedKey = 2048
-	// OfferOverhead and FetchOverhead are the sizes without key and header.
+	// OfferOverhead is the size of an [Offer] without key and header.
 	OfferOverhead = 41
+	// FetchOverhead is the size of a [Fetch] without its key.
 	FetchOverhead = 40
 )
 

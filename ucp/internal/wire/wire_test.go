@@ -119,6 +119,7 @@ func FuzzParsers(f *testing.F) {
 	for _, seed := range [][]byte{
 		unhex(f, realAddress), own.Encode(), sampleKey().Encode(), sampleWireup().Append(nil),
 		(&Control{Kind: Join}).Append(nil), Atomic{Size: 8}.Append(nil),
+		(&Offer{Envelope: Envelope{Active: true, Header: []byte("h")}, Key: []byte("k")}).Append(nil),
 	} {
 		f.Add(seed)
 	}
@@ -131,6 +132,18 @@ func FuzzParsers(f *testing.F) {
 		}
 		if m, err := ParseWireup(b); err == nil {
 			require.LessOrEqual(t, len(m.Text), MaxText)
+		}
+		for id := range uint8(IDControl) {
+			if m, ok := ParseEager(id, b); ok {
+				require.LessOrEqual(t, len(m.Data)+len(m.Header), len(b))
+			}
+			ParsePart(id, b)
+		}
+		if m, ok := ParseOffer(b); ok {
+			require.Len(t, m.Append(nil), len(b))
+		}
+		if m, ok := ParseFetch(b); ok {
+			require.Equal(t, b, m.Append(nil))
 		}
 		if m, ok := ParseControl(b); ok {
 			require.Equal(t, b[:len(m.Append(nil))], m.Append(nil))

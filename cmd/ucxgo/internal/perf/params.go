@@ -25,6 +25,7 @@ type Test struct {
 	pingPong bool   // an iteration is two messages, and counts as such
 	// prepare returns what a side does in each round.
 	prepare func(*side) round
+	carrier carrier
 }
 
 // A round runs n iterations.
@@ -34,15 +35,26 @@ type round func(n uint64) error
 func Tests() []Test {
 	const latency, overhead = "latency", "overhead"
 	return []Test{
-		{"ucp_put_lat", "put latency: half of a round trip", 1, ucp.OpPut, latency, true, preparePingPong},
-		{"ucp_put_bw", "put bandwidth", 32, ucp.OpPut, overhead, false, prepareStream},
-		{"ucp_get", "get latency and bandwidth", 1, ucp.OpGet, latency, false, prepareStream},
-		{"ucp_add", "atomic add rate", 1, ucp.OpAdd, overhead, false, prepareAtomic},
-		{"ucp_fadd", "atomic fetch-and-add latency", 1, ucp.OpAdd, latency, false, prepareAtomic},
-		{"ucp_swap", "atomic swap latency", 1, ucp.OpSwap, latency, false, prepareAtomic},
-		{"ucp_cswap", "atomic compare-and-swap latency", 1, ucp.OpCompareSwap, latency, false, prepareAtomic},
+		{"tag_lat", "tagged message latency: half of a round trip", 1, 0, latency, true, prepareMessages, tagged},
+		{"tag_bw", "tagged message bandwidth", 32, 0, overhead, false, prepareMessages, tagged},
+		{"tag_sync_lat", "tag_lat with synchronous sends", 1, 0, latency, true, prepareMessages, taggedSync},
+		{"tag_sync_bw", "tag_bw with synchronous sends", 32, 0, overhead, false, prepareMessages, taggedSync},
+		{"ucp_am_lat", "active message latency", 1, 0, latency, true, prepareMessages, active},
+		{"ucp_am_bw", "active message bandwidth", 32, 0, overhead, false, prepareMessages, active},
+		{"stream_lat", "stream latency", 1, 0, latency, true, prepareMessages, streamed},
+		{"stream_bw", "stream bandwidth", 1, 0, overhead, false, prepareMessages, streamed},
+		{"ucp_put_lat", "put latency: half of a round trip", 1, ucp.OpPut, latency, true, preparePingPong, noMessages},
+		{"ucp_put_bw", "put bandwidth", 32, ucp.OpPut, overhead, false, prepareStream, noMessages},
+		{"ucp_get", "get latency and bandwidth", 1, ucp.OpGet, latency, false, prepareStream, noMessages},
+		{"ucp_add", "atomic add rate", 1, ucp.OpAdd, overhead, false, prepareAtomic, noMessages},
+		{"ucp_fadd", "atomic fetch-and-add latency", 1, ucp.OpAdd, latency, false, prepareAtomic, noMessages},
+		{"ucp_swap", "atomic swap latency", 1, ucp.OpSwap, latency, false, prepareAtomic, noMessages},
+		{"ucp_cswap", "atomic compare-and-swap latency", 1, ucp.OpCompareSwap, latency, false, prepareAtomic, noMessages},
 	}
 }
+
+// Messages reports whether t sends messages, which are never emulated.
+func (t *Test) Messages() bool { return t.carrier != noMessages }
 
 func (t *Test) atomic() bool {
 	return slices.Contains([]ucp.Op{ucp.OpAdd, ucp.OpSwap, ucp.OpCompareSwap}, t.op)

@@ -53,6 +53,7 @@ type side struct {
 	bellOut []byte
 	bellIn  *byte
 
+	worker *ucp.Worker // for messages
 	ep     *ucp.Endpoint
 	remote *ucp.Remote
 	plan   ucp.Plan // zero for a server that starts no operation
@@ -132,7 +133,11 @@ func (s *side) allocate(n *node, kind string) ([]byte, error) {
 
 // connect imports the peer's buffer if this side needs it, and prepares the test.
 func (s *side) connect(n *node, offer *message) error {
-	if s.client || s.test.pingPong || (s.verify && !s.test.atomic()) {
+	if s.test.Messages() {
+		if err := s.greet(n, offer); err != nil {
+			return err
+		}
+	} else if s.client || s.test.pingPong || (s.verify && !s.test.atomic()) {
 		if err := s.reach(n, offer); err != nil {
 			return err
 		}

@@ -67,3 +67,12 @@ func TestVerifyCatchesWrongAtomics(t *testing.T) {
 		}
 	}
 }
+
+func TestVerifyCatchesAWrongMessage(t *testing.T) {
+	for _, name := range []string{"tag_lat", "tag_bw", "ucp_am_bw", "stream_bw"} {
+		p := newPair(t, Params{Test: name, Size: 1001, Verify: true})
+		require.NoError(t, p.play(100))
+		p.client.round = prepareMessages(p.client) // which starts its count afresh
+		assert.ErrorContains(t, p.play(100), "verification failed: byte 0 of message 100 ", name)
+	}
+}

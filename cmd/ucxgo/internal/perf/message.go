@@ -1,0 +1,237 @@
+package perf
+
+import (
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// carrier is the kind of message that a test sends.
+type carrier int
+
+const (
+	noMessages carrier = iota
+	tagged
+	taggedSync
+	active
+	streamed
+)
+
+// Each direction has its own tag or id, as both sides may share a worker.
+const (
+	greeting = iota
+	toServer
+	toClient
+	receipt
+)
+
+// greet gives both sides the same connection: the server's end is the one that
+// the client's first message comes on.
+func (s *side) greet(n *node, offer *message) (err error) {
+	if s.worker = n.worker; s.client {
+		if s.ep, err = n.worker.Connect(s.ctx, offer.Address); err == nil {
+			err = s.ep.SendActive(s.ctx, greeting, nil, nil)
+		}
+	} else {
+		var m ucp.Message
+		m, err = n.worker.RecvActive(s.ctx, greeting, nil)
+		s.ep = m.From
+	}
+	if err == nil {
+		s.plan, err = s.ep.ExplainSend(s.local[:s.size])
+	}
+	switch s.test.carrier {
+	case taggedSync:
+		s.plan.Protocol = "rendezvous"
+	case streamed:
+		s.plan.Protocol = "stream"
+	default:
+	}
+	return err
+}
+
+// talker sends from local and receives into exposed.
+type talker struct {
+	*side
+	out, in        uint16
+	stream         net.Conn
+	sent, received uint64
+	sends          []ucp.Request
+	receives       []ucp.Future[ucp.TagInfo]
+}
+
+func prepareMessages(s *side) round {
+	t := &talker{
+		side: s, out: toClient, in: toServer,
+		sends: make([]ucp.Request, s.window), receives: make([]ucp.Future[ucp.TagInfo], s.window),
+	}
+	if s.client {
+		t.out, t.in = t.in, t.out
+	}
+	if s.test.carrier == streamed {
+		t.stream = s.ep.Stream()
+	}
+	switch {
+	case s.test.pingPong:
+		return t.pingPong
+	case s.client:
+		return t.produce
+	}
+	return t.consume
+}
+
+// place is the payload of a slot of the window.
+func (t *talker) place(buf []byte, slot int) []byte {
+	if !t.verify {
+		return buf
+	}
+	return buf[slot*t.size:][:t.size]
+}
+
+// generationOf differs from one use of a slot to the next, for any window but 251.
+func generationOf(count uint64) uint8 { return uint8(count%251) + 1 }
+
+func (t *talker) payload(slot int) []byte {
+	buf := t.place(t.local, slot)
+	if t.verify {
+		fill(buf, generationOf(t.sent))
+		t.sent++
+	}
+	return buf
+}
+
+func (t *talker) send() (err error) {
+	switch buf := t.payload(0); t.test.carrier {
+	case taggedSync:
+		return t.ep.SendTagSync(t.ctx, uint64(t.out), buf)
+	case active:
+		return t.ep.SendActive(t.ctx, t.out, nil, buf)
+	case streamed:
+		_, err = t.stream.Write(buf)
+		return err
+	default:
+		return t.ep.SendTag(t.ctx, uint64(t.out), buf)
+	}
+}
+
+func (t *talker) startSend(slot int) (ucp.Request, error) {
+	switch buf := t.payload(slot); t.test.carrier {
+	case taggedSync:
+		return t.ep.StartSendTagSync(uint64(t.out), buf)
+	case active:
+		return t.ep.StartSendActive(t.out, nil, buf)
+	default:
+		return t.ep.StartSendTag(uint64(t.out), buf)
+	}
+}
+
+func (t *talker) receive() (err error) {
+	buf, length := t.place(t.exposed, 0), 0
+	switch t.test.carrier {
+	case active:
+		var m ucp.Message
+		if m, err = t.worker.RecvActive(t.ctx, t.in, nil); err == nil {
+			length, err = m.Length, m.Read(t.ctx, buf)
+		}
+	case streamed:
+		length, err = io.ReadFull(t.stream, buf)
+	default:
+		var info ucp.TagInfo
+		info, err = t.worker.RecvTag(t.ctx, uint64(t.in), ucp.ExactMask, buf)
+		length = info.Length
+	}
+	return t.check(buf, length, err)
+}
+
+func (t *talker) check(buf []byte, length int, err error) error {
+	if err != nil || !t.verify {
+		return err
+	}
+	if length != t.size {
+		return fmt.Errorf("%w: message %d has %d bytes, not %d", errCorrupt, t.received, length, t.size)
+	}
+	if at, want := mismatch(buf, generationOf(t.received)); at >= 0 {
+		return fmt.Errorf("%w: byte %d of message %d is %#02x, not %#02x", errCorrupt, at, t.received, buf[at], want)
+	}
+	t.received++
+	return nil
+}
+
+func (t *talker) pingPong(n uint64) (err error) {
+	for ; n > 0 && err == nil; n-- {
+		if t.client {
+			err = t.send()
+		}
+		if err == nil {
+			err = t.receive()
+		}
+		if err == nil && !t.client {
+			err = t.send()
+		}
+		if err == nil {
+			err = t.meter.tick()
+		}
+	}
+	return err
+}
+
+// produce sends a window at a time, and ends when the server has received all.
+func (t *talker) produce(n uint64) (err error) {
+	for n > 0 && err == nil {
+		count := int(min(n, uint64(t.window)))
+		if n -= uint64(count); count == 1 || t.stream != nil {
+			for ; count > 0 && err == nil; count-- {
+				if err = t.send(); err == nil {
+					err = t.meter.tick()
+				}
+			}
+			continue
+		}
+		for slot := 0; slot < count && err == nil; slot++ {
+			if t.sends[slot], err = t.startSend(slot); err == nil {
+				err = t.meter.tick()
+			}
+		}
+		for slot := 0; slot < count && err == nil; slot++ {
+			err = t.sends[slot].Wait(t.ctx)
+		}
+	}
+	if err == nil {
+		_, err = t.worker.RecvActive(t.ctx, receipt, nil)
+	}
+	return err
+}
+
+func (t *talker) consume(n uint64) (err error) {
+	if c := t.test.carrier; t.window > 1 && (c == tagged || c == taggedSync) {
+		err, n = t.consumePosted(n), 0
+	}
+	for ; n > 0 && err == nil; n-- {
+		err = t.receive()
+	}
+	if err != nil {
+		return err
+	}
+	return t.ep.SendActive(t.ctx, receipt, nil, nil)
+}
+
+// consumePosted keeps a window of receives posted.
+func (t *talker) consumePosted(n uint64) (err error) {
+	window := uint64(t.window)
+	for i, slot := uint64(0), 0; i < n+window && err == nil; i++ {
+		buf := t.place(t.exposed, slot)
+		if i >= window {
+			info, failed := t.receives[slot].Wait(t.ctx)
+			err = t.check(buf, info.Length, failed)
+		}
+		if i < n && err == nil {
+			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf)
+		}
+		if slot++; slot == t.window {
+			slot = 0
+		}
+	}
+	return err
+}
