@@ -1,7 +1,7 @@
-// What we use of libibverbs' ABI, so that building needs no RDMA headers.
-// struct ux_x stands for struct ibv_x. abi_test.go reads this file and checks it
-// against the real header: all fields but those named skip*, the size of each
-// struct not marked "partial", and the signatures.
+// What we use of libibverbs' and libmlx5's ABI, so that building needs no RDMA
+// headers. ux_x stands for ibv_x, and ux_mlx5dv_x for mlx5dv_x. abi_test.go reads
+// this file and checks it against the real headers: all fields but those named
+// skip*, the size of each struct not marked "partial", and the signatures.
 #ifndef UCXGO_ABI_H
 #define UCXGO_ABI_H
 
@@ -180,10 +180,105 @@ struct ux_wc {
 	uint8_t sl, dlid_path_bits;
 };
 
+struct ux_td { // partial
+	struct ux_context *context;
+};
+
+struct ux_td_init_attr {
+	uint32_t comp_mask;
+};
+
+struct ux_parent_domain_init_attr { // partial
+	struct ux_pd *pd;
+	struct ux_td *td;
+	uint32_t comp_mask;
+	uintptr_t skip[3];
+};
+
+// The end of struct verbs_context, which grows at its start.
+typedef struct {
+	struct ux_pd *(*alloc_parent_domain)(struct ux_context *, struct ux_parent_domain_init_attr *);
+	int (*dealloc_td)(struct ux_td *);
+	struct ux_td *(*alloc_td)(struct ux_context *, struct ux_td_init_attr *);
+	uintptr_t skip[22];
+	size_t sz;
+	struct ux_context context;
+} ux_extended;
+
+struct ux_qp_init_attr_ex { // partial
+	uintptr_t qp_context;
+	struct ux_cq *send_cq, *recv_cq;
+	struct ux_srq *srq;
+	struct ux_qp_cap cap;
+	int qp_type, sq_sig_all;
+	uint32_t comp_mask;
+	struct ux_pd *pd;
+	uint64_t skip[8];
+};
+
+struct ux_mlx5dv_qp_init_attr { // partial
+	uint64_t comp_mask;
+	uint32_t create_flags;
+	uint64_t skip[3];
+};
+
+// libmlx5 fills what follows a comp_mask only if that asks for it.
+struct ux_mlx5dv_qp { // partial
+	void *dbrec;
+	void *sq_buf;       // sq.buf
+	uint32_t sq_count;  // sq.wqe_cnt
+	uint32_t sq_stride; // sq.stride
+	void *rq_buf;       // rq.buf
+	uint32_t rq_count;  // rq.wqe_cnt
+	uint32_t rq_stride; // rq.stride
+	void *bf_reg;       // bf.reg
+	uint32_t bf_size;   // bf.size
+	uint64_t comp_mask;
+};
+
+struct ux_mlx5dv_cq { // partial
+	void *buf, *dbrec;
+	uint32_t cqe_cnt, cqe_size;
+	void *cq_uar;
+	uint32_t cqn;
+	uint64_t comp_mask;
+};
+
+struct ux_mlx5dv_srq { // partial
+	void *buf, *dbrec;
+	uint32_t stride, head, tail;
+	uint64_t comp_mask;
+};
+
+struct ux_mlx5dv_ah { // partial
+	void *av;
+	uint64_t comp_mask;
+};
+
+struct ux_mlx5dv_obj { // partial
+	void *qp_in;   // qp.in
+	void *qp_out;  // qp.out
+	void *cq_in;   // cq.in
+	void *cq_out;  // cq.out
+	void *srq_in;  // srq.in
+	void *srq_out; // srq.out
+	uintptr_t skip[4];
+	void *ah_in;  // ah.in
+	void *ah_out; // ah.out
+};
+
 enum {
 	UX_TRANSPORT_IWARP = 1,
 	UX_QPF_GRH_REQUIRED = 1,
 	UX_WC_GRH = 1,
+	UX_QP_INIT_ATTR_PD = 1,
+	UX_MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS = 1,
+	UX_MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE = 8,
+	UX_MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE = 16,
+	UX_MLX5DV_OBJ_QP = 1,
+	UX_MLX5DV_OBJ_CQ = 2,
+	UX_MLX5DV_OBJ_SRQ = 4,
+	UX_MLX5DV_OBJ_AH = 32,
 };
 
 // X(result, symbol, version, parameters, arguments). Most of these symbols also
@@ -219,5 +314,12 @@ enum {
 
 #define UX_OPTIONAL(X) \
 	X(int, _ibv_query_gid_ex, "1.11", (struct ux_context *c, uint32_t port, uint32_t i, struct ux_gid_entry *e, uint32_t flags, size_t size), (c, port, i, e, flags, size))
+
+// Version 1.0 of mlx5dv_init_obj gives another cq_uar.
+#define UX_MLX5(X) \
+	X(_Bool, mlx5dv_is_supported, "1.8", (struct ux_device *d), (d)) \
+	X(int, mlx5dv_init_obj, "1.2", (struct ux_mlx5dv_obj *o, uint64_t type), (o, type)) \
+	X(struct ux_qp *, mlx5dv_create_qp, "1.3", (struct ux_context *c, struct ux_qp_init_attr_ex *a, struct ux_mlx5dv_qp_init_attr *m), (c, a, m)) \
+	X(int, mlx5dv_devx_general_cmd, "1.7", (struct ux_context *c, const void *in, size_t n, void *out, size_t m), (c, in, n, out, m))
 
 #endif

@@ -21,14 +21,19 @@ var (
 	member    = regexp.MustCompile(`(\w+)(?:\[\d+\])?[,;]`)
 	constant  = regexp.MustCompile(`UX_(\w+) = `)
 	function  = regexp.MustCompile(`(?m)^\tX\((.+?), (\w+), "([\d.]+)", (\(.*?\)),`)
+	mlx5Names = strings.NewReplacer("ibv_mlx5", "mlx5", "IBV_MLX5", "MLX5")
 )
 
 // assertions turns our header into C that compiles only if it agrees with the real one.
 func assertions(header string) string {
-	c := []string{"#include <infiniband/verbs.h>", header}
+	c := []string{"#include <infiniband/mlx5dv.h>", header}
 	claim := func(format string, args ...any) {
-		c = append(c, fmt.Sprintf("_Static_assert(%s, %[1]q);", fmt.Sprintf(format, args...)))
+		c = append(c, fmt.Sprintf("_Static_assert(%s, %[1]q);", mlx5Names.Replace(fmt.Sprintf(format, args...))))
 	}
+	for _, field := range []string{"alloc_parent_domain", "dealloc_td", "alloc_td", "sz"} {
+		claim("offsetof(%[1]s, context) - offsetof(%[1]s, %[3]s) == offsetof(%[2]s, context) - offsetof(%[2]s, %[3]s)", "ux_extended", "struct verbs_context", field)
+	}
+	claim("sizeof(struct mlx5_wqe_av) == %d", addressVectorSize)
 	for _, s := range aggregate.FindAllStringSubmatch(header, -1) {
 		ours, theirs := s[1]+" ux_"+s[2], s[1]+" ibv_"+s[2]
 		if s[3] == "" {
@@ -125,6 +130,8 @@ func TestLayoutCheckObjects(t *testing.T) {
 		{"skip1[7]", "skip1[6]", "offsetof(struct ux_context_ops, post_send)"},
 		{"skip[7];\n};", "skip[6];\n};", "sizeof(struct ux_send_wr)"},
 		{"uint32_t rkey;  ", "uint16_t rkey;  ", "->wr.atomic.rkey"},
+		{"stride, head, tail", "stride, tail, head", "offsetof(struct mlx5dv_srq, head)"},
+		{"skip[22]", "skip[21]", "offsetof(ux_extended, alloc_td)"},
 		{"UX_WC_GRH = 1", "UX_WC_GRH = 2", "IBV_WC_GRH"},
 		{"uint64_t iova, int", "uint32_t iova, int", "ibv_reg_mr_iova"},
 	} {
@@ -137,11 +144,19 @@ func TestLayoutCheckObjects(t *testing.T) {
 
 // The header's layouts belong to each symbol's default version, marked @@.
 func TestSymbolVersionsAreTheDefaultOnes(t *testing.T) {
-	path, err := exec.CommandContext(t.Context(), "gcc", "-print-file-name=libibverbs.so.1").Output()
-	require.NoError(t, err)
-	symbols, err := exec.CommandContext(t.Context(), "nm", "-D", strings.TrimSpace(string(path))).Output()
-	require.NoError(t, err)
+	var symbols []string
+	for _, library := range []string{"libibverbs.so.1", "libmlx5.so.1"} {
+		path, err := exec.CommandContext(t.Context(), "gcc", "-print-file-name="+library).Output()
+		require.NoError(t, err)
+		table, err := exec.CommandContext(t.Context(), "nm", "-D", strings.TrimSpace(string(path))).Output()
+		require.NoError(t, err)
+		symbols = append(symbols, strings.Fields(string(table))...)
+	}
 	for _, m := range function.FindAllStringSubmatch(ourHeader(t), -1) {
-		require.Contains(t, strings.Fields(string(symbols)), m[2]+"@@IBVERBS_"+m[3])
+		family := "IBVERBS_"
+		if strings.HasPrefix(m[2], "mlx5") {
+			family = "MLX5_"
+		}
+		require.Contains(t, symbols, m[2]+"@@"+family+m[3])
 	}
 }

@@ -22,6 +22,9 @@ import (
 type device struct {
 	name  string
 	calls *C.struct_library
+	// mlx5 is libmlx5 if that drives the device. If it is nil, notMLX5 says why.
+	mlx5    *C.struct_library
+	notMLX5 error
 
 	closing sync.Mutex
 	// life is held for reading by calls that use the context, and pd is nil from
@@ -45,6 +48,7 @@ func (l *library) open(name string, onEvent func(verbs.Event)) (verbs.Device, er
 		case list[i].transport_type == C.UX_TRANSPORT_IWARP:
 			err = fmt.Errorf("iWARP is not supported%.0w", syscall.EOPNOTSUPP)
 		default:
+			d.mlx5, d.notMLX5 = l.mlx5For(list[i])
 			err = d.start(list[i], onEvent)
 		}
 	})

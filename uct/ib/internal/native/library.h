@@ -1,5 +1,5 @@
-// libibverbs as a table of functions, and a call_<symbol> for each, since Go
-// cannot call through a C pointer.
+// libibverbs or libmlx5 as a table of functions, and a call_<symbol> for each,
+// since Go cannot call through a C pointer.
 #ifndef UCXGO_LIBRARY_H
 #define UCXGO_LIBRARY_H
 
@@ -13,9 +13,11 @@
 struct library {
 	UX_REQUIRED(UX_FIELD)
 	UX_OPTIONAL(UX_FIELD)
+	UX_MLX5(UX_FIELD)
 };
 
 UX_REQUIRED(UX_CALLER)
 UX_OPTIONAL(UX_CALLER)
+UX_MLX5(UX_CALLER)
 
 #endif

@@ -14,16 +14,22 @@ package native
 #endif
 
 #define FIND(result, symbol, version, parameters, arguments) l->symbol = dlvsym(handle, #symbol, "IBVERBS_" version);
+#define FIND_MLX5(result, symbol, version, parameters, arguments) l->symbol = dlvsym(handle, #symbol, "MLX5_" version);
 #define NEED(result, symbol, version, parameters, arguments) \
 	if (!l->symbol) { snprintf(why, size, "it lacks %s", #symbol); dlclose(handle); return -1; }
 
 // The library stays loaded for good, as the drivers that it loads cannot be unloaded.
 // dlerror belongs to the thread, so it is read within the same call.
-static int load(struct library *l, const char *file, char *why, size_t size) {
+static int load(struct library *l, const char *file, _Bool mlx5, char *why, size_t size) {
 	void *handle = dlopen(file, RTLD_NOW);
 	if (!handle) {
 		snprintf(why, size, "%s", dlerror());
 		return -1;
+	}
+	if (mlx5) {
+		UX_MLX5(FIND_MLX5)
+		UX_MLX5(NEED)
+		return 0;
 	}
 	UX_REQUIRED(FIND)
 	UX_OPTIONAL(FIND)
@@ -37,24 +43,36 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"syscall"
 	"unsafe"
 
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-type library struct{ calls *C.struct_library }
+type library struct {
+	calls *C.struct_library
+	mlx5  func() (*C.struct_library, error)
+}
 
 func load(file string) (*library, error) {
+	calls, err := loadTable(file, false)
+	if err != nil {
+		return nil, err
+	}
+	return &library{calls, sync.OnceValues(func() (*C.struct_library, error) { return loadTable("libmlx5.so.1", true) })}, nil
+}
+
+func loadTable(file string, mlx5 bool) (*C.struct_library, error) {
 	name := C.CString(file)
 	defer C.free(unsafe.Pointer(name))
-	lib := &library{calls: new(C.struct_library)}
+	calls := new(C.struct_library)
 	var why [512]C.char
-	if C.load(lib.calls, name, &why[0], C.size_t(len(why))) != 0 {
+	if C.load(calls, name, C._Bool(mlx5), &why[0], C.size_t(len(why))) != 0 {
 		return nil, fmt.Errorf("cannot use %s (%s); install rdma-core 26 or later, on Debian as libibverbs1 and ibverbs-providers%.0w",
 			file, C.GoString(&why[0]), ucs.ErrUnsupported)
 	}
-	return lib, nil
+	return calls, nil
 }
 
 // withDevices lends use the machine's devices.

@@ -22,3 +22,12 @@ func TestWithoutTheLibrary(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutLibmlx5(t *testing.T) {
+	for file, why := range map[string]string{"libabsent.so.1": "No such file", "libc.so.6": "lacks mlx5dv_is_supported"} {
+		_, err := loadTable(file, true)
+		require.ErrorIs(t, err, ucs.ErrUnsupported)
+		require.ErrorContains(t, err, why)
+		require.ErrorContains(t, err, "ibverbs-providers")
+	}
+}

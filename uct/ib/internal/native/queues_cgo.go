@@ -19,6 +19,7 @@ type cq struct {
 	handle  *C.struct_ux_cq
 	notify  func()
 	scratch scratch
+	domain  threadDomain
 }
 
 func (d *device) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
@@ -44,6 +45,7 @@ func (q *cq) Close() error {
 	if err == nil {
 		q.device.cqs.CompareAndDelete(handle, q) // a new CQ may have the address by now
 		q.scratch.free()
+		err = q.domain.close(q.device)
 	}
 	return err
 }
@@ -77,10 +79,13 @@ type qp struct {
 	number           uint32
 	limits           verbs.QPLimits
 	datagram, shared bool
+	direct           bool // made for its rings to be handed over
 	sends, receives  scratch
 }
 
-func (d *device) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
+func (d *device) CreateQP(attr verbs.QPInit) (verbs.QP, error) { return d.createQP(attr, false) }
+
+func (d *device) createQP(attr verbs.QPInit, direct bool) (verbs.QP, error) {
 	send, _ := attr.SendCQ.(*cq)
 	recv, _ := attr.RecvCQ.(*cq)
 	if send == nil || recv == nil || send.device != d || recv.device != d || send.handle == nil || recv.handle == nil {
@@ -104,6 +109,9 @@ func (d *device) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 		init.srq, init.cap.max_recv_wr, init.cap.max_recv_sge = shared.handle, 0, 0
 	}
 	handle, err := createOn(d, "ibv_create_qp", func() (*C.struct_ux_qp, error) {
+		if d.mlx5 != nil {
+			return d.createMLX5QP(&init, send, direct, attr.InlineResponse)
+		}
 		handle, errno := C.call_ibv_create_qp(d.calls, d.pd, &init) //nolint:gocritic // objects to code that cgo generates
 		return handle, errno
 	})
@@ -111,7 +119,7 @@ func (d *device) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 		return nil, err
 	}
 	return &qp{
-		device: d, handle: handle, number: uint32(handle.qp_num), datagram: attr.Type == verbs.UD, shared: attr.SRQ != nil,
+		device: d, handle: handle, number: uint32(handle.qp_num), datagram: attr.Type == verbs.UD, shared: attr.SRQ != nil, direct: direct,
 		limits: verbs.QPLimits{Sends: int(init.cap.max_send_wr), Receives: int(init.cap.max_recv_wr), Inline: int(init.cap.max_inline_data)},
 	}, nil
 }

@@ -1,0 +1,159 @@
+package native
+
+/*
+#include <errno.h>
+#include <stdlib.h>
+#include "library.h"
+
+// Every libibverbs that goes with a libmlx5 that we can load has these fields.
+static ux_extended *extended(struct ux_context *c) { return (ux_extended *)((char *)c - offsetof(ux_extended, context)); }
+
+static struct ux_td *alloc_td(struct ux_context *c) {
+	errno = EOPNOTSUPP;
+	return extended(c)->alloc_td ? extended(c)->alloc_td(c, &(struct ux_td_init_attr){0}) : NULL;
+}
+
+static int dealloc_td(struct ux_td *td) { return extended(td->context)->dealloc_td(td); }
+
+static struct ux_pd *alloc_parent_domain(struct ux_pd *pd, struct ux_td *td) {
+	return extended(pd->context)->alloc_parent_domain(pd->context, &(struct ux_parent_domain_init_attr){.pd = pd, .td = td});
+}
+
+static const char *signature_variable(void) {
+	return getenv("MLX5_QP_SIGNATURE") ? "MLX5_QP_SIGNATURE" : getenv("MLX5_SRQ_SIGNATURE") ? "MLX5_SRQ_SIGNATURE" : NULL;
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/sysfs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+var _ verbs.MLX5 = (*device)(nil)
+
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%s%.0w%.0w", fmt.Sprintf(format, args...), ucs.ErrUnsupported, syscall.EOPNOTSUPP)
+}
+
+func (l *library) mlx5For(d *C.struct_ux_device) (*C.struct_library, error) {
+	calls, err := l.mlx5()
+	switch {
+	case err == nil && bool(C.call_mlx5dv_is_supported(calls, d)):
+		return calls, nil
+	case err != nil && driverOf(sysfs.Host(), nameOf(d)) == "mlx5":
+		return nil, err
+	}
+	return nil, unsupported("%s is not an mlx5 device", nameOf(d))
+}
+
+// refuseSignatures is asked for each queue, as libmlx5 reads the variables for
+// each and has no other switch. It compresses completions only on request.
+func refuseSignatures() error {
+	if name := C.signature_variable(); name != nil {
+		return unsupported("%s makes the adapter expect signed work entries; unset it", C.GoString(name))
+	}
+	return nil
+}
+
+// ringQueues makes queues for Go to drive.
+type ringQueues struct {
+	verbs.Queues
+	device *device
+}
+
+func (d *device) OpenRings() (verbs.Queues, error) {
+	if d.mlx5 == nil {
+		return nil, d.notMLX5
+	}
+	if err := refuseSignatures(); err != nil {
+		return nil, err
+	}
+	var trial threadDomain
+	_, err := createOn(d, "reserve a doorbell register", func() (*C.struct_ux_pd, error) { return trial.open(d) })
+	if err = errors.Join(err, trial.close(d)); err != nil {
+		return nil, err
+	}
+	return ringQueues{d, d}, nil
+}
+
+func (r ringQueues) CreateSRQ(entries int) (verbs.SRQ, error) {
+	if err := refuseSignatures(); err != nil {
+		return nil, err
+	}
+	return r.device.CreateSRQ(entries)
+}
+
+func (r ringQueues) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
+	if err := refuseSignatures(); err != nil {
+		return nil, err
+	}
+	return r.device.createQP(attr, true)
+}
+
+// createMLX5QP stands in for ibv_create_qp.
+func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct bool, inlineResponse int) (*C.struct_ux_qp, error) {
+	attr := C.struct_ux_qp_init_attr_ex{
+		send_cq: init.send_cq, recv_cq: init.recv_cq, srq: init.srq, cap: init.cap, qp_type: init.qp_type,
+		comp_mask: C.UX_QP_INIT_ATTR_PD, pd: d.pd,
+	}
+	own := C.struct_ux_mlx5dv_qp_init_attr{comp_mask: C.UX_MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS}
+	if direct {
+		var err error
+		if attr.pd, err = send.domain.open(d); err != nil {
+			return nil, err
+		}
+		if inlineResponse > 0 && attr.qp_type == C.int(verbs.RC) {
+			own.create_flags = C.UX_MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE
+		}
+	} else {
+		// ibv_poll_cq would copy data out of a completion to the buffer's iova, as if that were its address.
+		own.create_flags = C.UX_MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE
+	}
+	handle, errno := C.call_mlx5dv_create_qp(d.mlx5, d.context, &attr, &own) //nolint:gocritic // objects to code that cgo generates
+	init.cap = attr.cap
+	return handle, errno
+}
+
+// threadDomain gives the direct QPs of one send CQ a doorbell register of their
+// own. Otherwise they would share one with QPs that libmlx5 drives under a lock
+// that Go cannot take, and the bytes of two entries could mix.
+type threadDomain struct {
+	mu     sync.Mutex
+	thread *C.struct_ux_td
+	parent *C.struct_ux_pd
+}
+
+// open returns what stands for the protection domain in creating such a QP.
+func (t *threadDomain) open(d *device) (_ *C.struct_ux_pd, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.thread == nil {
+		if t.thread, err = create("ibv_alloc_td", func() (*C.struct_ux_td, error) {
+			thread, errno := C.alloc_td(d.context)
+			return thread, errno
+		}); err != nil {
+			return nil, err
+		}
+	}
+	if t.parent == nil {
+		t.parent, err = create("ibv_alloc_parent_domain", func() (*C.struct_ux_pd, error) {
+			parent, errno := C.alloc_parent_domain(d.pd, t.thread)
+			return parent, errno
+		})
+	}
+	return t.parent, err
+}
+
+func (t *threadDomain) close(d *device) error {
+	if err := destroy("ibv_dealloc_pd", &t.parent, func() C.int { return C.call_ibv_dealloc_pd(d.calls, t.parent) }); err != nil {
+		return err
+	}
+	return destroy("ibv_dealloc_td", &t.thread, func() C.int { return C.dealloc_td(t.thread) })
+}

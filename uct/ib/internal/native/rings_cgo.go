@@ -1,0 +1,147 @@
+package native
+
+/*
+#include "library.h"
+
+// mlx5dv_init_obj looks only at the pair that type names.
+static int describe(struct library *l, uint64_t type, void *in, void *out) {
+	struct ux_mlx5dv_obj o = {.qp_in = in, .qp_out = out, .cq_in = in, .cq_out = out, .srq_in = in, .srq_out = out, .ah_in = in, .ah_out = out};
+	return l->mlx5dv_init_obj(&o, type);
+}
+*/
+import "C"
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+const (
+	addressVectorSize = 48
+	recordSize        = 8
+	uarSize           = 4096
+)
+
+// describe has libmlx5 fill out, given one of d's objects.
+func describe[In, Out any](d *device, kind C.uint64_t, handle *In, out *Out) error {
+	if d.mlx5 == nil {
+		return d.notMLX5
+	}
+	return d.ask("mlx5dv_init_obj", 0, 0, func() (C.int, error) {
+		return C.describe(d.mlx5, kind, unsafe.Pointer(handle), unsafe.Pointer(out)), nil
+	})
+}
+
+func memory(base unsafe.Pointer, size C.uint32_t) []byte { return unsafe.Slice((*byte)(base), size) }
+
+func ring(base unsafe.Pointer, count, stride C.uint32_t) verbs.Ring {
+	if count == 0 {
+		return verbs.Ring{}
+	}
+	return verbs.Ring{Memory: memory(base, count*stride), Count: int(count), Stride: int(stride)}
+}
+
+func (d *device) CQRing(of verbs.CQ) (verbs.CQRing, error) {
+	q, _ := of.(*cq)
+	if q == nil || q.device != d || q.handle == nil {
+		return verbs.CQRing{}, errForeign
+	}
+	var out C.struct_ux_mlx5dv_cq
+	if err := describe(d, C.UX_MLX5DV_OBJ_CQ, q.handle, &out); err != nil {
+		return verbs.CQRing{}, err
+	}
+	return verbs.CQRing{
+		Ring: ring(out.buf, out.cqe_cnt, out.cqe_size), Number: uint32(out.cqn),
+		Record: memory(out.dbrec, recordSize), UAR: verbs.Register{Memory: memory(out.cq_uar, uarSize)},
+	}, nil
+}
+
+func (d *device) QPRings(of verbs.QP) (verbs.QPRings, error) {
+	q, _ := of.(*qp)
+	if q == nil || q.device != d || q.handle == nil || !q.direct {
+		return verbs.QPRings{}, errForeign
+	}
+	var out C.struct_ux_mlx5dv_qp
+	if err := describe(d, C.UX_MLX5DV_OBJ_QP, q.handle, &out); err != nil {
+		return verbs.QPRings{}, err
+	}
+	return verbs.QPRings{
+		Send: ring(out.sq_buf, out.sq_count, out.sq_stride), Receive: ring(out.rq_buf, out.rq_count, out.rq_stride),
+		Record:   memory(out.dbrec, recordSize),
+		Doorbell: verbs.Register{Memory: memory(out.bf_reg, max(2*out.bf_size, 8))}, BlueFlame: int(out.bf_size),
+	}, nil
+}
+
+// SRQRing leaves out the entries beyond the free list, which libmlx5 keeps for
+// page faults. It must come before any receive is posted.
+func (d *device) SRQRing(of verbs.SRQ) (verbs.SRQRing, error) {
+	q, _ := of.(*srq)
+	if q == nil || q.device != d || q.handle == nil {
+		return verbs.SRQRing{}, errForeign
+	}
+	var out C.struct_ux_mlx5dv_srq
+	if err := describe(d, C.UX_MLX5DV_OBJ_SRQ, q.handle, &out); err != nil {
+		return verbs.SRQRing{}, err
+	}
+	if out.head != 0 || out.tail&(out.tail+1) != 0 {
+		return verbs.SRQRing{}, unsupported("libmlx5 lays out an SRQ in an unknown way: its free list runs from %d to %d", out.head, out.tail)
+	}
+	return verbs.SRQRing{Ring: ring(out.buf, out.tail+1, out.stride), Record: memory(out.dbrec, recordSize), Tail: int(out.tail)}, nil
+}
+
+func (d *device) AddressVector(of verbs.AH) (vector [addressVectorSize]byte, err error) {
+	a, _ := of.(*ah)
+	if a == nil || a.device != d || a.handle == nil {
+		return vector, errForeign
+	}
+	var out C.struct_ux_mlx5dv_ah
+	if err = describe(d, C.UX_MLX5DV_OBJ_AH, a.handle, &out); err == nil {
+		copy(vector[:], memory(out.av, addressVectorSize))
+	}
+	return vector, err
+}
+
+// Firmware commands, and where their fields lie.
+const (
+	queryCapabilities = 0x100
+	currentValues     = 1 // its modifier, in byte 7
+	capabilitiesSize  = 16 + 4096
+	hasMaskBit        = 16*8 + 0x138 // counted from the top bit of byte 0
+
+	queryPortContext = 0x762 // the port is in byte 9's low half
+	portContextSize  = 16 + 512
+	maskOffset       = 16 + 82
+)
+
+func (d *device) AdaptiveSLs(port int) (uint16, error) {
+	if d.mlx5 == nil {
+		return 0, d.notMLX5
+	}
+	if port < 1 || port > 15 {
+		return 0, errPort
+	}
+	capabilities, err := d.command(queryCapabilities, [16]byte{7: currentValues}, capabilitiesSize)
+	if err != nil {
+		return 0, err
+	}
+	if capabilities[hasMaskBit/8]&(0x80>>(hasMaskBit%8)) == 0 {
+		return 0, unsupported("the firmware of %s does not report which SLs have adaptive routing", d.name)
+	}
+	context, err := d.command(queryPortContext, [16]byte{9: byte(port)}, portContextSize)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint16(context[maskOffset:]), nil
+}
+
+// command needs DEVX, which libmlx5 turns on at opening wherever it may.
+func (d *device) command(opcode uint16, in [16]byte, replySize int) ([]byte, error) {
+	binary.BigEndian.PutUint16(in[:], opcode)
+	out := make([]byte, replySize)
+	return out, d.ask(fmt.Sprintf("DEVX command %#x", opcode), 0, 0, func() (C.int, error) {
+		return C.call_mlx5dv_devx_general_cmd(d.mlx5, d.context, unsafe.Pointer(&in), C.size_t(len(in)), unsafe.Pointer(&out[0]), C.size_t(len(out))), nil
+	})
+}
