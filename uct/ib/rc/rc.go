@@ -22,7 +22,7 @@ const maxCopy = 8 << 10
 func New() ib.Protocol { return protocol("rc_verbs", 75*time.Nanosecond) }
 
 func protocol(name string, overhead time.Duration) ib.Protocol {
-	v := variant{tables[name], overhead}
+	v := variant{settings: tables[name], overhead: overhead, scatters: name == "rc_mlx5"}
 	return ib.Protocol{
 		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {

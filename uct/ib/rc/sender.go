@@ -140,7 +140,8 @@ func (e *endpoint) end(r *request, flags uct.Flags) {
 	i := e.iface
 	s := &i.tx
 	s.urgent = s.urgent || r.done != nil || r.buffer != noBuffer
-	if e.unsignaled >= i.moderation {
+	w := &s.batch[len(s.batch)-1]
+	if e.unsignaled >= i.moderation || w.Op != verbs.OpSend && w.Op != verbs.OpWrite && len(w.Local[0].Data) <= i.scattered {
 		s.signalLast()
 	}
 	if flags&uct.More == 0 || len(s.batch) == cap(s.batch) {

@@ -10,6 +10,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 var (
@@ -69,6 +70,7 @@ func fraction() config.Type[float64] {
 type variant struct {
 	settings *config.Table
 	overhead time.Duration
+	scatters bool // small replies arrive in completions
 }
 
 // tuning is the settings, cut to what a device can do.
@@ -84,6 +86,7 @@ type tuning struct {
 	inline, inlineResponse int
 	maxTransfer, maxCopy   int
 	readsIn, readsOut      int
+	scattered              int // the largest reply that needs a completion of its own
 
 	timeout, retries, rnrTimer, rnrRetries uint8
 
@@ -110,6 +113,9 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	t.requests = min(count(requestsKey), attr.MaxCQE-t.receives)
 	// An unsignalled tail must stay below all that makes an endpoint wait.
 	t.moderation = min(count(moderationKey), t.depth/4, t.requests/8)
+	if v.scatters && t.inlineResponse > 0 {
+		t.scattered = verbs.MaxInlineResponse
+	}
 	t.maxCopy = min(maxCopy, t.segment, t.maxTransfer)
 	if reads := readsKey.Via(table).Get(cfg); !reads.Auto {
 		t.readsIn, t.readsOut = min(t.readsIn, reads.Value), min(t.readsOut, reads.Value)

@@ -71,9 +71,14 @@ type QPInit struct {
 	SRQ            SRQ // may be nil
 	QPLimits
 	// InlineResponse asks that replies to reads and atomics of up to this many
-	// bytes arrive inside their completions. Users see no difference.
+	// bytes arrive inside their completions. If it is not 0, those of up to
+	// [MaxInlineResponse] bytes must be [Signaled] on an [MLX5] device's rings, or
+	// their replies may be lost. Users see no other difference.
 	InlineResponse int
 }
+
+// MaxInlineResponse is the largest reply that a completion can hold.
+const MaxInlineResponse = 64
 
 // QPLimits are the sizes of a QP, in requests and in bytes.
 type QPLimits struct {

@@ -61,7 +61,7 @@ func Probe(q verbs.Queues) (err error) {
 	}
 	defer func() { err = errors.Join(err, srq.Close()) }()
 	for _, init := range []verbs.QPInit{
-		{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, SRQ: srq, QPLimits: verbs.QPLimits{Sends: size}},
+		{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, SRQ: srq, QPLimits: verbs.QPLimits{Sends: size}, InlineResponse: atomicSize},
 		{Type: verbs.UD, SendCQ: cq, RecvCQ: cq, QPLimits: verbs.QPLimits{Sends: size, Receives: size}},
 	} {
 		qp, err := q.CreateQP(init)
