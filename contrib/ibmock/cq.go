@@ -25,13 +25,17 @@ type completion struct {
 	places int
 }
 
+func (d *device) newCQ(entries int) (object, error) {
+	if most := d.adapter.limits.MaxCQE; entries < 1 || entries > most {
+		return object{}, refuse(syscall.EINVAL, "create a CQ of %d entries, of at most %d", entries, most)
+	}
+	return d.newObject(kindCQ)
+}
+
 func (d *device) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	if most := d.adapter.limits.MaxCQE; entries < 1 || entries > most {
-		return nil, refuse(syscall.EINVAL, "create a CQ of %d entries, of at most %d", entries, most)
-	}
-	o, err := d.newObject(kindCQ)
+	o, err := d.newCQ(entries)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,20 @@ type Device struct {
 	NUMANode  *int   `json:"numa_node,omitempty"` // unknown if nil
 	Limits    Limits `json:"limits,omitzero"`
 	Ports     []Port `json:"ports,omitempty"`
+
+	// The rest counts if Driver is "mlx5". Rings is empty if they work.
+	Rings     string `json:"rings,omitempty"`
+	CQESize   int    `json:"cqe_size,omitempty"`  // 64 or 128
+	BlueFlame int    `json:"blueflame,omitempty"` // the bytes of one half; -1 if it has none
 }
+
+// What can be wrong with a device's rings, for [Device.Rings].
+const (
+	// RingsUnavailable makes OpenRings fail, as a missing libmlx5 does.
+	RingsUnavailable = "unavailable"
+	// RingsUnknownLayout hands over rings with strides that no adapter has.
+	RingsUnknownLayout = "unknown-layout"
+)
 
 // Limits are a device's. A zero field takes a ConnectX adapter's figure.
 type Limits struct {
@@ -84,7 +97,10 @@ type Port struct {
 	// TrafficClass is the text of tc/PORT/traffic_class, which vendor drivers have.
 	TrafficClass string `json:"traffic_class,omitempty"`
 	BlockedSLs   []int  `json:"blocked_sls,omitempty"`
-	GIDs         []GID  `json:"gids"`
+	// AdaptiveSLs have adaptive routing, unless asking gives AdaptiveSLsErrno.
+	AdaptiveSLs      []int `json:"adaptive_sls,omitempty"`
+	AdaptiveSLsErrno Errno `json:"adaptive_sls_errno,omitempty"`
+	GIDs             []GID `json:"gids"`
 }
 
 // GID is an entry of a port's GID table.
@@ -181,7 +197,7 @@ func (d Description) clone() Description {
 		for j := range dev.Ports {
 			p := &dev.Ports[j]
 			p.PKeys, p.BlockedSLs, p.GIDAttrs = slices.Clone(p.PKeys), slices.Clone(p.BlockedSLs), cloned(p.GIDAttrs)
-			p.GIDs = append([]GID{}, p.GIDs...)
+			p.AdaptiveSLs, p.GIDs = slices.Clone(p.AdaptiveSLs), append([]GID{}, p.GIDs...)
 		}
 	}
 	return d

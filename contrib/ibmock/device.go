@@ -92,6 +92,8 @@ func (o *object) closeWith(release func()) error {
 
 func (o *object) Close() error { return o.closeWith(func() {}) }
 
+func (o *object) base() *object { return o }
+
 func (o *object) usable(d *device) bool { return !o.closed && o.device == d }
 
 func (d *device) Close() error {

@@ -17,6 +17,8 @@ type workQueues interface {
 	finishSend(status verbs.Status)
 	// takeReceive takes the oldest buffer, from the SRQ if there is one.
 	takeReceive() (receive, bool)
+	// place puts data, which may be a whole RC message, into the taken buffer.
+	place(space, data []byte, whole bool)
 	finishReceive(c verbs.Completion)
 	// reset forgets what was posted and not taken.
 	reset()
@@ -26,8 +28,11 @@ type workQueues interface {
 type work struct {
 	op     verbs.Opcode
 	local  [2]span
-	inline []byte // in place of local
+	inline []byte // in place of local[0]
+	reply  []byte // if not nil, it gets what is fetched, and local does not
 	due    time.Time
+
+	nop, malformed bool
 
 	remote           span // its length is the message's
 	operand, compare uint64
@@ -37,8 +42,9 @@ type work struct {
 }
 
 type receive struct {
-	id     uint64
-	buffer span
+	id        uint64
+	buffer    span
+	malformed bool
 }
 
 // queuePair is the engine's side of a QP.
@@ -49,6 +55,7 @@ type queuePair struct {
 	kind   verbs.QPType
 	number uint32
 	shared bool // it has an SRQ
+	rings  bool // receives appear in its memory, unannounced
 	attr   verbs.QPAttr
 	port   *port
 	path   path
@@ -59,7 +66,8 @@ type queuePair struct {
 
 	requester
 	responder
-	held heldDatagram
+	held    heldDatagram
+	arrival *path // of the datagram that is being received
 }
 
 // packetsPerTurn keeps a long message from holding up other QPs and the lock.
@@ -88,6 +96,10 @@ func (q *queuePair) reset() {
 }
 
 func (q *queuePair) turn() {
+	if q.attr.State == verbs.StateError && q.rings && !q.shared {
+		q.flush()
+		q.fabric.stall(q, time.Now().Add(flushInterval))
+	}
 	for range packetsPerTurn {
 		if q.attr.State != verbs.StateRTS {
 			return
@@ -100,6 +112,10 @@ func (q *queuePair) turn() {
 		case !w.due.IsZero() && time.Now().Before(w.due):
 			q.fabric.stall(q, w.due)
 			return
+		case w.malformed:
+			q.failSend(verbs.LocalOperationError)
+		case w.nop:
+			q.queues.finishSend(verbs.Success)
 		case q.kind == verbs.UD:
 			q.sendDatagram(w)
 		case !q.sendReliable(w):
@@ -111,9 +127,6 @@ func (q *queuePair) turn() {
 
 // localBuffers translates a request anew for each packet, since its region may close.
 func (q *queuePair) localBuffers(w *work) (b buffers, ok bool) {
-	if len(w.inline) > 0 {
-		return buffers{w.inline}, true
-	}
 	var need verbs.Access
 	if fetches(w.op) {
 		need = verbs.LocalWrite
@@ -122,6 +135,9 @@ func (q *queuePair) localBuffers(w *work) (b buffers, ok bool) {
 		if b[i], ok = q.device.translate(s, need); !ok {
 			break
 		}
+	}
+	if len(w.inline) > 0 {
+		b[0] = w.inline
 	}
 	return b, ok
 }
@@ -141,6 +157,9 @@ func (q *queuePair) enterError() {
 	q.flush()
 	if first && q.shared {
 		q.device.raise(verbs.Event{Type: verbs.EventQPLastReceive, QP: q.number})
+	}
+	if q.rings {
+		q.fabric.schedule(q)
 	}
 	q.fabric.wakeAll() // its peer may be waiting for a receive
 }
@@ -170,10 +189,13 @@ func (q *queuePair) finishReceive(c verbs.Completion) {
 func (q *queuePair) receiveSpace(n int) ([]byte, verbs.Status) {
 	buffer, ok := q.device.translate(q.receive.buffer, verbs.LocalWrite)
 	status := verbs.LocalProtectionError
-	if ok && q.received+n <= len(buffer) {
+	switch {
+	case q.receive.malformed:
+		status = verbs.LocalOperationError
+	case ok && q.received+n <= len(buffer):
 		q.received += n
 		return buffer[q.received-n : q.received], verbs.Success
-	} else if ok {
+	case ok:
 		status = verbs.LocalLengthError
 	}
 	q.finishReceive(verbs.Completion{Status: status})

@@ -56,6 +56,10 @@ type Fabric struct {
 	writeBacks   []*adapter // those in the middle of an atomic
 	freeWork     *postedWork
 	scratch      [4096]byte
+	header       [verbs.GRHSize]byte
+
+	starved bool // a packet found a receive ring empty
+	misuses []error
 }
 
 // NewFabric starts an empty fabric, which runs until Close.
@@ -70,12 +74,14 @@ func NewFabric(options Options) *Fabric {
 	return f
 }
 
-// Close stops the fabric. Its error lists what was left open on any host.
+// Close stops the fabric. Its error lists what was left open on any host, and how
+// mlx5 rings were misused.
 func (f *Fabric) Close() error {
 	f.mu.Lock()
 	var leaks []error
 	var open []*device
 	if !f.closed {
+		leaks = f.misuses
 		for _, h := range f.hosts {
 			for _, a := range h.adapters {
 				for _, d := range a.open {

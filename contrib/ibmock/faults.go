@@ -54,6 +54,7 @@ func (f *Fabric) Resume() {
 func (f *Fabric) Drain() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.wakeStarved()
 	for f.busy.Load() {
 		f.round()
 	}

@@ -9,9 +9,7 @@ import (
 
 // postedQP is a QP that takes its work from calls. It is the engine's workQueues.
 type postedQP struct {
-	object
-	engine         *queuePair
-	limits         verbs.QPLimits
+	qpHandle
 	sendCQ, recvCQ *completionQueue
 	srq            *sharedQueue
 	receives       *receiveQueue
@@ -48,24 +46,11 @@ func (f *Fabric) newWork() *postedWork {
 func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	q, l := &postedQP{limits: init.QPLimits}, &d.adapter.limits
+	q := &postedQP{}
 	q.sendCQ, _ = init.SendCQ.(*completionQueue)
 	q.recvCQ, _ = init.RecvCQ.(*completionQueue)
-	if q.srq, _ = init.SRQ.(*sharedQueue); q.srq != nil {
-		q.limits.Receives = 0
-	}
-	switch size := q.limits; {
-	case init.Type != verbs.RC && init.Type != verbs.UD:
-		return nil, refuse(syscall.EOPNOTSUPP, "create a QP of type %d", init.Type)
-	case q.sendCQ == nil || q.recvCQ == nil || !q.sendCQ.usable(d) || !q.recvCQ.usable(d):
-		return nil, refuse(syscall.EINVAL, "create a QP: it needs open CQs of the same device")
-	case init.SRQ != nil && (q.srq == nil || !q.srq.usable(d)):
-		return nil, refuse(syscall.EINVAL, "create a QP: the SRQ is closed or of another device")
-	case min(size.Sends, size.Receives, size.Inline) < 0, max(size.Sends, size.Receives) > l.MaxQPWR, size.Inline > l.MaxInline:
-		return nil, refuse(syscall.EINVAL, "create a QP of %+v, with at most %d requests and %d bytes inline", size, l.MaxQPWR, l.MaxInline)
-	}
-	var err error
-	if q.object, err = d.newObject(kindQP); err != nil {
+	q.srq, _ = init.SRQ.(*sharedQueue)
+	if err := q.open(d, &init, q, q.sendCQ != nil && q.recvCQ != nil && (q.srq != nil || init.SRQ == nil)); err != nil {
 		return nil, err
 	}
 	if q.srq != nil {
@@ -73,38 +58,10 @@ func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	} else {
 		q.receives = &receiveQueue{capacity: q.limits.Receives}
 	}
-	q.use(1)
-	q.engine = d.newQueuePair(init.Type, q, q.srq != nil)
 	return q, nil
 }
 
-func (q *postedQP) use(n int) {
-	q.sendCQ.users += n
-	q.recvCQ.users += n
-	if q.srq != nil {
-		q.srq.users += n
-	}
-}
-
-func (q *postedQP) Number() uint32         { return q.engine.number }
-func (q *postedQP) Limits() verbs.QPLimits { return q.limits }
-
-func (q *postedQP) Close() error {
-	return q.closeWith(func() {
-		q.engine.destroy()
-		q.use(-1)
-		q.device.fabric.wakeAll()
-	})
-}
-
-func (q *postedQP) Modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
-	q.device.fabric.mu.Lock()
-	defer q.device.fabric.mu.Unlock()
-	if q.closed {
-		return refuse(syscall.EBADF, "modify a closed QP")
-	}
-	return q.engine.modify(attr, mask)
-}
+func (q *postedQP) Close() error { return q.closeWith(q.release) }
 
 func (q *postedQP) PostRecv(requests []verbs.RecvRequest) (int, error) {
 	f, state := q.device.fabric, &q.engine.attr.State
@@ -218,6 +175,8 @@ func (q *postedQP) takeReceive() (receive, bool) {
 	q.taken++
 	return q.receives.posted.pop(), true
 }
+
+func (q *postedQP) place(space, data []byte, _ bool) { copy(space, data) }
 
 func (q *postedQP) finishReceive(c verbs.Completion) {
 	q.taken--

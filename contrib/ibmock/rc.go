@@ -74,7 +74,9 @@ func (q *queuePair) sendReliable(w *work) bool {
 			return q.retry(dropped)
 		}
 	}
-	if fetches(w.op) {
+	if w.reply != nil {
+		copy(w.reply, data)
+	} else if fetches(w.op) {
 		local.scatter(q.sent, data)
 	}
 	q.attr.SendPSN = (q.attr.SendPSN + 1) & mask24
@@ -120,7 +122,11 @@ func (q *queuePair) retry(dropped string) bool {
 func (q *queuePair) awaitReceive(peer *queuePair) {
 	if q.attr.RNRRetries == retryForever {
 		q.retries, q.retryAt = 0, time.Time{}
-		q.fabric.stall(q, time.Time{})
+		var until time.Time
+		if peer.rings {
+			until = time.Now().Add(recordInterval)
+		}
+		q.fabric.stall(q, until)
 		return
 	}
 	q.backOff(&q.rnrRetries, q.attr.RNRRetries, rnrDelay(peer.attr.RNRTimer), verbs.RNRRetryExceeded)
@@ -185,7 +191,7 @@ func (q *queuePair) respondToSend(from *queuePair, payload []byte, last bool) ve
 	} else if status != verbs.Success {
 		return verbs.RemoteOperationError
 	}
-	copy(space, payload)
+	q.queues.place(space, payload, last && from.sent == 0)
 	if last {
 		q.finishReceive(verbs.Completion{Length: uint32(q.received), SourceQP: from.number, SourceLID: from.port.attr.LID})
 	}

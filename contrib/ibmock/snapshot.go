@@ -96,7 +96,50 @@ func snapshotDevice(provider verbs.Provider, name string) (d Device, err error) 
 		p.TrafficClass, _ = files.String(fmt.Sprintf("%s/tc/%d/traffic_class", dir, number))
 		d.Ports = append(d.Ports, p)
 	}
-	return d, nil
+	if direct, ok := dev.(verbs.MLX5); ok && d.Driver == "mlx5" {
+		err = snapshotRings(direct, &d)
+	}
+	return d, err
+}
+
+// snapshotRings looks at a CQ and a QP, if the device lets us make them.
+func snapshotRings(dev verbs.MLX5, d *Device) (err error) {
+	queues, unavailable := dev.OpenRings()
+	if unavailable != nil {
+		d.Rings = RingsUnavailable
+		return nil //nolint:nilerr // that is the finding
+	}
+	for i := range d.Ports {
+		if p := &d.Ports[i]; p.LinkLayer == "infiniband" {
+			mask, err := dev.AdaptiveSLs(i + 1)
+			p.AdaptiveSLsErrno = errnoOf(err)
+			for sl := range serviceLevels {
+				if err == nil && mask>>sl&1 != 0 {
+					p.AdaptiveSLs = append(p.AdaptiveSLs, sl)
+				}
+			}
+		}
+	}
+	cq, refused := queues.CreateCQ(1, func() {})
+	if refused != nil {
+		return nil //nolint:nilerr // the defaults stand
+	}
+	defer func() { err = errors.Join(err, cq.Close()) }()
+	if ring, err := dev.CQRing(cq); err != nil || !slices.Contains(cqeSizes, ring.Stride) {
+		d.Rings = RingsUnknownLayout
+	} else if ring.Stride != cqeBytes {
+		d.CQESize = ring.Stride
+	}
+	qp, refused := queues.CreateQP(verbs.QPInit{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, QPLimits: verbs.QPLimits{Sends: 1, Receives: 1}})
+	if refused != nil {
+		return nil //nolint:nilerr // the defaults stand
+	}
+	if rings, err := dev.QPRings(qp); err != nil || rings.Send.Stride != blockBytes || !slices.Contains(blueFlameSizes, rings.BlueFlame) {
+		d.Rings = RingsUnknownLayout
+	} else if rings.BlueFlame != defaultBlueFlame {
+		d.BlueFlame = cmp.Or(rings.BlueFlame, -1)
+	}
+	return qp.Close()
 }
 
 type portReader struct {

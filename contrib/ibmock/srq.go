@@ -16,7 +16,7 @@ type receiveQueue struct {
 func (r *receiveQueue) post(f *Fabric, requests []verbs.RecvRequest) (int, error) {
 	n := min(len(requests), r.capacity-r.used)
 	for i := range requests[:n] {
-		r.posted.push(receive{requests[i].ID, spanOf(&requests[i].Local)})
+		r.posted.push(receive{id: requests[i].ID, buffer: spanOf(&requests[i].Local)})
 	}
 	r.used += n
 	if r.missed {
@@ -40,13 +40,17 @@ type sharedQueue struct {
 	receives receiveQueue
 }
 
+func (d *device) newSRQ(entries int) (object, error) {
+	if l := &d.adapter.limits; l.MaxSRQ > 0 && (entries < 1 || entries > l.MaxSRQWR) {
+		return object{}, refuse(syscall.EINVAL, "create an SRQ of %d entries, of at most %d", entries, l.MaxSRQWR)
+	}
+	return d.newObject(kindSRQ)
+}
+
 func (d *device) CreateSRQ(entries int) (verbs.SRQ, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	if l := &d.adapter.limits; l.MaxSRQ > 0 && (entries < 1 || entries > l.MaxSRQWR) {
-		return nil, refuse(syscall.EINVAL, "create an SRQ of %d entries, of at most %d", entries, l.MaxSRQWR)
-	}
-	o, err := d.newObject(kindSRQ)
+	o, err := d.newSRQ(entries)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package ibmock
 
 import (
-	"encoding/binary"
 	"time"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -76,18 +75,20 @@ func (q *queuePair) deliver(fr *frame) {
 		peer.enterError()
 		return
 	}
-	copy(space[verbs.GRHSize:], fr.payload)
+	peer.queues.place(space[verbs.GRHSize:], fr.payload, false)
 	if fr.path.Global {
-		writeGRH((*[verbs.GRHSize]byte)(space), fr.path, len(fr.payload))
+		header := writeGRH(&q.fabric.header, fr.path, len(fr.payload))
+		peer.queues.place(space[verbs.GRHSize-len(header):], header, false)
 	}
+	peer.arrival = fr.path
 	peer.finishReceive(verbs.Completion{
 		Length: uint32(len(space)), SourceQP: q.number, SourceLID: q.port.attr.LID, HasGRH: fr.path.Global,
 	})
 }
 
-// writeGRH writes the network header: a GRH, which has IPv6's layout, or an IPv4
+// writeGRH writes and returns the network header: a GRH, which has IPv6's layout, or an IPv4
 // header in the last 20 bytes alone.
-func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) {
+func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) []byte {
 	const (
 		transportBytes = 12 + 8 + 4 // BTH, DETH and ICRC
 		udpBytes       = 8
@@ -95,7 +96,7 @@ func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) {
 		protocolBTH    = 0x1b
 		protocolUDP    = 17
 	)
-	be, source := binary.BigEndian, p.source.gid
+	source := p.source.gid
 	length, protocol := uint16(transportBytes+(payload+3)&^3), byte(protocolBTH)
 	if p.source.kind == verbs.RoCEv2 {
 		length, protocol = length+udpBytes, protocolUDP
@@ -106,7 +107,7 @@ func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) {
 		h[6], h[7] = protocol, p.HopLimit
 		copy(h[8:], source[:])
 		copy(h[24:], p.GID[:])
-		return
+		return h[:]
 	}
 	ip := (*[ipv4Bytes]byte)(h[verbs.GRHSize-ipv4Bytes:])
 	*ip = [ipv4Bytes]byte{0: 0x45, 1: p.TrafficClass, 6: 0x40 /* don't fragment */, 8: p.HopLimit, 9: protocol}
@@ -119,4 +120,5 @@ func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) {
 	}
 	sum = sum&0xffff + sum>>16
 	be.PutUint16(ip[10:], ^uint16(sum+sum>>16))
+	return ip[:]
 }

@@ -27,6 +27,11 @@ var (
 	mtus       = []int{0, 256, 512, 1024, 2048, 4096}
 )
 
+var (
+	cqeSizes       = []int{0, 64, 128}
+	blueFlameSizes = []int{-1, 0, 64, 128, 256, 512, 1024, 2048}
+)
+
 func checkFormat(n int) error {
 	if n > format {
 		return fmt.Errorf("host description: format %d is newer than this ucxgo, which reads format %d; upgrade it%.0w",
@@ -83,6 +88,10 @@ func (d Description) validate() error {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			c.between(at+"limits."+name, int(value.Int()), -1, math.MaxInt32)
 		}
+		c.require(slices.Contains([]string{"", RingsUnavailable, RingsUnknownLayout}, dev.Rings), at+"rings",
+			"want %s or %s, not %q; leave it out if they work", RingsUnavailable, RingsUnknownLayout, dev.Rings)
+		c.require(slices.Contains(cqeSizes, dev.CQESize), at+"cqe_size", "want 64 or 128, not %d", dev.CQESize)
+		c.require(slices.Contains(blueFlameSizes, dev.BlueFlame), at+"blueflame", "want a power of two from 64 to 2048, or -1 for none, not %d", dev.BlueFlame)
 		c.require(len(dev.Ports) > 0 || dev.OpenErrno != 0, at+"ports", "a device that opens needs a port")
 		for j, p := range dev.Ports {
 			c.port(fmt.Sprintf("%sports[%d].", at, j), &p)
@@ -104,6 +113,11 @@ func (c *checker) port(at string, p *Port) {
 	for i, sl := range p.BlockedSLs {
 		c.between(fmt.Sprintf("%sblocked_sls[%d]", at, i), sl, 0, serviceLevels-1)
 	}
+	for i, sl := range p.AdaptiveSLs {
+		c.between(fmt.Sprintf("%sadaptive_sls[%d]", at, i), sl, 0, serviceLevels-1)
+	}
+	c.errno(at+"adaptive_sls_errno", p.AdaptiveSLsErrno)
+	c.require(len(p.AdaptiveSLs) == 0 || p.AdaptiveSLsErrno == 0, at+"adaptive_sls", "give adaptive_sls or adaptive_sls_errno, not both")
 	seen := map[int]bool{}
 	for i, g := range p.GIDs {
 		entry := fmt.Sprintf("%sgids[%d].", at, i)
