@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -112,7 +113,7 @@ func (c *cq) decode(e *cqe, out *verbs.Completion) bool {
 		case opRead:
 			out.Length = e.length()
 		case opCompareSwap, opFetchAdd:
-			out.Length = atomicSize // in host order already, as it would be in the buffer
+			out.Length = atomicSize
 		}
 		if format != 0 {
 			out.Status = c.scatter(e, out.Length, slot.reply[0], slot.reply[1])
@@ -147,6 +148,13 @@ func (c *cq) scatter(e *cqe, length uint32, first, second []byte) verbs.Status {
 	}
 	if int(length) > min(len(data), len(first)+len(second)) {
 		return verbs.LocalLengthError
+	}
+	if op := e.sendOpcode(); e.opcode() == cqeSent && (op == opCompareSwap || op == opFetchAdd) {
+		// The adapter turns the old value to host order only on its way to a buffer.
+		// UCX knows that, in UCT_RC_MLX5_DEFINE_ATOMIC_LE_HANDLER; libmlx5 does not.
+		var old [atomicSize]byte
+		binary.NativeEndian.PutUint64(old[:], binary.BigEndian.Uint64(data))
+		data = old[:]
 	}
 	if n := copy(first, data[:length]); n < int(length) {
 		copy(second, data[n:length])

@@ -237,6 +237,18 @@ func TestCloseKeepsTheOthersCompletions(t *testing.T) {
 	}
 }
 
+func TestRepliesInCompletions(t *testing.T) {
+	r := newBench(t, 64)
+	read, old := make([]byte, 8), make([]byte, 8)
+	r.post(r.a, verbs.SendRequest{Op: verbs.OpRead, Local: [2]verbs.Segment{{Data: read[:3]}, {Data: read[3:]}}},
+		verbs.SendRequest{Op: verbs.OpFetchAdd, Local: [2]verbs.Segment{{Data: old}}})
+	r.device.complete(0, r.a, 0, "abcdefgh")[56] = 0x10
+	r.device.complete(0, r.a, 1, "\x01\x02\x03\x04\x05\x06\x07\x08")[56] = 0x12
+	r.Len(r.poll(), 2)
+	r.Equal("abcdefgh", string(read))
+	r.Equal(uint64(0x0102030405060708), binary.NativeEndian.Uint64(old))
+}
+
 func TestResetStartsAfresh(t *testing.T) {
 	r := newBench(t, 64)
 	r.post(r.a, verbs.SendRequest{ID: 1}, verbs.SendRequest{ID: 2})
