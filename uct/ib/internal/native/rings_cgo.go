@@ -89,7 +89,7 @@ func (d *device) SRQRing(of verbs.SRQ) (verbs.SRQRing, error) {
 	if out.head != 0 || out.tail&(out.tail+1) != 0 {
 		return verbs.SRQRing{}, unsupported("libmlx5 lays out an SRQ in an unknown way: its free list runs from %d to %d", out.head, out.tail)
 	}
-	return verbs.SRQRing{Ring: ring(out.buf, out.tail+1, out.stride), Record: memory(out.dbrec, recordSize), Tail: int(out.tail)}, nil
+	return verbs.SRQRing{Ring: ring(out.buf, out.tail+1, out.stride), Record: memory(out.dbrec, recordSize/2), Tail: int(out.tail)}, nil
 }
 
 func (d *device) AddressVector(of verbs.AH) (vector [addressVectorSize]byte, err error) {
