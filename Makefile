@@ -6,6 +6,8 @@ CONTAINER = --mock contrib/ibmock/testdata/hosts/hidden-foreign-gids.json
 MOCKTEST = bin/ucxgo perftest -l $(CONTAINER) --zero-copy --verify -f -t ucp_put_bw -s 64K -n 200 -w 10
 LAB_TESTS ?= ^TestLab
 LAB_FLAGS ?= -test.v
+KINDS ?= verbs mlx5
+HARDWARE_TESTS ?= ^TestHardware
 ORACLE = uct/ib/mlx5/internal/oracle
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
@@ -45,6 +47,17 @@ test-mlx5: bin/fake-kernel.so
 
 bench-mlx5: bin/fake-kernel.so
 	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
+
+# Needs qemu-user. The first line has every package with assembly.
+ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -exec qemu-aarch64 -timeout 10m
+test-arm64:
+	$(ON_ARM64) $(sort $(dir $(shell find . -name '*.s'))) ./uct/ib/mlx5 ./contrib/ibmock
+	$(ON_ARM64) -run 'TestRMAOnAMockFabric|TestRMA$$|TestAtomicsOrderTheHeap' ./ucp
+
+# Needs a C compiler, and in DEVICES two ports that reach each other. LAUNCH may be a command such as srun.
+test-hardware:
+	CGO_ENABLED=1 $(GO) test -c -tags rdmalab -o bin/lab/ ./gtest
+	$(LAUNCH) env GTEST_DEVICES='$(DEVICES)' GTEST_KINDS='$(KINDS)' bin/lab/gtest.test -test.timeout=20m -test.run='$(HARDWARE_TESTS)' $(LAB_FLAGS)
 
 # Needs a C compiler and scripts/rdma-lab --setup. Builds here, and runs in one guest.
 test-rdma: export CGO_ENABLED = 1

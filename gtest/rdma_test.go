@@ -1,6 +1,6 @@
 //go:build rdmalab
 
-// The rdma*_test.go files run inside scripts/rdma-lab: see docs/testing.md.
+// The rdma*_test.go files run inside scripts/rdma-lab, and TestHardware on any adapter: see docs/testing.md.
 
 package gtest_test
 
@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 const (
@@ -59,37 +61,74 @@ func labNode(t *testing.T, emulate bool, env ...string) *gtest.Node {
 	return gtest.NewNode(t, ucp.Options{AllowEmulation: emulate, Config: gtest.Env(env...)})
 }
 
+// link is two ports that reach each other, such as "rxe0:1", with the kind of
+// transports to run between them, "verbs" or "mlx5", and further variables.
+type link struct {
+	from, to, kind string
+	env            []string
+}
+
+var labLink = link{from: "rxe0:1", to: "rxe1:1", kind: "verbs"}
+
 func TestLabTransport(t *testing.T) {
 	inLab(t)
-	for _, name := range []string{"rc_verbs", "ud_verbs"} {
+	labLink.checkTransports(t)
+}
+
+func TestLabRMA(t *testing.T) {
+	inLab(t)
+	labLink.checkRMA(t)
+}
+
+// TestHardware changes nothing on its machine, and sends only between the ports that it is given.
+func TestHardware(t *testing.T) {
+	ports, kinds := strings.Fields(os.Getenv("GTEST_DEVICES")), strings.Fields(os.Getenv("GTEST_KINDS"))
+	require.Len(t, ports, 2, `name two ports that reach each other: make test-hardware DEVICES="mlx5_0:1 mlx5_1:1"`)
+	require.NotEmpty(t, kinds, "KINDS is verbs, mlx5 or both")
+	for _, kind := range kinds {
+		l := link{ports[0], ports[1], kind, os.Environ()}
+		t.Run(kind+"/Transport", l.checkTransports)
+		t.Run(kind+"/RMA", l.checkRMA)
+	}
+}
+
+func (l link) checkTransports(t *testing.T) {
+	for _, name := range []string{"rc_" + l.kind, "ud_" + l.kind} {
 		t.Run(name, func(t *testing.T) {
-			gtest.Transport(t, func(*testing.T) gtest.Pair {
-				return gtest.Pair{
-					A:     gtest.Side{Transport: ucp.RDMATransport(nil), Name: name, Device: "rxe0:1"},
-					B:     gtest.Side{Transport: ucp.RDMATransport(nil), Name: name, Device: "rxe1:1"},
-					Lossy: name == "ud_verbs", Timeout: 9 * time.Second,
+			gtest.Transport(t, func(t *testing.T) gtest.Pair {
+				side := func(port string) gtest.Side {
+					transport := ucp.RDMATransport(nil)
+					settings, err := config.Load(gtest.Env(l.env...), transport.Settings()...)
+					require.NoError(t, err)
+					return gtest.Side{Transport: transport, Name: name, Device: port, Config: settings}
 				}
+				return gtest.Pair{A: side(l.from), B: side(l.to), Lossy: name == "ud_"+l.kind, Timeout: 9 * time.Second}
 			})
 		})
 	}
 }
 
-func TestLabRMA(t *testing.T) {
+func (l link) checkRMA(t *testing.T) {
+	rc, ud := "rc_"+l.kind, "ud_"+l.kind
 	for _, c := range []struct {
 		name, tls, transport string
 		heap, emulate        bool
 	}{
-		{"RC/Alloc", overRC, "rc_verbs", false, false},
-		{"RC/Heap", overRC, "rc_verbs", true, false},
-		{"RC/AllocWithEmulation", overRC, "rc_verbs", false, true},
-		{"RC/HeapWithEmulation", overRC, "rc_verbs", true, true},
-		{"UD", overUD, "ud_verbs", false, true},
+		{"RC/Alloc", rc + "," + ud, rc, false, false},
+		{"RC/Heap", rc + "," + ud, rc, true, false},
+		{"RC/AllocWithEmulation", rc + "," + ud, rc, false, true},
+		{"RC/HeapWithEmulation", rc + "," + ud, rc, true, true},
+		{"UD", ud, ud, false, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			gtest.RMA(t, func(t *testing.T) gtest.Route {
+				node := func(port string, emulate bool) *gtest.Node {
+					env := slices.Concat(l.env, []string{"UCX_TLS=" + c.tls, "UCX_NET_DEVICES=" + port})
+					return gtest.NewNode(t, ucp.Options{AllowEmulation: emulate, Config: gtest.Env(env...)})
+				}
 				return gtest.Route{
-					Initiator: labNode(t, c.emulate, c.tls, onRxe0), Target: labNode(t, false, c.tls, onRxe1),
-					Transport: c.transport, Heap: c.heap, Emulated: c.tls == overUD,
+					Initiator: node(l.from, c.emulate), Target: node(l.to, false),
+					Transport: c.transport, Heap: c.heap, Emulated: c.transport == ud,
 				}
 			})
 		})

@@ -1,0 +1,156 @@
+//go:build mlx5oracle
+
+package oracle
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/native"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+func TestMain(m *testing.M) {
+	if err := runOnFakeKernel(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runOnFakeKernel(m *testing.M) error {
+	if kernel() == nil {
+		return fmt.Errorf("the fake kernel is not loaded; run make test-mlx5: %w", ucs.ErrUnsupported)
+	}
+	root, err := os.MkdirTemp("", "sysfs")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	files := fstest.MapFS{}
+	for name, text := range map[string]string{
+		"infiniband_verbs/abi_version":                "6",
+		"infiniband_verbs/uverbs0/ibdev":              "mlx5_0",
+		"infiniband_verbs/uverbs0/abi_version":        "1",
+		"infiniband_verbs/uverbs0/dev":                "1:3",
+		"infiniband/mlx5_0/node_type":                 "1: CA",
+		"infiniband/mlx5_0/device/modalias":           "pci:v000015B3d00001017sv000015B3sd00000001bc02sc07i00",
+		"infiniband/mlx5_0/ports/2/gids/0":            "0000:0000:0000:0000:0000:ffff:c000:0201",
+		"infiniband/mlx5_0/ports/2/gid_attrs/types/0": "RoCE v2",
+	} {
+		files[name] = &fstest.MapFile{Data: []byte(text + "\n")}
+	}
+	if err := os.CopyFS(filepath.Join(root, "class"), files); err != nil {
+		return err
+	}
+	if err := os.Setenv("SYSFS_PATH", root); err != nil {
+		return err
+	}
+	m.Run()
+	return nil
+}
+
+// keep closes at the test's end what a constructor returned.
+func keep[T io.Closer](object T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, object.Close()) })
+		return object
+	}
+}
+
+type device interface {
+	verbs.Device
+	verbs.MLX5
+}
+
+func open(t testing.TB) device {
+	d, err := native.New().Open("mlx5_0", nil)
+	require.NoError(t, err, "this needs libmlx5, on Debian in ibverbs-providers")
+	return keep(d.(device), nil)(t)
+}
+
+func openRings(t testing.TB, d verbs.MLX5) verbs.Queues {
+	queues, err := d.OpenRings()
+	require.NoError(t, err)
+	return queues
+}
+
+func smallQP(cq verbs.CQ) verbs.QPInit {
+	return verbs.QPInit{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, QPLimits: verbs.QPLimits{Sends: 4, Receives: 4}}
+}
+
+func TestSignaturesAreRefused(t *testing.T) {
+	for _, name := range []string{"MLX5_QP_SIGNATURE", "MLX5_SRQ_SIGNATURE"} {
+		t.Run(name, func(t *testing.T) {
+			d := open(t)
+			queues := openRings(t, d)
+			cq := keep(queues.CreateCQ(4, nil))(t)
+			t.Setenv(name, "0") // libmlx5 ignores the value
+			_, openErr := d.OpenRings()
+			_, qpErr := queues.CreateQP(smallQP(cq))
+			_, srqErr := queues.CreateSRQ(4)
+			for _, err := range []error{openErr, qpErr, srqErr} {
+				require.ErrorIs(t, err, ucs.ErrUnsupported)
+				require.ErrorContains(t, err, name)
+			}
+			keep(d.CreateQP(smallQP(cq)))(t)
+		})
+	}
+}
+
+func TestOnlyDirectQPsGetDataInCompletions(t *testing.T) {
+	d := open(t)
+	rings := openRings(t, d)
+	init := smallQP(keep(rings.CreateCQ(4, nil))(t))
+	for _, c := range []struct {
+		queues         verbs.Queues
+		response, want int
+	}{{d, 0, 0}, {d, 32, 0}, {rings, 0, scatterReceives}, {rings, 32, scatterReceives | scatterReplies}} {
+		init.InlineResponse = c.response
+		keep(c.queues.CreateQP(init))(t)
+		require.Equal(t, c.want, int(kernel().qp_flags&(scatterReceives|scatterReplies)))
+	}
+}
+
+func TestEachSendCQHasItsOwnRegister(t *testing.T) {
+	d := open(t)
+	queues := openRings(t, d)
+	register := func(cq verbs.CQ) uint64 {
+		rings, err := d.QPRings(keep(queues.CreateQP(smallQP(cq)))(t))
+		require.NoError(t, err)
+		return addressOf(rings.Doorbell.Memory)
+	}
+	a, b := keep(queues.CreateCQ(4, nil))(t), keep(queues.CreateCQ(4, nil))(t)
+	require.Equal(t, register(a), register(a))
+	require.NotEqual(t, register(a), register(b))
+
+	_, err := d.QPRings(keep(d.CreateQP(smallQP(a)))(t))
+	require.ErrorIs(t, err, syscall.EINVAL, "its register is libmlx5's")
+	_, err = open(t).CQRing(a)
+	require.ErrorIs(t, err, syscall.EINVAL)
+}
+
+func TestAdaptiveSLs(t *testing.T) {
+	d := open(t)
+	for port, want := range map[int]uint16{1: 0x8006, 2: 0} {
+		mask, err := d.AdaptiveSLs(port)
+		require.NoError(t, err)
+		require.Equal(t, want, mask)
+	}
+	defer func() { kernel().no_sl_mask, kernel().no_devx = 0, 0 }()
+	kernel().no_sl_mask = 1
+	_, err := d.AdaptiveSLs(1)
+	require.ErrorIs(t, err, ucs.ErrUnsupported)
+	kernel().no_devx = 1
+	_, err = d.AdaptiveSLs(1)
+	require.ErrorIs(t, err, syscall.EPERM)
+}
