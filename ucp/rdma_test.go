@@ -60,6 +60,14 @@ func TestRMAOnAMockFabric(t *testing.T) {
 			o: options(true, "UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2", "UCX_ATOMIC_MODE=cpu"),
 		},
 		{name: "UD", host: ibmock.RoCEHost(), o: options(true, "UCX_TLS=ud_v"), route: ud},
+		{
+			name: "RC on mlx5, lossy", host: ibmock.RoCEHost(), o: options(false, "UCX_TLS=rc_x"),
+			route: gtest.Route{Transport: "rc_mlx5"}, faults: lossy,
+		},
+		{
+			name: "UD on mlx5", host: ibmock.InfiniBandHost(), o: options(true, "UCX_TLS=ud_x"),
+			route: gtest.Route{Transport: "ud_mlx5", Emulated: true},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			gtest.RMA(t, func(t *testing.T) gtest.Route {
@@ -69,6 +77,25 @@ func TestRMAOnAMockFabric(t *testing.T) {
 				return r
 			})
 		})
+	}
+}
+
+// Each peer has all four protocols, within an ordinary user's locked memory.
+func TestPreferenceAmongRDMAProtocols(t *testing.T) {
+	host := ibmock.RoCEHost()
+	host.LockedMemory = 8 << 20
+	fabric := gtest.NewFabric(t, host)
+	b := fabric.NewNode(options(true))
+	mem := b.Alloc(8, readWrite)
+	for tls, want := range map[string]string{
+		"all": "rc_mlx5/", "^rc_mlx5": "rc_verbs/", "ud": "ud_mlx5/", "ud_v": "ud_verbs/",
+	} {
+		a := fabric.NewNode(options(true, "UCX_TLS="+tls))
+		remote := a.Import(a.Connect(b), mem)
+		require.NoError(t, remote.Put(t.Context(), 0, []byte{1}))
+		plan, err := remote.Explain(ucp.OpPut, []byte{1})
+		require.NoError(t, err)
+		require.Contains(t, plan.Lanes[0], want, "UCX_TLS=%s", tls)
 	}
 }
 
@@ -218,11 +245,15 @@ func TestLocalAndRemoteAtomicsShareOneDomain(t *testing.T) {
 }
 
 func TestRDMAOperationsDoNotAllocate(t *testing.T) {
-	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
-	a, b := fabric.NewNode(options(false)), fabric.NewNode(options(false))
-	remote := a.Import(a.Connect(b), b.Alloc(1<<16, readWrite))
-	requireNoAllocation(t, remote, a.Alloc(1<<16, 0).Bytes())
-	requireNoAllocation(t, remote, make([]byte, 4096))
+	for _, tls := range []string{"UCX_TLS=rc_v", "UCX_TLS=rc_x"} {
+		t.Run(tls, func(t *testing.T) {
+			fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+			a, b := fabric.NewNode(options(false, tls)), fabric.NewNode(options(false, tls))
+			remote := a.Import(a.Connect(b), b.Alloc(1<<16, readWrite))
+			requireNoAllocation(t, remote, a.Alloc(1<<16, 0).Bytes())
+			requireNoAllocation(t, remote, make([]byte, 4096))
+		})
+	}
 }
 
 func TestIdleUDEndpointsAreSmall(t *testing.T) {
@@ -251,7 +282,7 @@ func TestIdleUDEndpointsAreSmall(t *testing.T) {
 	each := (heap() - before) / (2 * count) // both ends are in this process
 	t.Logf("%d bytes an endpoint", each)
 	require.Less(t, each, uint64(2048))
-	require.Contains(t, a.Worker.Counters(), "ud_verbs/mlx5_0:1/rx_foreign_gid")
+	require.Contains(t, a.Worker.Counters(), "ud_mlx5/mlx5_0:1/rx_foreign_gid")
 }
 
 func TestTheAddressFollowsAGIDChange(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 )
 
 const hosts = "../../contrib/ibmock/testdata/hosts/"
@@ -85,6 +87,21 @@ func TestInfoShowsKeptAndSkippedGIDs(t *testing.T) {
 	assert.NotContains(t, text, "shm")
 }
 
+func TestInfoSaysWhyADeviceFellBack(t *testing.T) {
+	for rings, why := range map[string]string{ibmock.RingsUnavailable: "", ibmock.RingsUnknownLayout: "unknown mlx5 layout"} {
+		host := ibmock.RoCEHost()
+		host.Devices[0].Rings = rings
+		data, err := json.Marshal(host)
+		require.NoError(t, err)
+		file := filepath.Join(t.TempDir(), "host.json")
+		require.NoError(t, os.WriteFile(file, data, 0o600))
+		text, _ := start(t, "info -d --mock "+file).succeeds(t)
+		assert.Regexp(t, `rc_mlx5.*mlx5_0 falls back to the verbs transports: .*`+why, text)
+		_, notes := start(t, "perftest -l -t ucp_put_bw -n 10 -w 1 --mock "+file).succeeds(t)
+		assert.Contains(t, notes, "rc_verbs")
+	}
+}
+
 func TestTheSLIsInherited(t *testing.T) {
 	text, _ := start(t, "UCX_IB_SL=2 info -fc").succeeds(t)
 	assert.Contains(t, text, "\nUCX_RC_VERBS_SL=2\n")
@@ -93,8 +110,12 @@ func TestTheSLIsInherited(t *testing.T) {
 
 func TestPerftestOnAMock(t *testing.T) {
 	const run = "perftest -l --mock " + hosts + "roce.json -t ucp_put_bw -s 20k -n 100 -w 5 --verify"
-	for transport, emulated := range map[string]bool{"rc_verbs": false, "ud_verbs": true} {
-		_, notes := start(t, "UCX_TLS=ud_verbs,"+transport+" "+run).succeeds(t)
+	for tls, transport := range map[string]string{"rc_v": "rc_verbs", "ud_v": "ud_verbs", "rc_x": "rc_mlx5", "ud_x": "ud_mlx5"} {
+		line, emulated := "UCX_TLS="+tls+" "+run, strings.HasPrefix(tls, "ud")
+		if !emulated {
+			line += " --zero-copy"
+		}
+		_, notes := start(t, line).succeeds(t)
 		assert.Contains(t, notes, transport)
 		assert.Equal(t, emulated, strings.Contains(notes, "emulated"), notes)
 	}
