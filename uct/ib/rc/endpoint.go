@@ -2,9 +2,12 @@ package rc
 
 import (
 	"container/list"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -14,6 +17,11 @@ import (
 
 // closeWait bounds how long Close waits for our own adapter to flush a QP.
 const closeWait = 100 * time.Millisecond
+
+// connectWait is how long Connect gives the step to RTR. That takes a millisecond
+// if the peer's MAC address is known, as after a wireup, and a packet that comes
+// before it costs the peer a whole retry timeout.
+const connectWait = 20 * time.Millisecond
 
 var (
 	errUnconnected = fmt.Errorf("%w: the endpoint is not connected yet", ucs.ErrInvalid)
@@ -38,6 +46,7 @@ type endpoint struct {
 	owes        bool // it is in the receiver's list
 	written     bool // since the last Flush
 	connected   bool
+	connecting  bool // the resolver has the QP, and err starts as ErrBusy
 
 	peer      address
 	path      adapter.Path
@@ -66,7 +75,7 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 }
 
 func (e *endpoint) Address() []byte {
-	if e.qp == nil {
+	if errors.Is(e.err, errClosed) {
 		return nil
 	}
 	i := e.iface
@@ -91,18 +100,49 @@ func (e *endpoint) Connect(device uct.Address, endpoint []byte) (err error) {
 		return err
 	}
 	e.connected = true
-	if err := e.bringUp(); err != nil {
-		e.err = fmt.Errorf("%w: connect %v: %w", ucs.ErrUnreachable, e, err)
-		return e.err
-	}
-	e.err = nil
 	e.maxMessage = min(i.segment, int(e.peer.segment)) - 1
 	e.credits = newCredits(&i.tuning, int(e.peer.receives))
-	i.keepAlive(e)
+	done, err := i.resolver.Start(&e.path, connectWait, e.bringUp, e.broughtUp)
+	switch {
+	case !done:
+		e.connecting, e.err = true, uct.ErrBusy
+	case err != nil:
+		e.err = e.unreachable(err)
+		return e.err
+	default:
+		e.err = nil
+		i.keepAlive(e)
+	}
 	return nil
 }
 
-// bringUp takes the QP to RTS. As in UCX, both PSNs start at 0.
+func (e *endpoint) unreachable(cause error) error {
+	return fmt.Errorf("%w: connect %v: %w", ucs.ErrUnreachable, e, cause)
+}
+
+// working reports whether the endpoint is connected, or soon will be.
+func (e *endpoint) working() bool { return e.err == nil || errors.Is(e.err, uct.ErrBusy) }
+
+// broughtUp ends a Connect that has returned already.
+func (e *endpoint) broughtUp(err error) {
+	i := e.iface
+	if e.connecting = false; err == nil {
+		i.keepAlive(e)
+	}
+	switch {
+	case errors.Is(e.err, errClosed):
+		if err := e.Close(); err != nil {
+			i.view.Env.Log.Warn("closing an RC endpoint", zap.Error(err))
+		}
+	case err != nil:
+		e.doomWith(e.unreachable(err))
+	case e.working():
+		e.err, i.refused, i.roomier = nil, true, true
+	}
+}
+
+// bringUp takes the QP to RTS. As in UCX, both PSNs start at 0. It may run
+// on another goroutine, so it reads only what no longer changes.
 func (e *endpoint) bringUp() error {
 	i := e.iface
 	attr := verbs.QPAttr{
@@ -149,7 +189,9 @@ func (e *endpoint) Close() error {
 	}
 	i := e.iface
 	live := e.turn != nil
-	e.retire()
+	if e.retire(); e.connecting {
+		return nil // broughtUp does the rest
+	}
 	if live && e.qp.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState) == nil {
 		// Not every device says when a QP has let go of its last receive buffer.
 		// The flush of a send that was posted afterwards is the next best sign.

@@ -31,7 +31,7 @@ func (e *endpoint) doom(cause error) {
 }
 
 func (e *endpoint) doomWith(err error) {
-	if e.err != nil && !errors.Is(e.err, errUnconnected) {
+	if !e.working() && !errors.Is(e.err, errUnconnected) {
 		return
 	}
 	i := e.iface
@@ -65,7 +65,7 @@ func (i *iface) checkPort() {
 	for _, e := range i.endpoints {
 		local, attr := &e.path.Local, &e.path.Attr
 		switch {
-		case e.err != nil:
+		case !e.working():
 		case s.Err != nil:
 			e.doom(fmt.Errorf("our port has failed: %s", s.Err.Error()))
 		case !s.RoCE() && local.LID != s.Attr.LID:

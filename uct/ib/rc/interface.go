@@ -32,6 +32,7 @@ type iface struct {
 
 	// The rest is made for the first endpoint.
 	poller    *adapter.Poller
+	resolver  *adapter.Resolver
 	tx        sender
 	rx        receiver
 	keepalive keepalive
@@ -58,6 +59,7 @@ func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer
 // start makes what the endpoints share. Each send request and receive buffer has
 // a place in the completion queue, since an error completes them all.
 func (i *iface) start() (err error) {
+	i.resolver = i.view.NewResolver(i.wake)
 	if i.poller, err = i.view.NewPoller(i.requests+i.receives, pollBatch, i.wake); err != nil {
 		return err
 	}
@@ -99,6 +101,11 @@ func (i *iface) Close() (err error) {
 	i.closed = true
 	for _, e := range i.endpoints {
 		e.retire()
+	}
+	if i.resolver != nil {
+		i.resolver.Close()
+	}
+	for _, e := range i.endpoints {
 		err = errors.Join(err, e.destroy())
 	}
 	return errors.Join(err, i.stop())
@@ -122,7 +129,10 @@ func (i *iface) Progress() (work int) {
 			i.tick()
 		}
 	}
-	work = i.submit()
+	if i.resolver.Due() {
+		work = i.resolver.Finish()
+	}
+	work += i.submit()
 	completions := i.next()
 	for n := range completions {
 		i.dispatch(&completions[n])
@@ -199,7 +209,7 @@ func (i *iface) Arm() bool {
 		i.refused, i.roomier = false, false
 		return false
 	}
-	if i.signals.Load() != 0 || len(i.backlog) > 0 || len(i.doomed) > 0 ||
+	if i.signals.Load() != 0 || i.resolver.Due() || len(i.backlog) > 0 || len(i.doomed) > 0 ||
 		i.keepalive.due > 0 && i.tx.free > reservedRequests {
 		return false
 	}

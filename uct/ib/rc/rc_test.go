@@ -3,6 +3,7 @@ package rc_test
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestConformance(t *testing.T) {
 				fabric, a, b := newHosts(t, c.host)
 				fabric.SetFaults(c.faults)
 				side := func(host *ibmock.Host) gtest.Side {
-					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, rc.New()), Config: load(t, c.environ...)}
+					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, protocol(t)), Config: load(t, c.environ...)}
 				}
 				return gtest.Pair{A: side(a), B: side(b)}
 			})
@@ -88,7 +89,7 @@ func (r *rig) tapped(to *side) (packets []ibmock.Packet) {
 
 func TestPathSettingsReachTheWire(t *testing.T) {
 	d := ibmock.RoCEHost()
-	r := newRigOn(t, d, "UCX_IB_SL=1", "UCX_RC_SL=2", "UCX_RC_VERBS_SL=3", "UCX_IB_TRAFFIC_CLASS=40", "UCX_IB_GID_INDEX=5")
+	r := newRigOn(t, d, "UCX_IB_SL=1", "UCX_RC_SL=2", "UCX_"+strings.ToUpper(protocol(t).Name)+"_SL=3", "UCX_IB_TRAFFIC_CLASS=40", "UCX_IB_GID_INDEX=5")
 	for _, p := range r.tapped(r.open(r.b.host, "UCX_IB_GID_INDEX=5", "UCX_RC_PATH_MTU=512")) {
 		r.Equal(uint8(3), p.SL)
 		r.Equal(uint8(40), p.TrafficClass)
@@ -147,6 +148,8 @@ func TestOperationsAllocateNothing(t *testing.T) {
 	r.NoError(err)
 	r.NoError(a.Connect(r.b.Address(), b.Address()))
 	r.NoError(b.Connect(r.a.Address(), a.Address()))
+	b.side = r.b
+	ready(a, b)
 
 	local := r.a.register(4096, 0)
 	staged := a.to(r.b.register(4096, readWrite), make([]byte, 4096))

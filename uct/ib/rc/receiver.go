@@ -93,8 +93,8 @@ func (i *iface) sendGrants() (sent int) {
 	waiting := i.rx.owed[:0]
 	for _, e := range i.rx.owed {
 		switch {
-		case e.err != nil:
-		case e.hasRoom():
+		case !e.working():
+		case !e.connecting && e.hasRoom():
 			r, w := e.begin(verbs.OpSend, nil)
 			e.room(r, w, 1)[0] = pureGrant
 			e.end(r, 0)

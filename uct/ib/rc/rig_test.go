@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/rc"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -57,8 +59,16 @@ func newHosts(t *testing.T, d ibmock.Description) (fabric *ibmock.Fabric, a, b *
 	return fabric, a, b
 }
 
+// protocol is rc_mlx5 below TestMLX5, and rc_verbs elsewhere.
+func protocol(t *testing.T) ib.Protocol {
+	if strings.HasPrefix(t.Name(), "TestMLX5/") {
+		return mlx5.RC()
+	}
+	return rc.New()
+}
+
 func load(t *testing.T, environ ...string) *config.Config {
-	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, rc.New().Settings)
+	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, protocol(t).Settings)
 	require.NoError(t, err)
 	require.Empty(t, cfg.Warnings())
 	return cfg
@@ -82,10 +92,13 @@ func (r *rig) env(environ ...string) uct.Env {
 
 func (r *rig) open(host *ibmock.Host, environ ...string) *side {
 	s := &side{rig: r, host: host, spy: spy{shown: map[uint32]uint32{}}}
-	protocol := rc.New()
-	protocol.Queues = func(d *adapter.Device) (verbs.Queues, error) {
-		s.Queues = d.Verbs
-		return &s.spy, nil
+	protocol := protocol(r.t)
+	own := protocol.Queues
+	protocol.Queues = func(d *adapter.Device) (_ verbs.Queues, err error) {
+		if s.Queues = d.Verbs; own != nil {
+			s.Queues, err = own(d)
+		}
+		return &s.spy, err
 	}
 	resources, dropped := ib.New(ib.Options{Provider: host}, protocol).Open(r.env(environ...))
 	r.Len(resources, 1, "dropped: %v", dropped)
@@ -141,7 +154,15 @@ func (s *side) connect(to *side) (a, b *end) {
 	a, b = s.newEnd(), to.newEnd()
 	s.rig.NoError(a.Connect(to.Address(), b.Address()))
 	s.rig.NoError(b.Connect(s.Address(), a.Address()))
+	ready(a, b)
 	return a, b
+}
+
+// ready waits for endpoints whose Connect has left work behind.
+func ready(ends ...*end) {
+	for _, e := range ends {
+		e.side.rig.NoError(e.do(e.Flush))
+	}
 }
 
 // sent reports whether a message was taken.

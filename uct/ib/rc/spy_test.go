@@ -18,6 +18,8 @@ type spy struct {
 	attr     verbs.QPAttr        // of the last step to RTS
 
 	postError, pollError error
+	// If resolve is not nil, each step to RTR waits for its result from there.
+	resolve chan error
 
 	// With reuse, a new QP seems to have the number of the one closed last.
 	reuse          bool
@@ -85,6 +87,11 @@ func (q spySRQ) PostRecv(requests []verbs.RecvRequest) (int, error) {
 }
 
 func (q spyQP) Modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
+	if attr.State == verbs.StateRTR && q.resolve != nil {
+		if err := <-q.resolve; err != nil {
+			return err
+		}
+	}
 	if attr.State == verbs.StateRTS {
 		q.attr = *attr
 	}

@@ -125,7 +125,7 @@ func (i *iface) answer(p *peer, c *control, from *origin) error {
 		}
 		return nil
 	}
-	if i.answering >= maxAnswering {
+	if i.answering >= maxAnswering || p.handle == nil && i.resolver.Pending() >= maxAnswering {
 		return fmt.Errorf("%w: %d others are unconfirmed", ucs.ErrLimit, maxAnswering)
 	}
 	e, err := i.newEndpoint(p)

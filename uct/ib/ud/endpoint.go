@@ -69,7 +69,7 @@ type endpoint struct {
 }
 
 func (e *endpoint) String() string {
-	return fmt.Sprintf("%v, QP %#x to %#x", &e.peer.handle.Path, e.iface.queue.number, e.peer.qpn)
+	return fmt.Sprintf("%v, QP %#x to %#x", &e.peer.path, e.iface.queue.number, e.peer.qpn)
 }
 
 func (e *endpoint) MaxMessage() int { return e.peer.mtu - headerSize }

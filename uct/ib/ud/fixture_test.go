@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
 )
 
@@ -63,9 +66,17 @@ func (r *rig) closeAtEnd(c io.Closer, err error) {
 	r.t.Cleanup(func() { assert.NoError(r.t, c.Close()) })
 }
 
+// protocol is ud_mlx5 below TestMLX5, and ud_verbs elsewhere.
+func protocol(tb testing.TB) ib.Protocol {
+	if strings.HasPrefix(tb.Name(), "TestMLX5/") {
+		return mlx5.UD()
+	}
+	return ud.New()
+}
+
 func load(tb testing.TB, settings ...string) *config.Config {
 	tb.Helper()
-	cfg, err := config.Load(config.Options{Environ: append([]string{}, settings...), Files: []string{}}, ud.New().Settings)
+	cfg, err := config.Load(config.Options{Environ: append([]string{}, settings...), Files: []string{}}, protocol(tb).Settings)
 	require.NoError(tb, err)
 	return cfg
 }
@@ -100,6 +111,7 @@ type node struct {
 	address  uct.Address
 	accepted []*conn
 	stopped  bool
+	stuck    int // address handles that settle does not wait for
 }
 
 func (r *rig) addNode(settings ...string) *node {
@@ -110,7 +122,7 @@ func (r *rig) addNode(settings ...string) *node {
 	host, err := add(r.host)
 	r.NoError(err)
 	n := &node{rig: r, host: host}
-	protocol := ud.New()
+	protocol := protocol(r.t)
 	open := protocol.Open
 	protocol.Open = func(v *adapter.View, p uct.Params) (uct.Interface, error) {
 		n.view, n.spy = v, &spy{Queues: v.Queues}
@@ -143,6 +155,10 @@ func (r *rig) settle() {
 		for _, n := range r.nodes {
 			if !n.stopped {
 				work += n.iface.Progress()
+			}
+			if !n.stopped && ud.Resolving(n.iface) > n.stuck {
+				work++
+				runtime.Gosched()
 			}
 		}
 	}

@@ -24,6 +24,8 @@ type iface struct {
 	maxWindow      int
 	roce, checkGID bool
 
+	resolver *adapter.Resolver
+
 	queue   queue
 	backlog backlog
 	ticker  ticker
@@ -45,7 +47,7 @@ type iface struct {
 func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interface, error) {
 	cfg := v.Env.Config
 	i := &iface{
-		view: v, params: params, clock: v.Env.Clock,
+		view: v, params: params, clock: v.Env.Clock, resolver: v.NewResolver(params.Wake),
 		log:       v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
 		timing:    newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
 		maxWindow: windowKey.Via(table).Get(cfg) - 1,
@@ -92,6 +94,9 @@ func (i *iface) Progress() int {
 		}
 		return 1
 	}
+	if i.resolver.Due() {
+		work += i.resolver.Finish()
+	}
 	if i.ticker.due.Load() {
 		i.tick()
 		work++
@@ -104,7 +109,7 @@ func (i *iface) Arm() bool {
 		return true
 	}
 	waiting := len(i.queue.batch) > 0 || i.firstReady != nil && i.queue.hasRoom()
-	return !waiting && !i.ticker.due.Load() && i.queue.poller.Arm()
+	return !waiting && !i.resolver.Due() && !i.ticker.due.Load() && i.queue.poller.Arm()
 }
 
 func (i *iface) Close() error {
@@ -118,6 +123,7 @@ func (i *iface) Close() error {
 	for _, e := range i.endpoints {
 		i.forget(e)
 	}
+	i.resolver.Close()
 	if i.ticker.timer != nil {
 		i.ticker.timer.Stop()
 	}

@@ -16,11 +16,17 @@ type peerKey struct {
 // peer is a remote interface, which all endpoints to it share.
 type peer struct {
 	peerKey
-	iface  *iface
-	handle *adapter.Handle
-	mtu    int
-	users  int    // endpoints, and places in the send queue
-	fault  *fault // since the last ack
+	iface *iface
+	mtu   int
+	users int    // endpoints, places in the send queue, and the resolver
+	fault *fault // since the last ack
+
+	path    adapter.Path    // of the newest handle, which may be yet to come
+	handle  *adapter.Handle // nil until the first has come
+	retired *adapter.Handle // the one before, until a send has named the new one
+
+	resolving bool
+	parked    []*endpoint // those that have something to send meanwhile
 }
 
 // fault is why a send failed. An error breaks the QP and so loses other peers'
@@ -47,18 +53,75 @@ func (i *iface) findPeer(device []byte, qpn uint32) (*peer, error) {
 	return p, nil
 }
 
-// prepare gives a new peer its address handle.
-func (p *peer) prepare() (err error) {
-	if p.handle == nil {
-		p.handle, err = p.iface.view.Acquire(p.address.Encode())
+// prepare sees to a new peer's address handle.
+func (p *peer) prepare() error {
+	if p.handle != nil || p.resolving {
+		return nil
 	}
-	return err
+	return p.resolve()
+}
+
+// resolve gets a handle for the port as it is now, at once or through resolved.
+func (p *peer) resolve() error {
+	path, err := p.iface.view.Path(p.address.Encode())
+	if err != nil {
+		return err
+	}
+	p.path = path
+	h := path.Shared()
+	if h == nil {
+		done, err := p.iface.resolver.Start(&path, 0,
+			func() (err error) { h, err = path.Acquire(); return err },
+			func(err error) { p.resolved(h, err) })
+		if !done {
+			p.resolving = true
+			p.users++
+			return nil
+		} else if err != nil {
+			return path.NoHandle(err)
+		}
+	}
+	p.adopt(h)
+	return nil
+}
+
+func (p *peer) resolved(h *adapter.Handle, err error) {
+	defer p.release()
+	if err == nil {
+		p.adopt(h)
+	} else {
+		err = p.path.NoHandle(err)
+		p.blame(err)
+	}
+	parked := p.parked
+	p.resolving, p.parked = false, nil
+	for _, e := range parked {
+		switch e.ready = false; {
+		case p.handle != nil || e.state == ended:
+			e.schedule()
+		case e.state == answering:
+			p.iface.counts[rxRefused]++
+			fallthrough
+		default:
+			e.fail(err)
+		}
+	}
+}
+
+func (p *peer) adopt(h *adapter.Handle) {
+	if p.retired == nil {
+		p.retired = p.handle
+	} else {
+		p.iface.releaseHandle(p.handle) // no send has named it
+	}
+	p.handle, p.fault = h, nil
 }
 
 func (p *peer) release() {
 	if p.users--; p.users == 0 {
 		delete(p.iface.peers, p.peerKey)
 		p.iface.releaseHandle(p.handle)
+		p.iface.releaseHandle(p.retired)
 	}
 }
 
@@ -76,22 +139,22 @@ func (p *peer) sent(from *origin) bool {
 	return from.qpn == p.qpn && (!from.hasGID || from.gid == p.address.GID)
 }
 
-// usable reports whether a packet may be sent now. If the port has changed, it
-// renews the handle and returns the old one, which earlier sends may still name.
-func (p *peer) usable() (ok bool, old *adapter.Handle) {
-	if f := p.fault; f != nil && f.port == p.iface.view.Port.State() && p.iface.clock.Now().Before(f.until) {
-		return false, nil
+// awaited reports whether packets must wait for a handle. It asks for another if
+// the port has changed.
+func (p *peer) awaited() bool {
+	if !p.resolving && !p.current() && !p.resting() {
+		if err := p.resolve(); err != nil {
+			p.blame(err)
+		}
 	}
-	if !p.handle.Stale() {
-		return true, nil
-	}
-	renewed, err := p.iface.view.Acquire(p.address.Encode())
-	if err != nil {
-		p.blame(err)
-		return false, nil
-	}
-	old, p.handle, p.fault = p.handle, renewed, nil
-	return true, old
+	return p.resolving
+}
+
+func (p *peer) current() bool { return p.handle != nil && !p.handle.Stale() }
+
+func (p *peer) resting() bool {
+	f := p.fault
+	return f != nil && f.port == p.iface.view.Port.State() && p.iface.clock.Now().Before(f.until)
 }
 
 func (p *peer) blame(err error) {

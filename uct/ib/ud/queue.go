@@ -128,13 +128,12 @@ func (q *queue) hasRoom() bool { return !q.broken && q.staged-q.completed < uint
 
 // stage copies a packet into the batch. The queue has room.
 func (q *queue) stage(to *peer, h header, body []byte, flags verbs.SendFlags) {
-	ok, retired := to.usable()
-	if !ok {
+	if !to.current() || to.resting() {
 		return
 	}
 	n := int(q.staged % uint64(len(q.slots)))
 	to.users++
-	q.slots[n] = slot{to, retired}
+	q.slots[n], to.retired = slot{to, to.retired}, nil
 	buffer := q.sendBuffers.Segment(n, headerSize+len(body))
 	h.put(buffer.Data)
 	copy(buffer.Data[headerSize:], body)

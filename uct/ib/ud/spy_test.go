@@ -9,6 +9,8 @@ type spy struct {
 	posts, polls int
 	spoil        uint32
 	pollErr      error
+	// If resolve is not nil, each new address handle waits for its result from there.
+	resolve chan error
 }
 
 type spyCQ struct {
@@ -30,6 +32,15 @@ func (s *spy) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 	attr.SendCQ, attr.RecvCQ = attr.SendCQ.(spyCQ).CQ, attr.RecvCQ.(spyCQ).CQ
 	qp, err := s.Queues.CreateQP(attr)
 	return spyQP{qp, s}, err
+}
+
+func (s *spy) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
+	if s.resolve != nil {
+		if err := <-s.resolve; err != nil {
+			return nil, err
+		}
+	}
+	return s.Queues.CreateAH(attr)
 }
 
 func (c spyCQ) Poll(into []verbs.Completion) (int, error) {

@@ -5,7 +5,7 @@ import "github.com/ucxgo/ucxgo/uct/ib/verbs"
 // push transmits what it can now, and leaves the rest to Progress.
 func (e *endpoint) push() {
 	// Overtaking those that wait for the send queue could starve them.
-	for e.iface.firstReady == nil && e.hasWork() && e.iface.queue.hasRoom() {
+	for e.iface.firstReady == nil && e.hasWork() && e.iface.queue.hasRoom() && !e.peer.awaited() {
 		e.transmit()
 	}
 	e.schedule()
@@ -30,7 +30,11 @@ func (i *iface) serve() (packets int) {
 	for i.firstReady != nil && i.queue.hasRoom() {
 		e := i.firstReady
 		i.firstReady, e.nextReady, e.ready = e.nextReady, nil, false
-		if e.hasWork() {
+		switch {
+		case !e.hasWork():
+		case e.peer.awaited():
+			e.ready, e.peer.parked = true, append(e.peer.parked, e)
+		default:
 			e.transmit()
 			e.schedule()
 		}

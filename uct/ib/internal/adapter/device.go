@@ -23,6 +23,8 @@ type Device struct {
 	provider verbs.Provider
 	env      uct.Env
 
+	unresolved recent[verbs.AHAttr, error]
+
 	// mu is held while ports are read, so that no event is lost between reading a
 	// port and listing it, and none is handled once Close has begun.
 	mu       sync.Mutex

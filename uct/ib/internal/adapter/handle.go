@@ -24,13 +24,31 @@ func (v *View) Acquire(device []byte) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h := v.hold(path, nil); h != nil {
+	h, err := path.Acquire()
+	if err != nil {
+		return nil, path.NoHandle(err)
+	}
+	return h, nil
+}
+
+// Shared is Acquire if the path has a handle already, and otherwise returns nil.
+func (p *Path) Shared() *Handle { return p.view.hold(*p, nil) }
+
+// NoHandle describes an error of [Path.Acquire].
+func (p *Path) NoHandle(err error) error {
+	return fmt.Errorf("%w: no address handle for %v: %w", ucs.ErrUnreachable, p, err)
+}
+
+// Acquire is [View.Acquire] with the device's own error.
+func (p *Path) Acquire() (*Handle, error) {
+	if h := p.Shared(); h != nil {
 		return h, nil
 	}
+	v, path := p.view, *p
 	// No lock is held here, so a slow peer delays nobody else.
 	ah, err := v.Queues.CreateAH(path.Attr)
 	if err != nil {
-		return nil, fmt.Errorf("%w: no address handle for %v: %w", ucs.ErrUnreachable, &path, err)
+		return nil, err
 	}
 	made := &Handle{Path: path, AH: ah}
 	h := v.hold(path, made)

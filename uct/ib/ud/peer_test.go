@@ -1,0 +1,65 @@
+package ud_test
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/ud"
+)
+
+// stall makes the node's next address handle wait for release.
+func (n *node) stall() {
+	if n.stuck = 1; n.spy.resolve == nil {
+		n.spy.resolve = make(chan error)
+		n.t.Cleanup(func() { close(n.spy.resolve) })
+	}
+}
+
+func (n *node) release(err error) {
+	n.spy.resolve <- err
+	n.stuck = 0
+	n.settle()
+}
+
+func TestSlowAddressHandle(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	old, _ := r.connectNodes(r.a, r.b)
+	r.a.stall()
+	r.addNode().dial(r.a.address)
+	r.pass(time.Second)
+	r.Equal(1, ud.Resolving(r.a.iface), "repeated requests share one")
+	r.roundTrip(old)
+
+	r.a.release(syscall.ETIMEDOUT)
+	r.pass(time.Second / 2)
+	r.Zero(ud.Resolving(r.a.iface), "the failure is remembered")
+	r.Greater(r.a.count("rx_refused"), uint64(1))
+
+	r.a.stall()
+	r.pass(2 * time.Second)
+	r.a.release(nil)
+	r.Len(r.a.accepted, 1)
+}
+
+func TestDialUnresolvedPeer(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	r.a.stall()
+	c, closed := r.a.dial(r.b.address), r.a.dial(r.b.address)
+	r.settle()
+	r.False(c.trySend(nil, 0))
+	r.NoError(closed.ep.Close())
+	r.a.release(syscall.ETIMEDOUT)
+	r.NoError(closed.failure)
+	_, again := r.a.iface.Dial(r.b.address, c)
+	for _, err := range []error{c.failure, again} {
+		r.ErrorIs(err, ucs.ErrUnreachable)
+		r.ErrorIs(err, syscall.ETIMEDOUT)
+	}
+
+	// This one is left to the interface's Close.
+	r.clock.Advance(peerTimeout)
+	r.a.dial(r.b.address)
+}
