@@ -45,6 +45,7 @@ type side struct {
 	spy
 	rig      *rig
 	host     *ibmock.Host
+	kernel   *kernel
 	resource uct.Resource
 	woken    atomic.Bool
 }
@@ -91,7 +92,7 @@ func (r *rig) env(environ ...string) uct.Env {
 }
 
 func (r *rig) open(host *ibmock.Host, environ ...string) *side {
-	s := &side{rig: r, host: host, spy: spy{shown: map[uint32]uint32{}}}
+	s := &side{rig: r, host: host, kernel: &kernel{Host: host}, spy: spy{shown: map[uint32]uint32{}}}
 	protocol := protocol(r.t)
 	own := protocol.Queues
 	protocol.Queues = func(d *adapter.Device) (_ verbs.Queues, err error) {
@@ -100,7 +101,7 @@ func (r *rig) open(host *ibmock.Host, environ ...string) *side {
 		}
 		return &s.spy, err
 	}
-	resources, dropped := ib.New(ib.Options{Provider: host}, protocol).Open(r.env(environ...))
+	resources, dropped := ib.New(ib.Options{Provider: s.kernel}, protocol).Open(r.env(environ...))
 	r.Len(resources, 1, "dropped: %v", dropped)
 	s.resource = resources[0]
 	r.atEnd(s.resource.Domain.Close)

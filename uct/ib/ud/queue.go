@@ -84,7 +84,7 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	}
 	q.qp, q.number, q.inline = qp, qp.Number(), qp.Limits().Inline
 	q.stopWatch = v.Device.Watch(func(e verbs.Event) {
-		if e.Type == verbs.EventPKeyChange {
+		if e.Port == v.Port.Number {
 			i.params.Wake()
 		}
 	})

@@ -97,6 +97,9 @@ func (d *Device) handle(e verbs.Event) {
 func (d *Device) Close() error {
 	d.mu.Lock()
 	d.closed = true
+	for _, p := range d.ports {
+		p.stopRereading()
+	}
 	d.mu.Unlock()
 	if err := d.Verbs.Close(); err != nil {
 		return fmt.Errorf("close %s: %w", d.Name, err)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -21,6 +22,14 @@ const SysfsRoot = "/sys/class/infiniband"
 // defaultTrafficClass is DSCP 26 with ECN, which lossless RoCE fabrics expect.
 const defaultTrafficClass = 106
 
+// How long a port that could not be read waits for the next attempt.
+const firstReread, longestReread = 20 * time.Millisecond, time.Second
+
+// readError is a failure to learn a port's state, which says nothing of the port.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
 // Port is a port of a device. It is safe for concurrent use.
 type Port struct {
 	Name   string // such as "mlx5_0:1"
@@ -33,6 +42,9 @@ type Port struct {
 	// The rest is guarded by the device's lock.
 	first *Entry // the first choice, which workers' addresses name
 	fatal bool
+	// retry reads the port again after a read has failed.
+	retry   ucs.Timer
+	backoff time.Duration
 }
 
 // State is a port at one moment. It never changes.
@@ -84,15 +96,38 @@ func (p *Port) handle(e verbs.Event) {
 
 func (p *Port) refresh() {
 	s := &State{}
-	if old := p.State(); old != nil {
-		// What cannot be read now stays as it was.
+	old := p.State()
+	if old != nil {
 		*s = *old
 	}
 	s.Generation++
-	if s.Err = p.read(s); s.Err == nil && p.first == nil {
+	if s.Err = p.read(s); old != nil && errors.As(s.Err, &readError{}) {
+		p.rereadLater(s.Err)
+		return
+	}
+	if s.Err == nil && p.first == nil {
 		p.first = &s.GID
 	}
+	p.stopRereading()
 	p.state.Store(s)
+}
+
+// rereadLater makes up an event, so that watchers too hear of what was missed.
+func (p *Port) rereadLater(cause error) {
+	d := p.Device
+	if p.backoff = min(max(2*p.backoff, firstReread), longestReread); p.retry != nil {
+		p.retry.Reset(p.backoff)
+		return
+	}
+	d.env.Log.Warn(p.Name+" keeps its last state until it can be read again", zap.Error(cause))
+	p.retry = d.env.Clock.AfterFunc(p.backoff, func() { d.handle(verbs.Event{Type: verbs.EventGIDChange, Port: p.Number}) })
+}
+
+func (p *Port) stopRereading() {
+	if p.retry != nil {
+		p.retry.Stop()
+	}
+	p.retry, p.backoff = nil, 0
 }
 
 func (p *Port) read(s *State) error {
@@ -101,7 +136,7 @@ func (p *Port) read(s *State) error {
 	}
 	attr, err := p.Device.Verbs.QueryPort(p.Number)
 	if err != nil {
-		return fmt.Errorf("cannot query the port: %w", err)
+		return readError{fmt.Errorf("cannot query the port: %w", err)}
 	}
 	s.Attr = attr
 	table, err := p.ReadTable(attr)
@@ -109,7 +144,7 @@ func (p *Port) read(s *State) error {
 		err = p.claim(table, attr)
 	}
 	if err != nil {
-		return err
+		return readError{err}
 	}
 	s.Table = table
 	defer func() { s.Hash = newHash(table) }()
@@ -123,9 +158,11 @@ func (p *Port) read(s *State) error {
 	chosen.Skipped = ""
 	s.GID, s.trafficClass = *chosen, p.readTrafficClass()
 	if !s.RoCE() {
-		s.pkeys, err = p.ReadPKeys(attr)
+		if s.pkeys, err = p.ReadPKeys(attr); err != nil {
+			return readError{err}
+		}
 	}
-	return err
+	return nil
 }
 
 func inactive(state verbs.PortState) error {

@@ -1,0 +1,74 @@
+package rc_test
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// kernel stands between a side and its host.
+type kernel struct {
+	*ibmock.Host
+	unreadable atomic.Bool
+	events     atomic.Int32 // that have been handled
+	raise      func(verbs.Event)
+	routeReads int
+}
+
+func (k *kernel) Open(name string, onEvent func(verbs.Event)) (verbs.Device, error) {
+	k.raise = func(e verbs.Event) {
+		onEvent(e)
+		k.events.Add(1)
+	}
+	return k.Host.Open(name, k.raise)
+}
+
+func (k *kernel) Netdevs() ([]verbs.Netdev, error) {
+	if k.unreadable.Load() {
+		return nil, syscall.EMFILE
+	}
+	return k.Host.Netdevs()
+}
+
+func (k *kernel) HasRoute(netdev string, to netip.Addr) (bool, error) {
+	k.routeReads++
+	return k.Host.HasRoute(netdev, to)
+}
+
+// change alters the side's host, and lets the side take that in.
+func (s *side) change(do func(*ibmock.Host) error) {
+	before := s.kernel.events.Load()
+	s.rig.NoError(do(s.host))
+	s.rig.until("the event", func() bool { return s.kernel.events.Load() > before })
+	s.Progress()
+}
+
+func removeGID(index int) func(*ibmock.Host) error {
+	return func(h *ibmock.Host) error { return h.RemoveGID("mlx5_0", 1, index) }
+}
+
+func TestUnreadablePortKeepsItsState(t *testing.T) {
+	r := newRig(t)
+	a, b := r.connect()
+	r.a.kernel.unreadable.Store(true)
+	r.a.change(removeGID(5))
+	a.reaches(b)
+	r.NoError(r.a.Reachable(r.b.Address()))
+
+	// What changes meanwhile is seen without another event.
+	r.a.change(removeGID(3))
+	r.clock.Advance(100 * time.Millisecond)
+	r.a.Progress()
+	r.NoError(a.failure)
+	r.a.kernel.unreadable.Store(false)
+	r.clock.Advance(300 * time.Millisecond)
+	r.until("the failure", a.failed)
+	r.ErrorIs(a.failure, ucs.ErrPeerFailed)
+	r.ErrorContains(a.failure, "our GID has left")
+}
