@@ -230,3 +230,35 @@ func TestRingsInADescription(t *testing.T) {
 		require.ErrorContains(t, err, field)
 	}
 }
+
+func TestRingsReturnSRQEntriesOutOfOrder(t *testing.T) {
+	for link, refusal := range map[int]string{2: "", 0: "posted again before its completion"} {
+		f, a, b := ringPair(t, ringSetup{srq: true, refusal: refusal})
+		second := func(e *ringEnd) *ringEnd {
+			other := &ringEnd{end: new(*e.end)}
+			other.qp, other.attr.State = owned(t, must(e.queues.CreateQP(e.init))), verbs.StateReset
+			other.rings = must(e.mlx5.QPRings(other.qp))
+			return other
+		}
+		a2, b2 := second(a), second(b)
+		join(a2.end, b2.end, nil)
+		b.share(0, 1, b.pointer(0, 60000))
+		b.share(1, link, b.pointer(60000, 8))
+		b.received++ // the entry at link, which is for no bytes unless it is the first
+		be.PutUint32(b.srq.Memory[2*b.srq.Stride+20:], 0x100)
+		be.PutUint32(b.srq.Record, uint32(b.received))
+
+		f.Pause()
+		a.submit(a.entry(0x0a, a.pointer(0, 60000))) // more than one turn's packets
+		a2.submit(a2.entry(0x0a))
+		a2.submit(a2.entry(0x0a))
+		f.Resume()
+		b.expect("0000 00000105 0001 0020")
+		if refusal == "" {
+			b.expect("0000 00000105 0002 0020")
+		} else {
+			b.expect("0002 00000105 0000 00e0")
+		}
+		b.expect("0000 00000104 0000 0020")
+	}
+}
