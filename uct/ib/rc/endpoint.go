@@ -58,7 +58,7 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	if err := i.ready(); err != nil {
 		return nil, err
 	}
-	qp, err := i.view.Queues.CreateQP(verbs.QPInit{
+	qp, err := i.view.CreateQP(verbs.QPInit{
 		Type: verbs.RC, SendCQ: i.poller.CQ, RecvCQ: i.poller.CQ, SRQ: i.rx.srq,
 		QPLimits: verbs.QPLimits{Sends: i.depth, Inline: i.inline}, InlineResponse: i.inlineResponse,
 	})
@@ -66,6 +66,7 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 		return nil, adapter.Limit(fmt.Sprintf("create an RC QP on %s for %d requests of %d inline bytes",
 			i.view.Port.Name, i.depth, i.inline), err)
 	}
+	i.inline = min(i.inline, qp.Limits().Inline) // spares the next QP the search
 	e := &endpoint{
 		iface: i, qp: qp, handler: h, err: errUnconnected, number: qp.Number(),
 		inline: min(qp.Limits().Inline, i.tx.stride), maxMessage: uct.MinMessage,

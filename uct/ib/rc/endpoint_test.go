@@ -91,7 +91,7 @@ func TestMisuse(t *testing.T) {
 
 func TestSidesWithDifferentSettings(t *testing.T) {
 	r := newRig(t)
-	small := r.open(r.b.host, "UCX_RC_VERBS_SEG_SIZE=1k", "UCX_RC_MAX_RD_ATOMIC=2", "UCX_IB_TX_MIN_INLINE=0")
+	small := r.open(r.b.host, "UCX_RC_SEG_SIZE=1k", "UCX_RC_MAX_RD_ATOMIC=2", "UCX_IB_TX_MIN_INLINE=0")
 	a, b := r.a.connect(small)
 	r.Equal(1023, a.MaxMessage())
 	r.Equal(2, r.a.attr.ReadsOut)
@@ -99,4 +99,15 @@ func TestSidesWithDifferentSettings(t *testing.T) {
 		a.reaches(b)
 		b.reaches(a)
 	}
+}
+
+func TestLittleInlineData(t *testing.T) {
+	d := ibmock.RoCEHost()
+	d.Devices[0].Limits.MaxInline = 20
+	r := newRigOn(t, d)
+	a, b := r.connect()
+	for size := range 70 {
+		r.until("credit", func() bool { return a.sent(make([]byte, size), 0) })
+	}
+	r.until("the messages", func() bool { return len(b.inbox) == 70 })
 }

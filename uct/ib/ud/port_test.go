@@ -3,6 +3,7 @@ package ud_test
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,7 +102,7 @@ func TestSettingsReachTheWire(t *testing.T) {
 	for _, n := range networks() {
 		t.Run(n.name, func(t *testing.T) {
 			r := newRig(t, n.host, append(n.settings,
-				"UCX_IB_SL=1", "UCX_UD_SL=2", "UCX_UD_VERBS_SL=3", "UCX_IB_TRAFFIC_CLASS=96", "UCX_UD_IS_GLOBAL=y")...)
+				"UCX_IB_SL=1", "UCX_UD_SL=2", "UCX_"+strings.ToUpper(protocol(t).Name)+"_SL=3", "UCX_IB_TRAFFIC_CLASS=96", "UCX_UD_IS_GLOBAL=y")...)
 			type marks struct {
 				sl, class uint8
 				from      verbs.GID
@@ -129,4 +130,12 @@ func TestSmallerMTU(t *testing.T) {
 		r.settle()
 		r.Len(c.peer.inbox, 1)
 	}
+}
+
+func TestLittleInlineData(t *testing.T) {
+	d := ibmock.RoCEHost()
+	d.Devices[0].Limits.MaxInline = 20
+	r := newRig(t, d)
+	a, _ := r.connectNodes(r.a, r.b)
+	r.roundTrip(a)
 }

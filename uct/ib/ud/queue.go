@@ -75,7 +75,7 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	if q.poller, err = v.NewPoller(2*(sends+q.receives), pollBatch, i.params.Wake); err != nil {
 		return err
 	}
-	qp, err := v.Queues.CreateQP(verbs.QPInit{
+	qp, err := v.CreateQP(verbs.QPInit{
 		Type: verbs.UD, SendCQ: q.poller.CQ, RecvCQ: q.poller.CQ,
 		QPLimits: verbs.QPLimits{Sends: sends, Receives: q.receives, Inline: int(adapter.InlineKey.Via(table).Get(cfg))},
 	})
