@@ -94,11 +94,16 @@ func TestLossOfAnotherGID(t *testing.T) {
 
 func TestRefusedPost(t *testing.T) {
 	r := newRig(t)
+	r.checkRefusedPost(&r.a.postError)
+	r.checkRefusedPost(&r.a.bellError)
+}
+
+func (r *rig) checkRefusedPost(fault *error) {
 	a, _ := r.connect()
 	other, otherPeer := r.connect()
-	r.a.postError = syscall.EIO
+	*fault = syscall.EIO
 	r.True(a.sent(nil, 0))
-	r.a.postError = nil
+	*fault = nil
 	r.False(r.a.Arm())
 	r.until("the failure", a.failed)
 	r.ErrorIs(a.failure, syscall.EIO)

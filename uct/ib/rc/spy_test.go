@@ -18,6 +18,7 @@ type spy struct {
 	attr     verbs.QPAttr        // of the last step to RTS
 
 	postError, pollError error
+	bellError            error // after all requests were taken
 	// If resolve is not nil, each step to RTR waits for its result from there.
 	resolve chan error
 
@@ -111,5 +112,6 @@ func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
 			q.requests = append(q.requests, r)
 		}
 	}
-	return q.QP.PostSend(requests)
+	n, err := q.QP.PostSend(requests)
+	return n, cmp.Or(err, q.bellError)
 }

@@ -63,3 +63,15 @@ func TestDialUnresolvedPeer(t *testing.T) {
 	r.clock.Advance(peerTimeout)
 	r.a.dial(r.b.address)
 }
+
+func TestErrorAfterAWholeBatch(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	a, b := r.connectNodes(r.a, r.b)
+	r.a.spy.bellErr = syscall.EIO
+	r.True(a.trySend(nil, 0))
+	r.a.spy.bellErr = nil
+	r.pass(time.Second)
+	r.Len(b.inbox, 1)
+	r.EqualValues(1, r.a.count("qp_resets"))
+	r.roundTrip(a)
+}

@@ -169,7 +169,8 @@ func (q *queue) post() {
 	}
 	q.batch = batch[:0]
 	if n, err := q.qp.PostSend(batch); err != nil {
-		q.slot(batch[n].ID).peer.blame(err)
+		// A device may take every request, and then fail to ring its doorbell.
+		q.slot(batch[min(n, len(batch)-1)].ID).peer.blame(err)
 		q.fail(err)
 	}
 }

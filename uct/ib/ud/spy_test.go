@@ -1,6 +1,10 @@
 package ud_test
 
-import "github.com/ucxgo/ucxgo/uct/ib/verbs"
+import (
+	"cmp"
+
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
 
 // spy stands between an interface and its device. It counts calls, and can spoil
 // the sends to one QP, so that the device itself reports an error.
@@ -9,6 +13,7 @@ type spy struct {
 	posts, polls int
 	spoil        uint32
 	pollErr      error
+	bellErr      error // after all requests were taken
 	// If resolve is not nil, each new address handle waits for its result from there.
 	resolve chan error
 }
@@ -58,5 +63,6 @@ func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
 			r.Local[0].Key = ^r.Local[0].Key
 		}
 	}
-	return q.QP.PostSend(requests)
+	n, err := q.QP.PostSend(requests)
+	return n, cmp.Or(err, q.bellErr)
 }
