@@ -72,3 +72,15 @@ func TestUnreadablePortKeepsItsState(t *testing.T) {
 	r.ErrorIs(a.failure, ucs.ErrPeerFailed)
 	r.ErrorContains(a.failure, "our GID has left")
 }
+
+func TestBetterGIDSparesEndpoints(t *testing.T) {
+	r := newRig(t)
+	best := r.a.host.Description().Devices[0].Ports[0].GIDs[3]
+	r.a.change(removeGID(3))
+	a, b := r.a.connect(r.open(r.b.host, "UCX_IB_GID_INDEX=5"))
+	best.GID = netip.MustParseAddr("::ffff:198.51.100.77")
+	r.a.change(func(h *ibmock.Host) error { return h.SetGID("mlx5_0", 1, best) })
+	a.reaches(b)
+	a, b = r.connect()
+	a.reaches(b)
+}

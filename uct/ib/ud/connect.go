@@ -44,7 +44,8 @@ func (i *iface) Dial(address uct.Address, h uct.Handler) (uct.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := i.findPeer(address.Device, qpn)
+	own := i.device()
+	p, err := i.findPeer(address.Device, qpn, own.GID)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func (i *iface) Dial(address uct.Address, h uct.Handler) (uct.Endpoint, error) {
 	i.lastSerial++
 	e.handler, e.serial = h, ownSerial|i.lastSerial
 	e.enqueueControl(&control{
-		kind: kindRequest, endpoint: e.id, qpn: i.queue.number, serial: e.serial, device: i.Address().Device,
+		kind: kindRequest, endpoint: e.id, qpn: i.queue.number, serial: e.serial, device: own.Encode(),
 	})
 	e.push()
 	i.queue.post()
@@ -102,7 +103,7 @@ func (i *iface) onRequest(c *control, from *origin) {
 		i.counts[rxMalformed]++
 		return
 	}
-	p, err := i.findPeer(c.device, c.qpn)
+	p, err := i.findPeer(c.device, c.qpn, from.to)
 	if err == nil {
 		defer p.release()
 		err = i.answer(p, c, from)

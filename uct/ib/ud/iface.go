@@ -63,13 +63,17 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 	return i, nil
 }
 
-func (i *iface) Address() uct.Address {
+func (i *iface) device() adapter.Address {
 	// Our buffers do not grow with the port's MTU.
 	device, _, _ := adapter.ParseAddress(i.view.Address())
 	device.MTU = min(device.MTU, i.queue.mtu)
+	return device
+}
+
+func (i *iface) Address() uct.Address {
 	qpn := make([]byte, qpnSize)
 	putUint24(qpn, i.queue.number)
-	return uct.Address{Device: device.Encode(), Interface: qpn}
+	return uct.Address{Device: i.device().Encode(), Interface: qpn}
 }
 
 func (i *iface) Reachable(peer uct.Address) error {

@@ -6,11 +6,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 type peerKey struct {
 	address adapter.Address
 	qpn     uint32
+	local   verbs.GID // by which it knows us
 }
 
 // peer is a remote interface, which all endpoints to it share.
@@ -38,12 +40,15 @@ type fault struct {
 }
 
 // findPeer returns a peer that the caller must release.
-func (i *iface) findPeer(device []byte, qpn uint32) (*peer, error) {
+func (i *iface) findPeer(device []byte, qpn uint32, local verbs.GID) (*peer, error) {
 	address, _, err := adapter.ParseAddress(device)
 	if err != nil {
 		return nil, err
 	}
-	key := peerKey{address, qpn}
+	if !i.roce {
+		local = verbs.GID{} // a request does not tell it
+	}
+	key := peerKey{address, qpn, local}
 	p := i.peers[key]
 	if p == nil {
 		p = &peer{peerKey: key, iface: i, mtu: min(address.MTU, i.queue.mtu).Bytes()}
@@ -63,7 +68,7 @@ func (p *peer) prepare() error {
 
 // resolve gets a handle for the port as it is now, at once or through resolved.
 func (p *peer) resolve() error {
-	path, err := p.iface.view.Path(p.address.Encode())
+	path, err := p.iface.view.PathFrom(p.local, p.address)
 	if err != nil {
 		return err
 	}

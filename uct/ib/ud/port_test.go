@@ -9,6 +9,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -138,4 +139,26 @@ func TestLittleInlineData(t *testing.T) {
 	r := newRig(t, d)
 	a, _ := r.connectNodes(r.a, r.b)
 	r.roundTrip(a)
+}
+
+func TestBetterGIDReplacesAStopGap(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	best := r.a.host.Description().Devices[0].Ports[0].GIDs[3]
+	r.a.awaitPort(r.a.host.RemoveGID("mlx5_0", 1, 3), func(s *adapter.State) bool { return s.GID.Index == 5 })
+	stopGap, six := r.a.iface.Address(), r.addNode("UCX_IB_GID_INDEX=5")
+	dialed, _ := r.connectNodes(r.a, six)
+
+	best.GID = netip.MustParseAddr("::ffff:198.51.100.77")
+	r.a.awaitPort(r.a.host.SetGID("mlx5_0", 1, best), func(s *adapter.State) bool { return s.GID.Index == 3 })
+	r.roundTrip(dialed)
+	for from, address := range map[*node]uct.Address{six: stopGap, r.b: r.a.iface.Address()} {
+		r.a.address = address
+		c, _ := r.connectNodes(from, r.a)
+		r.roundTrip(c)
+	}
+
+	// One that is only as good changes nothing.
+	best.Index, best.GID = 2, best.GID.Next()
+	r.a.awaitPort(r.a.host.SetGID("mlx5_0", 1, best), func(s *adapter.State) bool { return s.Hash.Has(best.GID.As16()) })
+	r.Equal(3, r.a.view.Port.State().GID.Index)
 }

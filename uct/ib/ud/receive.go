@@ -4,9 +4,9 @@ import "github.com/ucxgo/ucxgo/uct/ib/verbs"
 
 // origin is who the device says sent a packet.
 type origin struct {
-	qpn    uint32
-	gid    verbs.GID
-	hasGID bool
+	qpn     uint32
+	gid, to verbs.GID
+	hasGID  bool
 }
 
 // receive handles a filled receive buffer, all of which is untrusted.
@@ -18,10 +18,9 @@ func (i *iface) receive(c *verbs.Completion, buffer []byte) {
 	}
 	from := origin{qpn: c.SourceQP}
 	if i.roce && c.HasGRH {
-		var to verbs.GID
-		from.gid, to = (*grh)(buffer).gids()
+		from.gid, from.to = (*grh)(buffer).gids()
 		from.hasGID = true
-		if i.checkGID && !i.view.Port.State().Accepts(to) {
+		if i.checkGID && !i.view.Port.State().Accepts(from.to) {
 			i.counts[rxForeignGID]++
 			return
 		}

@@ -33,14 +33,14 @@ func (p *Port) choose(s *State) (*Entry, error) {
 		return nil, fmt.Errorf("%w: %s=%d cannot be combined with %s; remove one",
 			ucs.ErrInvalid, gidIndexKey.Name(), index.Value, p.filters())
 	}
-	// Peers hold addresses that name an earlier choice, so that GID is kept for as
-	// long as it is in the table, at whichever index.
-	if p.first != nil {
-		for _, earlier := range []*Entry{p.first, &s.GID} {
-			if e := s.find(earlier); e != nil && (e.Skipped == "" || !index.Auto) {
+	if kept := p.keep(s, index.Auto); kept != nil {
+		better := func(e Entry) bool { return e.Skipped == "" && e.rank() < kept.rank() }
+		if index.Auto && s.RoCE() && slices.ContainsFunc(s.Table, better) {
+			if e, err := p.best(s, s.Table); err == nil && better(*e) {
 				return e, nil
 			}
 		}
+		return kept, nil
 	}
 	if index.Auto {
 		return p.best(s, s.Table)
@@ -62,6 +62,31 @@ func (p *Port) choose(s *State) (*Entry, error) {
 	}
 	return nil, fmt.Errorf("%w: index %d (%s) cannot be used: %s; %s",
 		ucs.ErrInvalid, index.Value, gidIndexKey.Source(cfg), why, fix)
+}
+
+// keep returns the better of the first and the last choice, if they are still in
+// the table at whichever index. Peers hold addresses that name them.
+func (p *Port) keep(s *State, auto bool) (kept *Entry) {
+	if p.first == nil {
+		return nil
+	}
+	for _, earlier := range []*Entry{p.first, &s.GID} {
+		if e := s.find(earlier); e != nil && (e.Skipped == "" || !auto) && (kept == nil || e.rank() < kept.rank()) {
+			kept = e
+		}
+	}
+	return kept
+}
+
+// adopt makes an entry the chosen one, and keeps the earlier ones that are valid.
+func (s *State) adopt(chosen *Entry) {
+	earlier := append([]Entry{s.GID}, s.former...)
+	s.GID, s.former = *chosen, nil
+	for i := range earlier {
+		if e := s.find(&earlier[i]); e != nil && e != chosen && e.Skipped == "" {
+			s.former = append(s.former, *e)
+		}
+	}
 }
 
 // find returns the valid entry that is most like one of an earlier table.

@@ -27,6 +27,20 @@ type Path struct {
 // [View.Reachable] does except the route.
 func (v *View) Path(device []byte) (Path, error) { return v.path(v.Port.State(), device) }
 
+// PathFrom is Path for a connection that a peer knows by one of our GIDs. It
+// sends from that, if it was ever the chosen one and is still valid.
+func (v *View) PathFrom(local verbs.GID, peer Address) (Path, error) {
+	s := v.Port.State()
+	for _, e := range s.former {
+		if e.GID == local && e.Type == peer.Type {
+			then := *s
+			then.GID = e
+			return v.path(&then, peer.Encode())
+		}
+	}
+	return v.path(s, peer.Encode())
+}
+
 func (v *View) path(s *State, device []byte) (Path, error) {
 	peer, _, err := ParseAddress(device)
 	if err != nil {

@@ -60,6 +60,7 @@ type State struct {
 	// Hash holds the GIDs to which a packet for us may be addressed.
 	Hash Hash
 
+	former       []Entry // earlier choices, which older connections still send from
 	pkeys        []uint16
 	trafficClass uint8 // what auto means on RoCE v2
 }
@@ -156,7 +157,8 @@ func (p *Port) read(s *State) error {
 		return err
 	}
 	chosen.Skipped = ""
-	s.GID, s.trafficClass = *chosen, p.readTrafficClass()
+	s.adopt(chosen)
+	s.trafficClass = p.readTrafficClass()
 	if !s.RoCE() {
 		if s.pkeys, err = p.ReadPKeys(attr); err != nil {
 			return readError{err}
