@@ -59,14 +59,16 @@ func (i *iface) breakDown(cause error) {
 }
 
 // checkPort fails the endpoints whose source address is gone. A QP keeps the
-// index of its GID, so one that came back at another is gone too.
+// index of its GID, so one that came back at another is gone too. A link
+// that is down may be back before the adapter runs out of retries.
 func (i *iface) checkPort() {
 	s := i.view.Port.State()
 	for _, e := range i.endpoints {
 		local, attr := &e.path.Local, &e.path.Attr
 		switch {
 		case !e.working():
-		case s.Err != nil:
+		case s.Down && !s.RoCE(): // its addresses are in doubt until it is active
+		case s.Err != nil && !s.Down:
 			e.doom(fmt.Errorf("our port has failed: %s", s.Err.Error()))
 		case !s.RoCE() && local.LID != s.Attr.LID:
 			e.doom(fmt.Errorf("our LID has changed to %d", s.Attr.LID))

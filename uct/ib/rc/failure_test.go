@@ -69,6 +69,9 @@ func TestLostPortOrGID(t *testing.T) {
 			r.NoError(b.do(b.Flush))
 			r.NoError(steps[0](r.a.host))
 			r.until("the wake-up", r.a.woken.Load, r.b)
+			if name == "port" { // left to the keepalive
+				r.idle(peerTimeout)
+			}
 			r.until("the failure", a.failed, r.a)
 			r.ErrorIs(a.failure, ucs.ErrPeerFailed)
 			r.Equal([]string{"last"}, a.inbox)

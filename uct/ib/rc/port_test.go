@@ -84,3 +84,15 @@ func TestBetterGIDSparesEndpoints(t *testing.T) {
 	a, b = r.connect()
 	a.reaches(b)
 }
+
+func TestLinkFlap(t *testing.T) {
+	for _, d := range []ibmock.Description{ibmock.RoCEHost(), ibmock.InfiniBandHost()} {
+		r := newRigOn(t, d, "UCX_RC_TIMEOUT=300ms")
+		a, b := r.connect()
+		r.a.change(func(h *ibmock.Host) error { return h.PortDown("mlx5_0", 1) })
+		r.True(a.sent([]byte("meanwhile"), 0))
+		r.a.change(func(h *ibmock.Host) error { return h.PortUp("mlx5_0", 1) })
+		a.reaches(b)
+		r.Equal([]string{"meanwhile", "ping"}, b.inbox)
+	}
+}

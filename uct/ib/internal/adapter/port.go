@@ -52,7 +52,9 @@ type State struct {
 	// Generation grows with each event of the port.
 	Generation uint64
 	// Err says why the port cannot be used now. GID is then the last good one.
-	Err  error
+	Err error
+	// Down is set if that is only because the link is not active, which may pass.
+	Down bool
 	Attr verbs.PortAttr
 	// Table holds the entries that are not empty, and GID the chosen one.
 	Table []Entry
@@ -102,6 +104,7 @@ func (p *Port) refresh() {
 		*s = *old
 	}
 	s.Generation++
+	s.Down = false
 	if s.Err = p.read(s); old != nil && errors.As(s.Err, &readError{}) {
 		p.rereadLater(s.Err)
 		return
@@ -149,7 +152,7 @@ func (p *Port) read(s *State) error {
 	}
 	s.Table = table
 	defer func() { s.Hash = newHash(table) }()
-	if attr.State != verbs.PortActive {
+	if s.Down = attr.State != verbs.PortActive; s.Down {
 		return inactive(attr.State)
 	}
 	chosen, err := p.choose(s)
