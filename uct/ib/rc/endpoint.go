@@ -71,6 +71,7 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 		iface: i, qp: qp, handler: h, err: errUnconnected, number: qp.Number(),
 		inline: min(qp.Limits().Inline, i.tx.stride), maxMessage: uct.MinMessage,
 	}
+	i.faults.forget(e.number)
 	i.endpoints[e.number] = e
 	return e, nil
 }

@@ -20,6 +20,7 @@ const (
 const (
 	signalTick uint32 = 1 << iota
 	signalPort
+	signalFault
 )
 
 // iface is one worker's use of a port.
@@ -28,6 +29,7 @@ type iface struct {
 	wake func()
 	tuning
 	signals atomic.Uint32
+	faults  faults
 	closed  bool
 
 	// The rest is made for the first endpoint.
@@ -75,11 +77,7 @@ func (i *iface) start() (err error) {
 		return err
 	}
 	i.endpoints = map[uint32]*endpoint{}
-	i.unwatch = i.view.Device.Watch(func(e verbs.Event) {
-		if e.Port == i.view.Port.Number || e.Type == verbs.EventDeviceFatal {
-			i.signal(signalPort)
-		}
-	})
+	i.unwatch = i.view.Device.Watch(i.onEvent)
 	return nil
 }
 
@@ -87,6 +85,7 @@ func (i *iface) start() (err error) {
 func (i *iface) stop() (err error) {
 	if i.unwatch != nil {
 		i.unwatch()
+		i.faults.take()
 	}
 	if i.flushed != nil {
 		err = i.flushed.Close(0)
@@ -124,6 +123,9 @@ func (i *iface) Progress() (work int) {
 		signals := i.signals.Swap(0)
 		if signals&signalPort != 0 {
 			i.checkPort()
+		}
+		if signals&signalFault != 0 {
+			i.checkFaults()
 		}
 		if signals&signalTick != 0 {
 			i.tick()

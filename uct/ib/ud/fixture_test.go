@@ -22,6 +22,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 const peerTimeout = 10 * time.Second
@@ -110,6 +111,7 @@ type node struct {
 	iface    uct.Dialer
 	address  uct.Address
 	accepted []*conn
+	raise    func(verbs.Event)
 	stopped  bool
 	stuck    int // address handles that settle does not wait for
 }
@@ -129,7 +131,7 @@ func (r *rig) addNode(settings ...string) *node {
 		v.Queues = n.spy
 		return open(v, p)
 	}
-	resources, dropped := ib.New(ib.Options{Provider: host}, protocol).Open(uct.Env{
+	resources, dropped := ib.New(ib.Options{Provider: eventTap{host, n}}, protocol).Open(uct.Env{
 		Config: load(r.t, append(settings, r.settings...)...), Log: zap.NewNop(), Clock: r.clock,
 		PeerTimeout: peerTimeout, Excluded: func(string, string) error { return nil },
 	})

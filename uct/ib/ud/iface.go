@@ -113,7 +113,7 @@ func (i *iface) Arm() bool {
 		return true
 	}
 	waiting := len(i.queue.batch) > 0 || i.firstReady != nil && i.queue.hasRoom()
-	return !waiting && !i.resolver.Due() && !i.ticker.due.Load() && i.queue.poller.Arm()
+	return !waiting && !i.queue.faulted.Load() && !i.resolver.Due() && !i.ticker.due.Load() && i.queue.poller.Arm()
 }
 
 func (i *iface) Close() error {

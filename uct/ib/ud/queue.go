@@ -3,6 +3,7 @@ package ud
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -32,6 +33,7 @@ type queue struct {
 
 	port      *adapter.State // the last that we saw
 	pkey      int            // index
+	faulted   atomic.Bool    // as an event has said
 	stopWatch func()
 
 	sendBuffers       *adapter.Pool
@@ -84,7 +86,13 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	}
 	q.qp, q.number, q.inline = qp, qp.Number(), qp.Limits().Inline
 	q.stopWatch = v.Device.Watch(func(e verbs.Event) {
-		if e.Port == v.Port.Number {
+		// The event of a completion queue does not say which it is. A reset harms
+		// no endpoint, and if ours stays silent they time out.
+		fault := e.Type == verbs.EventCQError || e.Type == verbs.EventQPFatal && e.QP == q.number
+		if fault {
+			q.faulted.Store(true)
+		}
+		if fault || e.Port == v.Port.Number {
 			i.params.Wake()
 		}
 	})
@@ -180,6 +188,10 @@ func (q *queue) slot(id uint64) *slot { return &q.slots[id&^isSend%uint64(len(q.
 // poll handles a batch of completions, and returns their number.
 func (q *queue) poll() (int, error) {
 	q.followPort()
+	if q.faulted.Load() {
+		q.faulted.Store(false)
+		q.fail(errors.New("the device has reported a broken queue"))
+	}
 	completions, err := q.poller.Poll()
 	if err != nil {
 		q.broken, q.batch = true, q.batch[:0]

@@ -1,0 +1,61 @@
+package rc
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// faults is the device's reports of broken queues, on their way to Progress.
+type faults struct {
+	mu     sync.Mutex
+	events []verbs.Event
+}
+
+func (f *faults) add(e verbs.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.events = append(f.events, e)
+}
+
+func (f *faults) take() (events []verbs.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	events, f.events = f.events, nil
+	return events
+}
+
+// forget drops what was said of a QP number's earlier owner.
+func (f *faults) forget(qp uint32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.events = slices.DeleteFunc(f.events, func(e verbs.Event) bool { return e.Type == verbs.EventQPFatal && e.QP == qp })
+}
+
+// onEvent runs on the device's goroutine.
+func (i *iface) onEvent(e verbs.Event) {
+	switch {
+	case e.Type == verbs.EventCQError, e.Type == verbs.EventSRQError, e.Type == verbs.EventQPFatal:
+		i.faults.add(e)
+		i.signal(signalFault)
+	case e.Port == i.view.Port.Number, e.Type == verbs.EventDeviceFatal:
+		i.signal(signalPort)
+	}
+}
+
+// checkFaults takes any shared queue of the device for its own: an event does
+// not say which it is, and a broken one may just stay silent.
+func (i *iface) checkFaults() {
+	for _, event := range i.faults.take() {
+		switch e := i.endpoints[event.QP]; {
+		case event.Type == verbs.EventCQError:
+			i.breakDown(errors.New("the device has reported a broken completion queue"))
+		case event.Type == verbs.EventSRQError:
+			i.breakDown(errors.New("the device has reported a broken shared receive queue"))
+		case e != nil:
+			e.doom(errors.New("the device has reported a fatal error of the QP"))
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package rc_test
+
+import (
+	"testing"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+func TestSharedQueueEvents(t *testing.T) {
+	r := newRig(t)
+	for event, queue := range map[verbs.EventType]string{verbs.EventCQError: "completion", verbs.EventSRQError: "shared receive"} {
+		a, b := r.connect()
+		a.reaches(b)
+		r.a.woken.Store(false)
+		r.a.kernel.raise(verbs.Event{Type: event})
+		r.True(r.a.woken.Load())
+		r.until("the failure", a.failed)
+		r.ErrorIs(a.failure, ucs.ErrPeerFailed)
+		r.ErrorContains(a.failure, "broken "+queue)
+		r.NoError(a.Close())
+	}
+}
+
+func TestFatalQPEvent(t *testing.T) {
+	r := newRig(t)
+	other, otherPeer := r.connect()
+	a, _ := r.connect()
+	r.a.kernel.raise(verbs.Event{Type: verbs.EventQPFatal, QP: r.a.newest})
+	r.until("the failure", a.failed)
+	r.ErrorContains(a.failure, "fatal error of the QP")
+	other.reaches(otherPeer)
+}
