@@ -116,7 +116,8 @@ func (i *iface) onRequest(c *control, from *origin) {
 
 func (i *iface) answer(p *peer, c *control, from *origin) error {
 	if !p.sent(from) {
-		return fmt.Errorf("%w: it came from QP %#x at %v, which is not the address in it", ucs.ErrInvalid, from.qpn, from.gid)
+		return fmt.Errorf("%w: it came from QP %#x at LID %d, GID %v, which is not the address in it",
+			ucs.ErrInvalid, from.qpn, from.lid, from.gid)
 	}
 	key := requestKey{p, c.serial, c.path}
 	if e := i.indexed[key]; e != nil {

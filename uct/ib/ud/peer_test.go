@@ -75,3 +75,17 @@ func TestErrorAfterAWholeBatch(t *testing.T) {
 	r.EqualValues(1, r.a.count("qp_resets"))
 	r.roundTrip(a)
 }
+
+func TestSenderLID(t *testing.T) {
+	r := newRig(t, ibmock.InfiniBandHost())
+	w, twin := r.newRaw(r.b, r.a), r.newRaw(r.addNode(), r.a)
+	conn := w.connect()
+	r.a.spy.sourceQP = w.qp.Number() // QP numbers repeat across hosts
+	r.Empty(twin.send(r.a.address.Device, w.bytes("ID09 0200 0100 aa")))
+	r.Empty(conn.inbox)
+	r.EqualValues(1, r.a.count("rx_stale"))
+	twin.send(r.a.address.Device, w.bytes(request))
+	r.EqualValues(1, r.a.count("rx_refused"))
+	w.send(r.a.address.Device, w.bytes("ID09 0200 0100 aa"))
+	r.Len(conn.inbox, 1)
+}

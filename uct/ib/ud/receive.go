@@ -4,6 +4,7 @@ import "github.com/ucxgo/ucxgo/uct/ib/verbs"
 
 // origin is who the device says sent a packet.
 type origin struct {
+	lid     uint16
 	qpn     uint32
 	gid, to verbs.GID
 	hasGID  bool
@@ -16,7 +17,7 @@ func (i *iface) receive(c *verbs.Completion, buffer []byte) {
 		i.counts[rxMalformed]++
 		return
 	}
-	from := origin{qpn: c.SourceQP}
+	from := origin{lid: c.SourceLID, qpn: c.SourceQP}
 	if i.roce && c.HasGRH {
 		from.gid, from.to = (*grh)(buffer).gids()
 		from.hasGID = true

@@ -12,6 +12,7 @@ type spy struct {
 	verbs.Queues
 	posts, polls int
 	spoil        uint32
+	sourceQP     uint32 // if not 0, where all packets seem to come from
 	pollErr      error
 	bellErr      error // after all requests were taken
 	// If resolve is not nil, each new address handle waits for its result from there.
@@ -52,7 +53,11 @@ func (c spyCQ) Poll(into []verbs.Completion) (int, error) {
 	if c.polls++; c.pollErr != nil {
 		return 0, c.pollErr
 	}
-	return c.CQ.Poll(into)
+	n, err := c.CQ.Poll(into)
+	for i := range n {
+		into[i].SourceQP = cmp.Or(c.sourceQP, into[i].SourceQP)
+	}
+	return n, err
 }
 
 func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
