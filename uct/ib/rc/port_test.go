@@ -96,3 +96,14 @@ func TestLinkFlap(t *testing.T) {
 		r.Equal([]string{"meanwhile", "ping"}, b.inbox)
 	}
 }
+
+func TestRoutesAreRemembered(t *testing.T) {
+	r := newRig(t)
+	for reads := 1; reads <= 2; reads++ {
+		for range 10 {
+			r.NoError(r.a.Reachable(r.b.Address()))
+		}
+		r.Equal(reads, r.a.kernel.routeReads)
+		r.clock.Advance(time.Second)
+	}
+}

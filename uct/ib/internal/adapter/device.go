@@ -23,6 +23,7 @@ type Device struct {
 	provider verbs.Provider
 	env      uct.Env
 
+	routes     recent[route, bool]
 	unresolved recent[verbs.AHAttr, error]
 
 	// mu is held while ports are read, so that no event is lost between reading a

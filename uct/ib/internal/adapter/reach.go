@@ -62,11 +62,30 @@ func (v *View) unrouted(s *State, peer verbs.GID) string {
 		}
 		return fmt.Sprintf("the peer is outside subnet %v of %s", e.subnet.Masked(), e.Netdev)
 	}
-	switch routed, err := v.Device.provider.HasRoute(e.Netdev, peer.Addr()); {
+	switch routed, err := v.Device.hasRoute(route{e.Netdev, peer, s.Generation}); {
 	case err != nil:
 		return fmt.Sprintf("cannot read the routes of %s: %v", e.Netdev, err)
 	case !routed:
 		return fmt.Sprintf("%s has no route to %v", e.Netdev, peer.Addr())
 	}
 	return ""
+}
+
+type route struct {
+	netdev     string
+	to         verbs.GID
+	generation uint64 // routes come and go with a port's link and addresses
+}
+
+// hasRoute remembers its answers, since each costs a dump of all routes.
+func (d *Device) hasRoute(r route) (bool, error) {
+	now := d.env.Clock.Now()
+	if routed, ok := d.routes.get(r, now); ok {
+		return routed, nil
+	}
+	routed, err := d.provider.HasRoute(r.netdev, r.to.Addr())
+	if err == nil {
+		d.routes.put(r, routed, now)
+	}
+	return routed, err
 }
