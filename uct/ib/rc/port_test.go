@@ -107,3 +107,11 @@ func TestRoutesAreRemembered(t *testing.T) {
 		r.clock.Advance(time.Second)
 	}
 }
+
+func TestRefusalNamesOurOwnPort(t *testing.T) {
+	r := newRig(t)
+	r.a.change(func(h *ibmock.Host) error { return h.PortDown("mlx5_0", 1) })
+	err := r.a.Reachable(r.b.Address())
+	r.ErrorIs(err, ucs.ErrUnreachable)
+	r.EqualError(err, "our own port mlx5_0:1 cannot be used: the port is down; check the cable and the link")
+}

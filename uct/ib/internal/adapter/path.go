@@ -61,7 +61,7 @@ func (v *View) path(s *State, device []byte) (Path, error) {
 		}
 	}
 	if s.Err != nil {
-		return Path{}, p.refuse(s.Err.Error())
+		return Path{}, fmt.Errorf("our own port %s cannot be used: %s%.0w", v.Port.Name, s.Err.Error(), ucs.ErrUnreachable)
 	} else if why := p.mismatch(); why != "" {
 		return Path{}, p.refuse(why)
 	}

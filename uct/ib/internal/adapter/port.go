@@ -136,7 +136,7 @@ func (p *Port) stopRereading() {
 
 func (p *Port) read(s *State) error {
 	if p.fatal {
-		return fmt.Errorf("%w: %s has reported a fatal error; see the kernel's log", ucs.ErrUnreachable, p.Device.Name)
+		return fmt.Errorf("%s has reported a fatal error; see the kernel's log%.0w", p.Device.Name, ucs.ErrUnreachable)
 	}
 	attr, err := p.Device.Verbs.QueryPort(p.Number)
 	if err != nil {
@@ -175,7 +175,7 @@ func inactive(state verbs.PortState) error {
 	if state == verbs.PortInit || state == verbs.PortArmed {
 		why = "up but not active; check that a subnet manager runs"
 	}
-	return fmt.Errorf("%w: the port is %s", ucs.ErrUnreachable, why)
+	return fmt.Errorf("the port is %s%.0w", why, ucs.ErrUnreachable)
 }
 
 // sysfs returns the path of one of the port's files.
