@@ -69,6 +69,7 @@ func (r *rig) closeAtEnd(c io.Closer, err error) {
 
 // protocol is ud_mlx5 below TestMLX5, and ud_verbs elsewhere.
 func protocol(tb testing.TB) ib.Protocol {
+	tb.Helper()
 	if strings.HasPrefix(tb.Name(), "TestMLX5/") {
 		return mlx5.UD()
 	}

@@ -117,9 +117,10 @@ func (p *qp) build(r *verbs.SendRequest) (*segment, uint32, error) {
 		binary.BigEndian.PutUint32(block[1][8:], r.DestQP|extendedVector)
 	case head > 1:
 		block[1].set(r.RemoteAddress, uint64(r.RemoteKey)<<32)
-		if opcode == opFetchAdd {
+		switch opcode {
+		case opFetchAdd:
 			block[2].set(r.Operand, 0)
-		} else if opcode == opCompareSwap {
+		case opCompareSwap:
 			block[2].set(r.Operand, r.Compare)
 		}
 	}
