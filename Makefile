@@ -48,11 +48,11 @@ test-mlx5: bin/fake-kernel.so
 bench-mlx5: bin/fake-kernel.so
 	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
 
-# Needs qemu-user. The first line has every package with assembly.
+# Needs qemu-user, which lacks the system calls of cma. The first line has every package with assembly.
 ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -exec qemu-aarch64 -timeout 10m
 test-arm64:
 	$(ON_ARM64) $(sort $(dir $(shell find . -name '*.s'))) ./uct/ib/mlx5 ./contrib/ibmock
-	$(ON_ARM64) -run 'TestRMAOnAMockFabric|TestRMA$$|TestAtomicsOrderTheHeap' ./ucp
+	$(ON_ARM64) -run '^TestRMA|TestAtomicsOrderTheHeap' -skip 'TestRMA$$/cma' ./ucp
 
 # Needs a C compiler, and in DEVICES two ports that reach each other. LAUNCH may be a command such as srun.
 test-hardware:

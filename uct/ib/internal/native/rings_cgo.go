@@ -142,6 +142,7 @@ func (d *device) command(opcode uint16, in [16]byte, replySize int) ([]byte, err
 	binary.BigEndian.PutUint16(in[:], opcode)
 	out := make([]byte, replySize)
 	return out, d.ask(fmt.Sprintf("DEVX command %#x", opcode), 0, 0, func() (C.int, error) {
+		//nolint:gocritic // objects to code that cgo generates
 		return C.call_mlx5dv_devx_general_cmd(d.mlx5, d.context, unsafe.Pointer(&in), C.size_t(len(in)), unsafe.Pointer(&out[0]), C.size_t(len(out))), nil
 	})
 }

@@ -33,7 +33,7 @@ func runOnFakeKernel(m *testing.M) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(root)
+	defer func() { _ = os.RemoveAll(root) }()
 	files := fstest.MapFS{}
 	for name, text := range map[string]string{
 		"infiniband_verbs/abi_version":                "6",
@@ -59,10 +59,10 @@ func runOnFakeKernel(m *testing.M) error {
 
 // keep closes at the test's end what a constructor returned.
 func keep[T io.Closer](object T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, object.Close()) })
+	return func(tb testing.TB) T {
+		tb.Helper()
+		require.NoError(tb, err)
+		tb.Cleanup(func() { require.NoError(tb, object.Close()) })
 		return object
 	}
 }
@@ -72,15 +72,15 @@ type device interface {
 	verbs.MLX5
 }
 
-func open(t testing.TB) device {
+func open(tb testing.TB) device {
 	d, err := native.New().Open("mlx5_0", nil)
-	require.NoError(t, err, "this needs libmlx5, on Debian in ibverbs-providers")
-	return keep(d.(device), nil)(t)
+	require.NoError(tb, err, "this needs libmlx5, on Debian in ibverbs-providers")
+	return keep(d.(device), nil)(tb)
 }
 
-func openRings(t testing.TB, d verbs.MLX5) verbs.Queues {
+func openRings(tb testing.TB, d verbs.MLX5) verbs.Queues {
 	queues, err := d.OpenRings()
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	return queues
 }
 
@@ -130,8 +130,9 @@ func TestEachSendCQHasItsOwnRegister(t *testing.T) {
 		return addressOf(rings.Doorbell.Memory)
 	}
 	a, b := keep(queues.CreateCQ(4, nil))(t), keep(queues.CreateCQ(4, nil))(t)
-	require.Equal(t, register(a), register(a))
-	require.NotEqual(t, register(a), register(b))
+	first := register(a)
+	require.Equal(t, first, register(a))
+	require.NotEqual(t, first, register(b))
 
 	_, err := d.QPRings(keep(d.CreateQP(smallQP(a)))(t))
 	require.ErrorIs(t, err, syscall.EINVAL, "its register is libmlx5's")

@@ -50,11 +50,6 @@ func (w *twins) finishSend() [2]completion {
 		slices.Reverse(c.inline)
 		both[0] = c
 	}
-	if c.inline != nil && s.request.Op != verbs.OpRead {
-		// We follow UCX, to which an atomic's result in an entry is big-endian. libmlx5 copies it as it is.
-		both[1].inline = slices.Clone(c.inline)
-		slices.Reverse(both[1].inline)
-	}
 	if c.inline != nil && w.cqeSize == 128 {
 		// Before rdma-core's commit 45184d2c8, libmlx5 copies these replies from the
 		// wrong offset. So its side gets the payload as if the adapter had written it.

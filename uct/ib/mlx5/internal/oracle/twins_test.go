@@ -76,57 +76,57 @@ var paths = []verbs.AHAttr{
 	{Port: 2, SL: 5, Global: true, GID: verbs.GID{10: 0xff, 0xff, 192, 0, 2, 2}, TrafficClass: 106, HopLimit: 255, FlowLabel: 0x12345},
 }
 
-func newSide(t testing.TB, c setup, ours bool) *side {
-	t.Setenv("MLX5_CQE_SIZE", strconv.Itoa(c.cqeSize))
-	t.Setenv("MLX5_DEBUG_FILE", os.DevNull) // or it prints each failed completion
+func newSide(tb testing.TB, c setup, ours bool) *side {
+	tb.Setenv("MLX5_CQE_SIZE", strconv.Itoa(c.cqeSize))
+	tb.Setenv("MLX5_DEBUG_FILE", os.DevNull) // or it prints each failed completion
 	if c.noBlueFlame {
 		kernel().no_blueflame = 1
 		defer func() { kernel().no_blueflame = 0 }()
 	}
-	s := &side{spy: spy{MLX5: open(t)}, notified: make(chan struct{}, 1)}
+	s := &side{spy: spy{MLX5: open(tb)}, notified: make(chan struct{}, 1)}
 	queues, err := s.OpenRings()
 	if ours {
 		queues, err = direct.New(&s.spy)
 	}
-	require.NoError(t, err)
+	require.NoError(tb, err)
 
 	const few = 12
 	init := verbs.QPInit{Type: c.kind, InlineResponse: 64, QPLimits: verbs.QPLimits{Sends: max(c.sends, few), Receives: few, Inline: 280}}
-	s.cq = keep(queues.CreateCQ(max(c.sends, 100), func() { s.notified <- struct{}{} }))(t)
+	s.cq = keep(queues.CreateCQ(max(c.sends, 100), func() { s.notified <- struct{}{} }))(tb)
 	init.SendCQ, init.RecvCQ = s.cq, s.cq
 	if c.shared {
-		init.SRQ = keep(queues.CreateSRQ(few))(t)
+		init.SRQ = keep(queues.CreateSRQ(few))(tb)
 	}
-	s.qp = keep(queues.CreateQP(init))(t)
+	s.qp = keep(queues.CreateQP(init))(tb)
 	if s.receiver = s.qp; c.shared {
 		s.receiver = init.SRQ
 	}
 	if !ours {
-		s.look(t, init.SRQ)
+		s.look(tb, init.SRQ)
 	}
 	for _, state := range []verbs.QPState{verbs.StateInit, verbs.StateRTR, verbs.StateRTS} {
-		require.NoError(t, s.qp.Modify(&verbs.QPAttr{State: state}, verbs.AttrState))
+		require.NoError(tb, s.qp.Modify(&verbs.QPAttr{State: state}, verbs.AttrState))
 	}
 	for _, path := range paths {
-		s.handles = append(s.handles, keep(queues.CreateAH(path))(t))
+		s.handles = append(s.handles, keep(queues.CreateAH(path))(tb))
 	}
 	s.buffers, err = unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, unix.Munmap(s.buffers)) })
-	require.Equal(t, c.cqeSize, s.cqRing.Stride)
-	require.Equal(t, c.noBlueFlame, s.qpRings.BlueFlame == 0)
+	require.NoError(tb, err)
+	tb.Cleanup(func() { require.NoError(tb, unix.Munmap(s.buffers)) })
+	require.Equal(tb, c.cqeSize, s.cqRing.Stride)
+	require.Equal(tb, c.noBlueFlame, s.qpRings.BlueFlame == 0)
 	return s
 }
 
 // look finds the rings of queues that libmlx5 goes on driving.
-func (s *side) look(t testing.TB, srq verbs.SRQ) {
+func (s *side) look(tb testing.TB, srq verbs.SRQ) {
 	_, err := s.CQRing(s.cq)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	_, err = s.QPRings(s.qp)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	if srq != nil {
 		_, err = s.SRQRing(srq)
-		require.NoError(t, err)
+		require.NoError(tb, err)
 	}
 }
 
@@ -146,8 +146,8 @@ type twins struct {
 	seen                       map[string]int
 }
 
-func newTwins(t testing.TB, c setup) *twins {
-	w := &twins{setup: c, t: t, theirs: newSide(t, c, false), ours: newSide(t, c, true), seen: map[string]int{}}
+func newTwins(tb testing.TB, c setup) *twins {
+	w := &twins{setup: c, t: tb, theirs: newSide(tb, c, false), ours: newSide(tb, c, true), seen: map[string]int{}}
 	var key [32]byte
 	copy(key[:], *seed+c.String())
 	w.noise = rand.NewChaCha8(key)
