@@ -92,7 +92,8 @@ func ParseAddress(b []byte) (a Address, size int, err error) {
 	mtu, pkey := [1]byte{byte(verbs.MTU4096)}, [2]byte{0xff, 0xff}
 
 	take(true, first[:])
-	flags, known := first[0], true
+	flags := first[0]
+	var known bool
 	if flags&isRoCE != 0 {
 		version := flags >> roceVersionShift
 		a.Type, known = verbs.RoCEv1, version == roceV1 || version == roceV2
