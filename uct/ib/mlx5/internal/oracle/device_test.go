@@ -73,12 +73,14 @@ type device interface {
 }
 
 func open(tb testing.TB) device {
+	tb.Helper()
 	d, err := native.New().Open("mlx5_0", nil)
 	require.NoError(tb, err, "this needs libmlx5, on Debian in ibverbs-providers")
 	return keep(d.(device), nil)(tb)
 }
 
 func openRings(tb testing.TB, d verbs.MLX5) verbs.Queues {
+	tb.Helper()
 	queues, err := d.OpenRings()
 	require.NoError(tb, err)
 	return queues

@@ -77,6 +77,7 @@ var paths = []verbs.AHAttr{
 }
 
 func newSide(tb testing.TB, c setup, ours bool) *side {
+	tb.Helper()
 	tb.Setenv("MLX5_CQE_SIZE", strconv.Itoa(c.cqeSize))
 	tb.Setenv("MLX5_DEBUG_FILE", os.DevNull) // or it prints each failed completion
 	if c.noBlueFlame {
@@ -120,6 +121,7 @@ func newSide(tb testing.TB, c setup, ours bool) *side {
 
 // look finds the rings of queues that libmlx5 goes on driving.
 func (s *side) look(tb testing.TB, srq verbs.SRQ) {
+	tb.Helper()
 	_, err := s.CQRing(s.cq)
 	require.NoError(tb, err)
 	_, err = s.QPRings(s.qp)
@@ -147,6 +149,7 @@ type twins struct {
 }
 
 func newTwins(tb testing.TB, c setup) *twins {
+	tb.Helper()
 	w := &twins{setup: c, t: tb, theirs: newSide(tb, c, false), ours: newSide(tb, c, true), seen: map[string]int{}}
 	var key [32]byte
 	copy(key[:], *seed+c.String())
