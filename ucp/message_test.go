@@ -31,6 +31,8 @@ func TestMessages(t *testing.T) {
 		{"rc", "rc_verbs", true, []string{"UCX_TLS=rc_v"}},
 		{"rc, two rails", "rc_verbs", true, []string{"UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2", "UCX_ZCOPY_THRESH=1"}},
 		{"ud", "ud_verbs", true, []string{"UCX_TLS=ud_v"}},
+		{"rc on mlx5", "rc_mlx5", true, []string{"UCX_TLS=rc_x"}},
+		{"ud on mlx5", "ud_mlx5", true, []string{"UCX_TLS=ud_x"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			gtest.Messages(t, func(t *testing.T) gtest.Route {

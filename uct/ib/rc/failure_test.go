@@ -69,6 +69,9 @@ func TestLostPortOrGID(t *testing.T) {
 			r.NoError(b.do(b.Flush))
 			r.NoError(steps[0](r.a.host))
 			r.until("the wake-up", r.a.woken.Load, r.b)
+			if name == "port" { // left to the keepalive
+				r.idle(peerTimeout)
+			}
 			r.until("the failure", a.failed, r.a)
 			r.ErrorIs(a.failure, ucs.ErrPeerFailed)
 			r.Equal([]string{"last"}, a.inbox)
@@ -94,11 +97,16 @@ func TestLossOfAnotherGID(t *testing.T) {
 
 func TestRefusedPost(t *testing.T) {
 	r := newRig(t)
+	r.checkRefusedPost(&r.a.postError)
+	r.checkRefusedPost(&r.a.bellError)
+}
+
+func (r *rig) checkRefusedPost(fault *error) {
 	a, _ := r.connect()
 	other, otherPeer := r.connect()
-	r.a.postError = syscall.EIO
+	*fault = syscall.EIO
 	r.True(a.sent(nil, 0))
-	r.a.postError = nil
+	*fault = nil
 	r.False(r.a.Arm())
 	r.until("the failure", a.failed)
 	r.ErrorIs(a.failure, syscall.EIO)

@@ -20,6 +20,7 @@ const (
 const (
 	signalTick uint32 = 1 << iota
 	signalPort
+	signalFault
 )
 
 // iface is one worker's use of a port.
@@ -28,10 +29,12 @@ type iface struct {
 	wake func()
 	tuning
 	signals atomic.Uint32
+	faults  faults
 	closed  bool
 
 	// The rest is made for the first endpoint.
 	poller    *adapter.Poller
+	resolver  *adapter.Resolver
 	tx        sender
 	rx        receiver
 	keepalive keepalive
@@ -58,6 +61,7 @@ func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer
 // start makes what the endpoints share. Each send request and receive buffer has
 // a place in the completion queue, since an error completes them all.
 func (i *iface) start() (err error) {
+	i.resolver = i.view.NewResolver(i.wake)
 	if i.poller, err = i.view.NewPoller(i.requests+i.receives, pollBatch, i.wake); err != nil {
 		return err
 	}
@@ -73,11 +77,7 @@ func (i *iface) start() (err error) {
 		return err
 	}
 	i.endpoints = map[uint32]*endpoint{}
-	i.unwatch = i.view.Device.Watch(func(e verbs.Event) {
-		if e.Port == i.view.Port.Number || e.Type == verbs.EventDeviceFatal {
-			i.signal(signalPort)
-		}
-	})
+	i.unwatch = i.view.Device.Watch(i.onEvent)
 	return nil
 }
 
@@ -85,6 +85,7 @@ func (i *iface) start() (err error) {
 func (i *iface) stop() (err error) {
 	if i.unwatch != nil {
 		i.unwatch()
+		i.faults.take()
 	}
 	if i.flushed != nil {
 		err = i.flushed.Close(0)
@@ -99,6 +100,11 @@ func (i *iface) Close() (err error) {
 	i.closed = true
 	for _, e := range i.endpoints {
 		e.retire()
+	}
+	if i.resolver != nil {
+		i.resolver.Close()
+	}
+	for _, e := range i.endpoints {
 		err = errors.Join(err, e.destroy())
 	}
 	return errors.Join(err, i.stop())
@@ -118,11 +124,17 @@ func (i *iface) Progress() (work int) {
 		if signals&signalPort != 0 {
 			i.checkPort()
 		}
+		if signals&signalFault != 0 {
+			i.checkFaults()
+		}
 		if signals&signalTick != 0 {
 			i.tick()
 		}
 	}
-	work = i.submit()
+	if i.resolver.Due() {
+		work = i.resolver.Finish()
+	}
+	work += i.submit()
 	completions := i.next()
 	for n := range completions {
 		i.dispatch(&completions[n])
@@ -199,7 +211,7 @@ func (i *iface) Arm() bool {
 		i.refused, i.roomier = false, false
 		return false
 	}
-	if i.signals.Load() != 0 || len(i.backlog) > 0 || len(i.doomed) > 0 ||
+	if i.signals.Load() != 0 || i.resolver.Due() || len(i.backlog) > 0 || len(i.doomed) > 0 ||
 		i.keepalive.due > 0 && i.tx.free > reservedRequests {
 		return false
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +20,9 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
+	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 const peerTimeout = 10 * time.Second
@@ -63,9 +67,18 @@ func (r *rig) closeAtEnd(c io.Closer, err error) {
 	r.t.Cleanup(func() { assert.NoError(r.t, c.Close()) })
 }
 
+// protocol is ud_mlx5 below TestMLX5, and ud_verbs elsewhere.
+func protocol(tb testing.TB) ib.Protocol {
+	tb.Helper()
+	if strings.HasPrefix(tb.Name(), "TestMLX5/") {
+		return mlx5.UD()
+	}
+	return ud.New()
+}
+
 func load(tb testing.TB, settings ...string) *config.Config {
 	tb.Helper()
-	cfg, err := config.Load(config.Options{Environ: append([]string{}, settings...), Files: []string{}}, ud.New().Settings)
+	cfg, err := config.Load(config.Options{Environ: append([]string{}, settings...), Files: []string{}}, protocol(tb).Settings)
 	require.NoError(tb, err)
 	return cfg
 }
@@ -99,7 +112,9 @@ type node struct {
 	iface    uct.Dialer
 	address  uct.Address
 	accepted []*conn
+	raise    func(verbs.Event)
 	stopped  bool
+	stuck    int // address handles that settle does not wait for
 }
 
 func (r *rig) addNode(settings ...string) *node {
@@ -110,14 +125,14 @@ func (r *rig) addNode(settings ...string) *node {
 	host, err := add(r.host)
 	r.NoError(err)
 	n := &node{rig: r, host: host}
-	protocol := ud.New()
+	protocol := protocol(r.t)
 	open := protocol.Open
 	protocol.Open = func(v *adapter.View, p uct.Params) (uct.Interface, error) {
 		n.view, n.spy = v, &spy{Queues: v.Queues}
 		v.Queues = n.spy
 		return open(v, p)
 	}
-	resources, dropped := ib.New(ib.Options{Provider: host}, protocol).Open(uct.Env{
+	resources, dropped := ib.New(ib.Options{Provider: eventTap{host, n}}, protocol).Open(uct.Env{
 		Config: load(r.t, append(settings, r.settings...)...), Log: zap.NewNop(), Clock: r.clock,
 		PeerTimeout: peerTimeout, Excluded: func(string, string) error { return nil },
 	})
@@ -143,6 +158,10 @@ func (r *rig) settle() {
 		for _, n := range r.nodes {
 			if !n.stopped {
 				work += n.iface.Progress()
+			}
+			if !n.stopped && ud.Resolving(n.iface) > n.stuck {
+				work++
+				runtime.Gosched()
 			}
 		}
 	}

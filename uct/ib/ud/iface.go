@@ -24,6 +24,8 @@ type iface struct {
 	maxWindow      int
 	roce, checkGID bool
 
+	resolver *adapter.Resolver
+
 	queue   queue
 	backlog backlog
 	ticker  ticker
@@ -45,7 +47,7 @@ type iface struct {
 func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interface, error) {
 	cfg := v.Env.Config
 	i := &iface{
-		view: v, params: params, clock: v.Env.Clock,
+		view: v, params: params, clock: v.Env.Clock, resolver: v.NewResolver(params.Wake),
 		log:       v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
 		timing:    newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
 		maxWindow: windowKey.Via(table).Get(cfg) - 1,
@@ -61,13 +63,17 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 	return i, nil
 }
 
-func (i *iface) Address() uct.Address {
+func (i *iface) device() adapter.Address {
 	// Our buffers do not grow with the port's MTU.
 	device, _, _ := adapter.ParseAddress(i.view.Address())
 	device.MTU = min(device.MTU, i.queue.mtu)
+	return device
+}
+
+func (i *iface) Address() uct.Address {
 	qpn := make([]byte, qpnSize)
 	putUint24(qpn, i.queue.number)
-	return uct.Address{Device: device.Encode(), Interface: qpn}
+	return uct.Address{Device: i.device().Encode(), Interface: qpn}
 }
 
 func (i *iface) Reachable(peer uct.Address) error {
@@ -92,6 +98,9 @@ func (i *iface) Progress() int {
 		}
 		return 1
 	}
+	if i.resolver.Due() {
+		work += i.resolver.Finish()
+	}
 	if i.ticker.due.Load() {
 		i.tick()
 		work++
@@ -104,7 +113,7 @@ func (i *iface) Arm() bool {
 		return true
 	}
 	waiting := len(i.queue.batch) > 0 || i.firstReady != nil && i.queue.hasRoom()
-	return !waiting && !i.ticker.due.Load() && i.queue.poller.Arm()
+	return !waiting && !i.queue.faulted.Load() && !i.resolver.Due() && !i.ticker.due.Load() && i.queue.poller.Arm()
 }
 
 func (i *iface) Close() error {
@@ -118,6 +127,7 @@ func (i *iface) Close() error {
 	for _, e := range i.endpoints {
 		i.forget(e)
 	}
+	i.resolver.Close()
 	if i.ticker.timer != nil {
 		i.ticker.timer.Stop()
 	}

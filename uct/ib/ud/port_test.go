@@ -3,11 +3,13 @@ package ud_test
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -101,7 +103,7 @@ func TestSettingsReachTheWire(t *testing.T) {
 	for _, n := range networks() {
 		t.Run(n.name, func(t *testing.T) {
 			r := newRig(t, n.host, append(n.settings,
-				"UCX_IB_SL=1", "UCX_UD_SL=2", "UCX_UD_VERBS_SL=3", "UCX_IB_TRAFFIC_CLASS=96", "UCX_UD_IS_GLOBAL=y")...)
+				"UCX_IB_SL=1", "UCX_UD_SL=2", "UCX_"+strings.ToUpper(protocol(t).Name)+"_SL=3", "UCX_IB_TRAFFIC_CLASS=96", "UCX_UD_IS_GLOBAL=y")...)
 			type marks struct {
 				sl, class uint8
 				from      verbs.GID
@@ -129,4 +131,34 @@ func TestSmallerMTU(t *testing.T) {
 		r.settle()
 		r.Len(c.peer.inbox, 1)
 	}
+}
+
+func TestLittleInlineData(t *testing.T) {
+	d := ibmock.RoCEHost()
+	d.Devices[0].Limits.MaxInline = 20
+	r := newRig(t, d)
+	a, _ := r.connectNodes(r.a, r.b)
+	r.roundTrip(a)
+}
+
+func TestBetterGIDReplacesAStopGap(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	best := r.a.host.Description().Devices[0].Ports[0].GIDs[3]
+	r.a.awaitPort(r.a.host.RemoveGID("mlx5_0", 1, 3), func(s *adapter.State) bool { return s.GID.Index == 5 })
+	stopGap, six := r.a.iface.Address(), r.addNode("UCX_IB_GID_INDEX=5")
+	dialed, _ := r.connectNodes(r.a, six)
+
+	best.GID = netip.MustParseAddr("::ffff:198.51.100.77")
+	r.a.awaitPort(r.a.host.SetGID("mlx5_0", 1, best), func(s *adapter.State) bool { return s.GID.Index == 3 })
+	r.roundTrip(dialed)
+	for from, address := range map[*node]uct.Address{six: stopGap, r.b: r.a.iface.Address()} {
+		r.a.address = address
+		c, _ := r.connectNodes(from, r.a)
+		r.roundTrip(c)
+	}
+
+	// One that is only as good changes nothing.
+	best.Index, best.GID = 2, best.GID.Next()
+	r.a.awaitPort(r.a.host.SetGID("mlx5_0", 1, best), func(s *adapter.State) bool { return s.Hash.Has(best.GID.As16()) })
+	r.Equal(3, r.a.view.Port.State().GID.Index)
 }

@@ -3,6 +3,7 @@ package ud
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -32,6 +33,7 @@ type queue struct {
 
 	port      *adapter.State // the last that we saw
 	pkey      int            // index
+	faulted   atomic.Bool    // as an event has said
 	stopWatch func()
 
 	sendBuffers       *adapter.Pool
@@ -75,7 +77,7 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	if q.poller, err = v.NewPoller(2*(sends+q.receives), pollBatch, i.params.Wake); err != nil {
 		return err
 	}
-	qp, err := v.Queues.CreateQP(verbs.QPInit{
+	qp, err := v.CreateQP(verbs.QPInit{
 		Type: verbs.UD, SendCQ: q.poller.CQ, RecvCQ: q.poller.CQ,
 		QPLimits: verbs.QPLimits{Sends: sends, Receives: q.receives, Inline: int(adapter.InlineKey.Via(table).Get(cfg))},
 	})
@@ -84,7 +86,13 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	}
 	q.qp, q.number, q.inline = qp, qp.Number(), qp.Limits().Inline
 	q.stopWatch = v.Device.Watch(func(e verbs.Event) {
-		if e.Type == verbs.EventPKeyChange {
+		// The event of a completion queue does not say which it is. A reset harms
+		// no endpoint, and if ours stays silent they time out.
+		fault := e.Type == verbs.EventCQError || e.Type == verbs.EventQPFatal && e.QP == q.number
+		if fault {
+			q.faulted.Store(true)
+		}
+		if fault || e.Port == v.Port.Number {
 			i.params.Wake()
 		}
 	})
@@ -128,13 +136,12 @@ func (q *queue) hasRoom() bool { return !q.broken && q.staged-q.completed < uint
 
 // stage copies a packet into the batch. The queue has room.
 func (q *queue) stage(to *peer, h header, body []byte, flags verbs.SendFlags) {
-	ok, retired := to.usable()
-	if !ok {
+	if !to.current() || to.resting() {
 		return
 	}
 	n := int(q.staged % uint64(len(q.slots)))
 	to.users++
-	q.slots[n] = slot{to, retired}
+	q.slots[n], to.retired = slot{to, to.retired}, nil
 	buffer := q.sendBuffers.Segment(n, headerSize+len(body))
 	h.put(buffer.Data)
 	copy(buffer.Data[headerSize:], body)
@@ -170,7 +177,8 @@ func (q *queue) post() {
 	}
 	q.batch = batch[:0]
 	if n, err := q.qp.PostSend(batch); err != nil {
-		q.slot(batch[n].ID).peer.blame(err)
+		// A device may take every request, and then fail to ring its doorbell.
+		q.slot(batch[min(n, len(batch)-1)].ID).peer.blame(err)
 		q.fail(err)
 	}
 }
@@ -180,6 +188,10 @@ func (q *queue) slot(id uint64) *slot { return &q.slots[id&^isSend%uint64(len(q.
 // poll handles a batch of completions, and returns their number.
 func (q *queue) poll() (int, error) {
 	q.followPort()
+	if q.faulted.Load() {
+		q.faulted.Store(false)
+		q.fail(errors.New("the device has reported a broken queue"))
+	}
 	completions, err := q.poller.Poll()
 	if err != nil {
 		q.broken, q.batch = true, q.batch[:0]

@@ -4,9 +4,10 @@ import "github.com/ucxgo/ucxgo/uct/ib/verbs"
 
 // origin is who the device says sent a packet.
 type origin struct {
-	qpn    uint32
-	gid    verbs.GID
-	hasGID bool
+	lid     uint16
+	qpn     uint32
+	gid, to verbs.GID
+	hasGID  bool
 }
 
 // receive handles a filled receive buffer, all of which is untrusted.
@@ -16,12 +17,11 @@ func (i *iface) receive(c *verbs.Completion, buffer []byte) {
 		i.counts[rxMalformed]++
 		return
 	}
-	from := origin{qpn: c.SourceQP}
+	from := origin{lid: c.SourceLID, qpn: c.SourceQP}
 	if i.roce && c.HasGRH {
-		var to verbs.GID
-		from.gid, to = (*grh)(buffer).gids()
+		from.gid, from.to = (*grh)(buffer).gids()
 		from.hasGID = true
-		if i.checkGID && !i.view.Port.State().Accepts(to) {
+		if i.checkGID && !i.view.Port.State().Accepts(from.to) {
 			i.counts[rxForeignGID]++
 			return
 		}

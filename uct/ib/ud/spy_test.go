@@ -1,6 +1,10 @@
 package ud_test
 
-import "github.com/ucxgo/ucxgo/uct/ib/verbs"
+import (
+	"cmp"
+
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
 
 // spy stands between an interface and its device. It counts calls, and can spoil
 // the sends to one QP, so that the device itself reports an error.
@@ -8,7 +12,11 @@ type spy struct {
 	verbs.Queues
 	posts, polls int
 	spoil        uint32
+	sourceQP     uint32 // if not 0, where all packets seem to come from
 	pollErr      error
+	bellErr      error // after all requests were taken
+	// If resolve is not nil, each new address handle waits for its result from there.
+	resolve chan error
 }
 
 type spyCQ struct {
@@ -32,11 +40,24 @@ func (s *spy) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 	return spyQP{qp, s}, err
 }
 
+func (s *spy) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
+	if s.resolve != nil {
+		if err := <-s.resolve; err != nil {
+			return nil, err
+		}
+	}
+	return s.Queues.CreateAH(attr)
+}
+
 func (c spyCQ) Poll(into []verbs.Completion) (int, error) {
 	if c.polls++; c.pollErr != nil {
 		return 0, c.pollErr
 	}
-	return c.CQ.Poll(into)
+	n, err := c.CQ.Poll(into)
+	for i := range n {
+		into[i].SourceQP = cmp.Or(c.sourceQP, into[i].SourceQP)
+	}
+	return n, err
 }
 
 func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
@@ -47,5 +68,6 @@ func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
 			r.Local[0].Key = ^r.Local[0].Key
 		}
 	}
-	return q.QP.PostSend(requests)
+	n, err := q.QP.PostSend(requests)
+	return n, cmp.Or(err, q.bellErr)
 }

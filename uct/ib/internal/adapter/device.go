@@ -23,6 +23,9 @@ type Device struct {
 	provider verbs.Provider
 	env      uct.Env
 
+	routes     recent[route, bool]
+	unresolved recent[verbs.AHAttr, error]
+
 	// mu is held while ports are read, so that no event is lost between reading a
 	// port and listing it, and none is handled once Close has begun.
 	mu       sync.Mutex
@@ -95,6 +98,9 @@ func (d *Device) handle(e verbs.Event) {
 func (d *Device) Close() error {
 	d.mu.Lock()
 	d.closed = true
+	for _, p := range d.ports {
+		p.stopRereading()
+	}
 	d.mu.Unlock()
 	if err := d.Verbs.Close(); err != nil {
 		return fmt.Errorf("close %s: %w", d.Name, err)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -21,6 +22,14 @@ const SysfsRoot = "/sys/class/infiniband"
 // defaultTrafficClass is DSCP 26 with ECN, which lossless RoCE fabrics expect.
 const defaultTrafficClass = 106
 
+// How long a port that could not be read waits for the next attempt.
+const firstReread, longestReread = 20 * time.Millisecond, time.Second
+
+// readError is a failure to learn a port's state, which says nothing of the port.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
 // Port is a port of a device. It is safe for concurrent use.
 type Port struct {
 	Name   string // such as "mlx5_0:1"
@@ -33,6 +42,9 @@ type Port struct {
 	// The rest is guarded by the device's lock.
 	first *Entry // the first choice, which workers' addresses name
 	fatal bool
+	// retry reads the port again after a read has failed.
+	retry   ucs.Timer
+	backoff time.Duration
 }
 
 // State is a port at one moment. It never changes.
@@ -40,7 +52,9 @@ type State struct {
 	// Generation grows with each event of the port.
 	Generation uint64
 	// Err says why the port cannot be used now. GID is then the last good one.
-	Err  error
+	Err error
+	// Down is set if that is only because the link is not active, which may pass.
+	Down bool
 	Attr verbs.PortAttr
 	// Table holds the entries that are not empty, and GID the chosen one.
 	Table []Entry
@@ -48,6 +62,7 @@ type State struct {
 	// Hash holds the GIDs to which a packet for us may be addressed.
 	Hash Hash
 
+	former       []Entry // earlier choices, which older connections still send from
 	pkeys        []uint16
 	trafficClass uint8 // what auto means on RoCE v2
 }
@@ -84,24 +99,48 @@ func (p *Port) handle(e verbs.Event) {
 
 func (p *Port) refresh() {
 	s := &State{}
-	if old := p.State(); old != nil {
-		// What cannot be read now stays as it was.
+	old := p.State()
+	if old != nil {
 		*s = *old
 	}
 	s.Generation++
-	if s.Err = p.read(s); s.Err == nil && p.first == nil {
+	s.Down = false
+	if s.Err = p.read(s); old != nil && errors.As(s.Err, &readError{}) {
+		p.rereadLater(s.Err)
+		return
+	}
+	if s.Err == nil && p.first == nil {
 		p.first = &s.GID
 	}
+	p.stopRereading()
 	p.state.Store(s)
+}
+
+// rereadLater makes up an event, so that watchers too hear of what was missed.
+func (p *Port) rereadLater(cause error) {
+	d := p.Device
+	if p.backoff = min(max(2*p.backoff, firstReread), longestReread); p.retry != nil {
+		p.retry.Reset(p.backoff)
+		return
+	}
+	d.env.Log.Warn(p.Name+" keeps its last state until it can be read again", zap.Error(cause))
+	p.retry = d.env.Clock.AfterFunc(p.backoff, func() { d.handle(verbs.Event{Type: verbs.EventGIDChange, Port: p.Number}) })
+}
+
+func (p *Port) stopRereading() {
+	if p.retry != nil {
+		p.retry.Stop()
+	}
+	p.retry, p.backoff = nil, 0
 }
 
 func (p *Port) read(s *State) error {
 	if p.fatal {
-		return fmt.Errorf("%w: %s has reported a fatal error; see the kernel's log", ucs.ErrUnreachable, p.Device.Name)
+		return fmt.Errorf("%s has reported a fatal error; see the kernel's log%.0w", p.Device.Name, ucs.ErrUnreachable)
 	}
 	attr, err := p.Device.Verbs.QueryPort(p.Number)
 	if err != nil {
-		return fmt.Errorf("cannot query the port: %w", err)
+		return readError{fmt.Errorf("cannot query the port: %w", err)}
 	}
 	s.Attr = attr
 	table, err := p.ReadTable(attr)
@@ -109,11 +148,11 @@ func (p *Port) read(s *State) error {
 		err = p.claim(table, attr)
 	}
 	if err != nil {
-		return err
+		return readError{err}
 	}
 	s.Table = table
 	defer func() { s.Hash = newHash(table) }()
-	if attr.State != verbs.PortActive {
+	if s.Down = attr.State != verbs.PortActive; s.Down {
 		return inactive(attr.State)
 	}
 	chosen, err := p.choose(s)
@@ -121,11 +160,14 @@ func (p *Port) read(s *State) error {
 		return err
 	}
 	chosen.Skipped = ""
-	s.GID, s.trafficClass = *chosen, p.readTrafficClass()
+	s.adopt(chosen)
+	s.trafficClass = p.readTrafficClass()
 	if !s.RoCE() {
-		s.pkeys, err = p.ReadPKeys(attr)
+		if s.pkeys, err = p.ReadPKeys(attr); err != nil {
+			return readError{err}
+		}
 	}
-	return err
+	return nil
 }
 
 func inactive(state verbs.PortState) error {
@@ -133,7 +175,7 @@ func inactive(state verbs.PortState) error {
 	if state == verbs.PortInit || state == verbs.PortArmed {
 		why = "up but not active; check that a subnet manager runs"
 	}
-	return fmt.Errorf("%w: the port is %s", ucs.ErrUnreachable, why)
+	return fmt.Errorf("the port is %s%.0w", why, ucs.ErrUnreachable)
 }
 
 // sysfs returns the path of one of the port's files.
