@@ -8,12 +8,13 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 	"github.com/ucxgo/ucxgo/uct/sm"
+	"github.com/ucxgo/ucxgo/uct/tcp"
 )
 
 // DefaultTransports returns the built-in transports. Append to it to add one of
 // your own to [Options.Transports].
 func DefaultTransports() []uct.Transport {
-	return []uct.Transport{sm.Self(), sm.Shm(), sm.CMA(), RDMATransport(nil)}
+	return []uct.Transport{sm.Self(), sm.Shm(), sm.CMA(), RDMATransport(nil), tcp.New()}
 }
 
 // RDMATransport returns the built-in RDMA protocols on the devices of a provider,

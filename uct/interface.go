@@ -25,6 +25,10 @@ type Params struct {
 	// Wake tells the worker to call Progress. It never blocks, and may be called
 	// from any goroutine at any time.
 	Wake func()
+	// Worker is the same for interfaces that share a Wake, take one call at a time
+	// between them, and are all polled and armed together. One may then do the
+	// others' work. It is 0 for an interface on its own.
+	Worker uint64
 }
 
 // Address locates an interface. Its bytes are not secret, and those of a peer

@@ -1,0 +1,179 @@
+package tcp
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+const (
+	// maxStrangers bounds the connections that have not said who they are.
+	maxStrangers = 512
+	acceptBurst  = 32
+)
+
+// iface is a worker's listener on one device.
+type iface struct {
+	leads   bool // its Progress and Arm drive the reactor for all
+	reactor *reactor
+
+	stack    *stack
+	params   uct.Params
+	device   device
+	id       uint64
+	at       netip.AddrPort
+	listener int // -1 once closed
+	starved  bool
+
+	endpoints map[*endpoint]struct{}
+	strangers []*endpoint // oldest first
+	// For connections made as C does.
+	dialed   map[netip.AddrPort]uint64
+	numbered map[pairing]*endpoint
+	keyed    map[uint64]*endpoint
+}
+
+var (
+	_ uct.CDialer = (*iface)(nil)
+	_ uct.CPairer = (*iface)(nil)
+)
+
+func (s *stack) open(d device, p uct.Params) (uct.Interface, error) {
+	i := &iface{
+		stack: s, params: p, device: d, id: randomID(), endpoints: map[*endpoint]struct{}{},
+		dialed: map[netip.AddrPort]uint64{}, numbered: map[pairing]*endpoint{}, keyed: map[uint64]*endpoint{},
+	}
+	var err error
+	if i.listener, i.at, err = s.listen(d.ip); err != nil {
+		return nil, err
+	}
+	if err := s.join(i); err != nil {
+		closeFD(i.listener)
+		return nil, err
+	}
+	if err := i.reactor.want(unix.EPOLL_CTL_ADD, i.listener, unix.EPOLLIN); err != nil {
+		return nil, errors.Join(setupError("epoll", err), i.Close())
+	}
+	return i, nil
+}
+
+func (i *iface) Address() uct.Address {
+	h := i.stack.host
+	return uct.Address{
+		Device:    h.deviceAddress(i.at.Addr(), flagNative),
+		Interface: le.AppendUint64(le.AppendUint64(be.AppendUint16(nil, i.at.Port()), i.id), h.digest()),
+	}
+}
+
+func (i *iface) Reachable(peer uct.Address) error {
+	t, err := i.resolve(peer)
+	if err != nil || t.at.Addr().IsLoopback() {
+		return err
+	}
+	return i.device.leadsTo(t.at.Addr(), i.stack.host.digest(), t.host)
+}
+
+func (i *iface) resolve(peer uct.Address) (target, error) {
+	t, err := i.stack.host.parseAddress(peer)
+	if err == nil {
+		err = i.pairsWith(t.at.Addr())
+	}
+	return t, err
+}
+
+func (i *iface) pairsWith(ip netip.Addr) error {
+	switch own := i.at.Addr(); {
+	case ip.IsLoopback() != own.IsLoopback():
+		return fmt.Errorf("%s does not lead to %s: loopback pairs only with loopback", own, ip)
+	case ip.Is4() != own.Is4():
+		return fmt.Errorf("%s and %s are of different families; set %s alike on both sides", own, ip, familiesKey.Name())
+	}
+	return nil
+}
+
+func (i *iface) DeviceAt(ip netip.Addr) ([]byte, error) {
+	device := i.stack.host.deviceAddress(ip.Unmap(), 0)
+	return device, i.Reachable(uct.Address{Device: device, Interface: make([]byte, 2)})
+}
+
+func (i *iface) Progress() int {
+	if !i.leads {
+		return 0
+	}
+	return i.reactor.progress()
+}
+
+func (i *iface) Arm() bool { return !i.leads || i.reactor.arm() }
+
+func (i *iface) Close() error {
+	if i.listener < 0 {
+		return nil
+	}
+	for e := range i.endpoints {
+		e.close()
+	}
+	i.reactor.release(i.listener)
+	i.listener = -1
+	i.stack.leave(i)
+	return nil
+}
+
+func (i *iface) accept() {
+	for range acceptBurst {
+		fd, from, err := unix.Accept4(i.listener, socketFlags)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return
+		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
+			continue
+		case err != nil:
+			i.starve(err)
+			return
+		}
+		if len(i.strangers) == maxStrangers {
+			oldest := i.strangers[0]
+			if oldest.read(); slices.Contains(i.strangers, oldest) {
+				oldest.fail(fmt.Errorf("%w: too many connections have sent no request", ucs.ErrLimit))
+			}
+		}
+		e := i.newEndpoint(nil, awaitMagic)
+		e.peer = addrPort(from)
+		if err := e.attach(fd); err != nil {
+			e.close()
+			i.starve(err)
+			return
+		}
+		i.strangers = append(i.strangers, e)
+		e.read()
+	}
+}
+
+// starve leaves connections in the kernel's queue until the next tick, since the
+// listener stays readable while we cannot take them.
+func (i *iface) starve(err error) {
+	i.stack.Log.Warn("tcp cannot accept connections for now", zap.Error(setupError("accepting on "+i.at.String(), err)))
+	i.starved = true
+	i.reactor.change(i.listener, 0)
+	i.reactor.wind()
+}
+
+func (i *iface) resumeAccepting() {
+	if i.starved {
+		i.starved = false
+		i.reactor.change(i.listener, unix.EPOLLIN)
+	}
+}
+
+// forgetStranger follows the end of a handshake.
+func (i *iface) forgetStranger(e *endpoint) {
+	if n := slices.Index(i.strangers, e); n >= 0 {
+		i.strangers = slices.Delete(i.strangers, n, n+1)
+	}
+}

@@ -1,0 +1,92 @@
+package tcp
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+const (
+	// Silence is counted in ticks, so that a time when we were stopped is not the
+	// peer's fault.
+	ticksPerTimeout = 8
+	// silentTicks leaves room for the ticks that it takes to notice.
+	silentTicks = 5
+)
+
+// liveness is what the reactor's tick knows of an endpoint.
+type liveness struct {
+	watched bool
+	silence int // ticks
+}
+
+func (r *reactor) period() time.Duration { return r.stack.PeerTimeout / ticksPerTimeout }
+
+// wind makes sure that a tick will come. An idle reactor has none.
+func (r *reactor) wind() {
+	switch {
+	case r.ticking:
+	case r.timer == nil:
+		r.timer = r.stack.Clock.AfterFunc(r.period(), func() { r.signal(signalTick) })
+	default:
+		r.timer.Reset(r.period())
+	}
+	r.ticking = true
+}
+
+// watch has the endpoint checked until it waits for nothing.
+func (e *endpoint) watch() {
+	if r := e.reactor; !e.watched {
+		e.liveness = liveness{watched: true}
+		r.watched = append(r.watched, e)
+		r.wind()
+	}
+}
+
+func (r *reactor) tick() int {
+	r.ticking = false
+	for _, i := range r.ifaces {
+		i.resumeAccepting()
+	}
+	r.watched = slices.DeleteFunc(r.watched, func(e *endpoint) bool {
+		e.watched = e.fd >= 0 && e.check()
+		return !e.watched
+	})
+	if len(r.watched) > 0 {
+		r.wind()
+	}
+	return 1
+}
+
+// check reports whether the endpoint still waits.
+func (e *endpoint) check() bool {
+	limit := ticksPerTimeout + 1 // only part of the first tick counts
+	// C answers a request only when its program makes progress, which may be late.
+	if e.state == open && e.out.written > 0 || e.state == dialing && e.out.written > 0 && !e.native {
+		if e.native || e.paused {
+			e.completeAcknowledged()
+		}
+		info, err := unix.GetsockoptTCPInfo(e.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err != nil || !unanswered(info, e.reactor.period()) {
+			e.silence = 0
+			return len(e.flushes) > 0 || err == nil && info.Unacked+info.Notsent_bytes > 0
+		}
+		limit = silentTicks
+	}
+	if e.silence++; e.silence < limit {
+		return true
+	}
+	e.fail(fmt.Errorf("%w: no answer from %s within %v", ucs.ErrTimeout, e.peer, e.iface.stack.PeerTimeout))
+	return false
+}
+
+// unanswered reports whether the peer's kernel has owed us a packet for a period.
+// That of a slow reader answers each probe of its closed window.
+func unanswered(info *unix.TCPInfo, period time.Duration) bool {
+	owed := info.Probes > 1 || info.Unacked > 0 && info.Last_ack_recv > info.Last_data_sent
+	return owed && time.Duration(info.Last_ack_recv)*time.Millisecond >= period
+}

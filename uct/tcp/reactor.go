@@ -1,0 +1,227 @@
+package tcp
+
+import (
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// These count calls of Progress.
+const (
+	// activePolls follow any traffic. Each makes a system call.
+	activePolls = 512
+	// While one socket has all the traffic, the others get one poll in fairPolls.
+	fairPolls = 16
+	// crowdPolls follow traffic on a second socket, and each asks epoll.
+	crowdPolls = 64
+	// At rest, one in restPolls asks epoll, since a program that keeps every CPU
+	// busy may not run the netpoller for 10 ms.
+	restPolls = 1024
+)
+
+// The signals from other goroutines.
+const (
+	signalRung uint32 = 1 << iota
+	signalTick
+)
+
+// reactor serves the sockets of one worker. While there is traffic it reads the
+// hot socket directly. Otherwise it rests, and a goroutine waits in Go's netpoller
+// for the bell: an epoll set that holds only our own, for one shot. So packets wake
+// no thread while we poll.
+type reactor struct {
+	signals atomic.Uint32
+	active  int // polls left before resting
+	crowd   int
+	polls   uint
+	hot     *endpoint
+	// gathering holds the endpoints that may have output to write.
+	gathering []*endpoint
+
+	stack   *stack
+	ifaces  []*iface
+	sockets map[int32]*endpoint
+	watched []*endpoint // see tick
+	timer   ucs.Timer
+	ticking bool
+
+	epoll, bell int
+	bellFile    *os.File
+	stopped     chan struct{}
+	armed       atomic.Bool
+	wake        func()
+	events      [64]unix.EpollEvent
+}
+
+func newReactor(s *stack, wake func()) (*reactor, error) {
+	r := &reactor{stack: s, wake: wake, sockets: map[int32]*endpoint{}, stopped: make(chan struct{})}
+	var err error
+	if r.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return nil, setupError("epoll", err)
+	}
+	if r.bell, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
+		if err = r.setBell(unix.EPOLL_CTL_ADD); err == nil {
+			err = unix.SetNonblock(r.bell, true)
+		}
+		if err != nil {
+			closeFD(r.bell)
+		}
+	}
+	if err != nil {
+		closeFD(r.epoll)
+		return nil, setupError("epoll", err)
+	}
+	r.bellFile = os.NewFile(uintptr(r.bell), "tcp events")
+	go r.awaitBell()
+	return r, nil
+}
+
+func (r *reactor) setBell(op int) error {
+	return unix.EpollCtl(r.bell, op, r.epoll, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
+}
+
+func (r *reactor) awaitBell() {
+	defer close(r.stopped)
+	conn, err := r.bellFile.SyscallConn()
+	if err != nil {
+		return // closed already
+	}
+	var event [1]unix.EpollEvent
+	_ = conn.Read(func(uintptr) bool { // until the file is closed
+		if len(ready(r.bell, event[:])) > 0 {
+			r.signal(signalRung)
+		}
+		return false
+	})
+}
+
+func (r *reactor) signal(s uint32) {
+	if r.signals.Or(s); r.armed.Swap(false) {
+		r.wake()
+	}
+}
+
+func (r *reactor) close() {
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	r.armed.Store(false)
+	_ = r.bellFile.Close() // it holds no data
+	<-r.stopped
+	closeFD(r.epoll)
+}
+
+// want adds a socket to the set, or changes its events.
+func (r *reactor) want(op, fd int, events uint32) error {
+	return unix.EpollCtl(r.epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
+}
+
+// change cannot fail, since it allocates nothing.
+func (r *reactor) change(fd int, events uint32) { _ = r.want(unix.EPOLL_CTL_MOD, fd, events) }
+
+// release closes a socket. A child between fork and exec would keep it in the set.
+func (r *reactor) release(fd int) {
+	_ = r.want(unix.EPOLL_CTL_DEL, fd, 0)
+	delete(r.sockets, int32(fd))
+	closeFD(fd)
+}
+
+func (r *reactor) progress() (work int) {
+	if r.signals.Load() != 0 {
+		signals := r.signals.Swap(0)
+		if signals&signalTick != 0 {
+			work += r.tick()
+		}
+		if signals&signalRung != 0 {
+			work += r.poll()
+			r.active = max(r.active, 1) // the bell must be set again
+		}
+	}
+	if len(r.gathering) > 0 {
+		work += r.writeGathered()
+	}
+	r.polls++
+	switch {
+	case r.active == 0:
+		if r.polls%restPolls == 0 && len(r.sockets) > 0 {
+			work += r.poll()
+		}
+		return work
+	case r.crowd > 0:
+		r.crowd--
+		work += r.poll()
+	case r.hot == nil || r.hot.paused || r.hot.out.blocked || r.polls%fairPolls == 0:
+		work += r.poll()
+	default:
+		work += r.hot.read()
+	}
+	if work > 0 && len(r.sockets) > 0 {
+		r.active = activePolls
+	} else if r.active--; r.active == 0 || len(r.sockets) == 0 {
+		r.rest()
+	}
+	return work
+}
+
+func (r *reactor) rest() {
+	r.active, r.crowd = 0, 0
+	_ = r.setBell(unix.EPOLL_CTL_MOD) // as in change
+}
+
+func (r *reactor) poll() (work int) {
+	for _, event := range ready(r.epoll, r.events[:]) {
+		work++
+		e := r.sockets[event.Fd]
+		if e == nil {
+			if n := slices.IndexFunc(r.ifaces, func(i *iface) bool { return i.listener == int(event.Fd) }); n >= 0 {
+				r.ifaces[n].accept()
+			}
+			continue
+		}
+		r.heat(e)
+		if event.Events&unix.EPOLLOUT != 0 {
+			e.unblock()
+		}
+		// After a hang-up no more can come, so a pause would only hide the failure.
+		if event.Events&^unix.EPOLLOUT != 0 && e.fd >= 0 {
+			e.read()
+		}
+	}
+	return work
+}
+
+// heat notes traffic on an endpoint.
+func (r *reactor) heat(e *endpoint) {
+	if r.hot != e && r.hot != nil {
+		r.crowd = crowdPolls
+	}
+	r.hot, r.active = e, activePolls
+}
+
+func (r *reactor) writeGathered() int {
+	work := len(r.gathering)
+	for n, e := range r.gathering {
+		r.gathering[n], e.out.listed = nil, false
+		e.write(nil)
+	}
+	r.gathering = r.gathering[:0]
+	return work
+}
+
+func (r *reactor) arm() bool {
+	r.armed.Store(true)
+	if r.signals.Load() != 0 || len(r.gathering) > 0 {
+		return false
+	}
+	if r.active > 0 {
+		if len(ready(r.epoll, r.events[:1])) > 0 {
+			return false
+		}
+		r.rest()
+	}
+	return true
+}

@@ -1,0 +1,195 @@
+package tcp
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// largePayload is where copying costs about as much as a system call.
+const largePayload = 16 << 10
+
+// output is what the socket has not taken yet.
+type output struct {
+	data    []byte // nil, or the start of a buffer
+	sent    int    // bytes of data
+	written uint64 // bytes in all
+	blocked bool   // the socket is full, and epoll will tell
+	listed  bool   // in reactor.gathering
+	broken  unix.Errno
+}
+
+// pending returns the output to append to. There is always room for the control
+// frames that are sent once.
+func (e *endpoint) pending() []byte {
+	if e.out.data == nil {
+		return e.iface.stack.buffers.Get().(*buffer)[:0]
+	}
+	return e.out.data
+}
+
+func (e *endpoint) releaseOutput() {
+	if o := &e.out; o.data != nil {
+		e.iface.stack.buffers.Put((*buffer)(o.data[:cap(o.data)]))
+		o.data, o.sent = nil, 0
+	}
+}
+
+func (o *output) fits(length int) bool {
+	return len(o.data)+frameHeader+length <= len(buffer{})-controlRoom
+}
+
+// reserve makes room for a frame.
+func (e *endpoint) reserve(length int) error {
+	if e.state == ended {
+		return e.err
+	}
+	if e.state == open && !e.out.fits(length) {
+		e.write(nil)
+	}
+	// A broken socket is reported by Failed, after the messages that it still holds.
+	if e.state != open || e.out.broken != 0 || !e.out.fits(length) {
+		return uct.ErrBusy
+	}
+	return nil
+}
+
+func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
+	length, large := len(header)+len(payload), len(payload) >= largePayload
+	if length > maxMessage || id > uct.MaxMessageID {
+		return fmt.Errorf("%w: a message with id %d and %d bytes", ucs.ErrInvalid, id, length)
+	}
+	if err := e.reserve(length); err != nil {
+		return err
+	}
+	o := &e.out
+	if large && o.blocked {
+		return uct.ErrBusy
+	}
+	o.data, e.unflushed = append(appendHeader(e.pending(), id, length), header...), true
+	if large {
+		e.write(payload)
+		return nil
+	}
+	if o.data = append(o.data, payload...); flags&uct.More == 0 {
+		e.write(nil)
+	} else if !o.listed {
+		o.listed = true
+		e.reactor.gathering = append(e.reactor.gathering, e)
+	}
+	return nil
+}
+
+// write offers the socket the output and then tail, and keeps what it refuses.
+// There is a tail only if the socket is not blocked.
+func (e *endpoint) write(tail []byte) {
+	o := &e.out
+	if o.blocked || o.data == nil {
+		return
+	}
+	head := o.data[o.sent:]
+	n, errno := send(e.fd, head, tail)
+	if errno != 0 {
+		n = 0
+	}
+	o.written += uint64(n)
+	switch {
+	case errno != 0 && errno != unix.EAGAIN:
+		if o.broken == 0 {
+			o.broken = errno
+		}
+		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // so that reading ends, if it would not anyway
+		e.releaseOutput()
+	case n == len(head)+len(tail):
+		e.releaseOutput()
+	default:
+		o.data = append(o.data, tail[max(n-len(head), 0):]...)
+		o.sent += min(n, len(head))
+		o.blocked = true
+		e.updateEvents()
+	}
+	e.reactor.heat(e)
+	e.watch()
+}
+
+func (e *endpoint) unblock() {
+	e.out.blocked = false
+	e.write(nil)
+	e.updateEvents()
+	e.payAck()
+}
+
+// A flush is an empty put, as in C. It ends with the peer's ack or, since the peer
+// may be stopped or gone, once its kernel has the bytes.
+type flushing struct {
+	unflushed bool
+	serial    uint32
+	flushes   []flush
+
+	ackOwed   bool
+	ackSerial uint32
+}
+
+type flush struct {
+	serial uint32
+	after  uint64 // bytes of the stream
+	done   uct.Completion
+}
+
+func (e *endpoint) Flush(c uct.Completion) (bool, error) {
+	if e.state != ended && !e.unflushed && len(e.flushes) == 0 {
+		return true, nil
+	}
+	if err := e.reserve(putLength); err != nil {
+		return false, err
+	}
+	o := &e.out
+	end := o.written + uint64(len(o.data)-o.sent)
+	// C drops what it has not read when a send of its own fails, so it must say so itself.
+	if e.unflushed = false; e.native && len(e.flushes) == 0 && e.acknowledged() >= end {
+		return true, nil
+	}
+	e.serial++
+	e.flushes = append(e.flushes, flush{e.serial, end, c})
+	o.data = appendFlush(e.pending(), e.serial)
+	e.write(nil)
+	return false, nil
+}
+
+// acknowledged is how many of our bytes the peer's kernel has.
+func (e *endpoint) acknowledged() uint64 {
+	queued, err := unix.IoctlGetUint32(e.fd, unix.SIOCOUTQ)
+	if err != nil {
+		return 0
+	}
+	return e.out.written - min(uint64(queued), e.out.written)
+}
+
+func (e *endpoint) completeAcknowledged() {
+	if len(e.flushes) > 0 {
+		have := e.acknowledged()
+		e.completeFlushes(func(f flush) bool { return f.after <= have })
+	}
+}
+
+func (e *endpoint) completeFlushes(done func(flush) bool) {
+	n := 0
+	for ; n < len(e.flushes) && done(e.flushes[n]); n++ {
+		e.flushes[n].done.Complete(nil)
+	}
+	e.flushes = slices.Delete(e.flushes, 0, n)
+}
+
+// payAck answers the peer's flushes with one frame. It waits while the socket is
+// full, so that a peer who does not read cannot grow our output.
+func (e *endpoint) payAck() {
+	if e.ackOwed && e.reserve(4) == nil && !e.out.blocked {
+		e.ackOwed = false
+		e.out.data = appendWord(e.pending(), idPutAck, e.ackSerial)
+		e.write(nil)
+	}
+}

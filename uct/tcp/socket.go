@@ -1,0 +1,118 @@
+package tcp
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
+
+func closeFD(fd int) { _ = unix.Close(fd) } // it is gone whatever the result
+
+func sockaddr(a netip.AddrPort) unix.Sockaddr {
+	if a.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
+}
+
+func addrPort(sa unix.Sockaddr) netip.AddrPort {
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(sa.Addr), uint16(sa.Port))
+	}
+	return netip.AddrPort{}
+}
+
+// setupError gives a status to an error from making a socket or connection.
+func setupError(what string, err error) error {
+	switch {
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
+		return fmt.Errorf("%w: %s: %w; raise ulimit -n", ucs.ErrLimit, what, err)
+	case errors.Is(err, unix.ENOMEM), errors.Is(err, unix.ENOBUFS), errors.Is(err, unix.ENOSPC):
+		return fmt.Errorf("%w: %s: %w", ucs.ErrLimit, what, err)
+	}
+	return fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, what, err)
+}
+
+// newSocket sets the options of a connection. A listener hands them down.
+//
+// Keepalive finds a silent network under an idle connection, and the reactor's
+// tick under a busy one. TCP_USER_TIMEOUT would also end one whose reader is slow.
+func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
+	const tcpRTOMaxMS = 44 // since Linux 6.15; it also bounds the gap between window probes
+	fd, err := unix.Socket(int(family(ip)), unix.SOCK_STREAM|socketFlags, 0)
+	if err != nil {
+		return -1, err
+	}
+	seconds := int(min(peerTimeout, 12*time.Hour) / time.Second)
+	idle, interval := max(seconds/2, 1), max(seconds/10, 1)
+	for _, o := range [][3]int{
+		{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
+		{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
+		{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, idle},
+		{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, interval},
+		{unix.IPPROTO_TCP, unix.TCP_KEEPCNT, min(max((seconds-idle)/interval, 1), 4)},
+		{unix.IPPROTO_TCP, tcpRTOMaxMS, min(interval, 120) * 1000},
+	} {
+		_ = unix.SetsockoptInt(fd, o[0], o[1], o[2]) // a kernel that lacks one still carries messages
+	}
+	return fd, nil
+}
+
+func (s *stack) listen(ip netip.Addr) (fd int, at netip.AddrPort, err error) {
+	for port := int(s.ports.first); port <= int(s.ports.last); port++ {
+		if fd, at, err = s.listenAt(netip.AddrPortFrom(ip, uint16(port))); err == nil {
+			return fd, at, nil
+		} else if !errors.Is(err, unix.EADDRINUSE) {
+			return -1, at, setupError("listening on "+ip.String(), err)
+		}
+	}
+	return -1, at, fmt.Errorf("%w: no port of %s=%s is free on %s", ucs.ErrLimit, portsKey.Name(), portsKey.Get(s.Config), ip)
+}
+
+func (s *stack) listenAt(at netip.AddrPort) (int, netip.AddrPort, error) {
+	fd, err := newSocket(at.Addr(), s.PeerTimeout)
+	if err != nil {
+		return -1, at, err
+	}
+	if at.Port() != 0 {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // or else a restart takes the next port
+	}
+	var bound unix.Sockaddr
+	if err = unix.Bind(fd, sockaddr(at)); err == nil {
+		err = unix.Listen(fd, 1<<16-1) // the kernel lowers it to somaxconn
+	}
+	if err == nil {
+		bound, err = unix.Getsockname(fd)
+	}
+	if err != nil {
+		closeFD(fd)
+	}
+	return fd, addrPort(bound), err
+}
+
+// connect starts a connection. Until it is made, writing gives EAGAIN.
+func (s *stack) connect(from netip.Addr, to netip.AddrPort) (int, error) {
+	fd, err := newSocket(from, s.PeerTimeout)
+	if err != nil {
+		return -1, err
+	}
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // only saves ports
+	if err = unix.Bind(fd, sockaddr(netip.AddrPortFrom(from, 0))); err == nil {
+		err = unix.Connect(fd, sockaddr(to))
+	}
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		closeFD(fd)
+		return -1, err
+	}
+	return fd, nil
+}

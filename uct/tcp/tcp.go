@@ -1,0 +1,124 @@
+// Package tcp is the transport "tcp": messages over TCP on IPv4 and IPv6, in the
+// framing and with the addresses of C UCX's transport of that name.
+//
+// A worker listens on one address of each allowed device, and one reactor serves
+// all its sockets. There is no native RMA, and nothing is encrypted.
+package tcp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+const name = "tcp"
+
+var (
+	settings    = config.NewTable("TCP", "TCP transport", nil)
+	familiesKey = config.Declare(settings, "AF_PRIO", "inet,inet6", config.List(config.Enum("inet", "inet6")),
+		"Address families, best first. A device uses one address, of the first family that it has.")
+	portsKey = config.Declare(settings, "PORT_RANGE", "0", config.String(),
+		"Ports to listen on, as one port or first-last. Each worker takes one for each device.\n"+
+			"With 0 the system chooses.")
+)
+
+// New returns the transport "tcp".
+func New() uct.Transport { return transport{} }
+
+type transport struct{}
+
+func (transport) Names() []string           { return []string{name} }
+func (transport) Settings() []*config.Table { return []*config.Table{settings} }
+
+// stack is what the interfaces of one context share.
+type stack struct {
+	uct.Env
+	host    host
+	ports   portRange
+	buffers sync.Pool // of *buffer
+
+	mu       sync.Mutex
+	reactors map[uint64]*reactor // by uct.Params.Worker
+}
+
+func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Dropped) {
+	s := &stack{Env: env, host: thisHost(), reactors: map[uint64]*reactor{}}
+	s.buffers.New = func() any { return new(buffer) }
+	var (
+		devices []device
+		err     error
+	)
+	if s.ports, err = parsePorts(portsKey.Get(env.Config)); err == nil {
+		devices, err = findDevices(familiesKey.Get(env.Config))
+	}
+	if err != nil {
+		return nil, []uct.Dropped{{Name: name, Reason: err}}
+	}
+	for _, d := range devices {
+		if err := cmp.Or(env.Excluded(name, d.name), d.unusable); err != nil {
+			dropped = append(dropped, uct.Dropped{Name: name, Device: d.name, Reason: err})
+			continue
+		}
+		resources = append(resources, uct.Resource{
+			Name: name, Device: d.name, Caps: uct.Caps{Network: true, UCXWire: true, Message: d.cost()},
+			Open: func(p uct.Params) (uct.Interface, error) { return s.open(d, p) },
+		})
+	}
+	slices.SortStableFunc(resources, func(a, b uct.Resource) int {
+		return cmp.Compare(a.Caps.Message.Latency, b.Caps.Message.Latency)
+	})
+	return resources, dropped
+}
+
+// join adds an interface to its worker's reactor.
+func (s *stack) join(i *iface) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i.reactor = s.reactors[i.params.Worker]; i.reactor == nil {
+		if i.reactor, err = newReactor(s, i.params.Wake); err != nil {
+			return err
+		}
+		if i.params.Worker != 0 {
+			s.reactors[i.params.Worker] = i.reactor
+		}
+	}
+	i.reactor.ifaces = append(i.reactor.ifaces, i)
+	i.leads = len(i.reactor.ifaces) == 1
+	return nil
+}
+
+func (s *stack) leave(i *iface) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := i.reactor
+	i.leads = false
+	if r.ifaces = slices.DeleteFunc(r.ifaces, func(o *iface) bool { return o == i }); len(r.ifaces) > 0 {
+		r.ifaces[0].leads = true
+		return
+	}
+	delete(s.reactors, i.params.Worker)
+	r.close()
+}
+
+type portRange struct{ first, last uint16 }
+
+func parsePorts(text string) (portRange, error) {
+	from, to, ranged := strings.Cut(text, "-")
+	if !ranged {
+		to = from
+	}
+	first, err1 := strconv.ParseUint(from, 10, 16)
+	last, err2 := strconv.ParseUint(to, 10, 16)
+	if err1 != nil || err2 != nil || first > last {
+		return portRange{}, fmt.Errorf("%w: %s=%s is neither a port nor a range such as 7000-7099",
+			ucs.ErrInvalid, portsKey.Name(), text)
+	}
+	return portRange{uint16(first), uint16(last)}, nil
+}
