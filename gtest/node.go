@@ -31,12 +31,14 @@ type Node struct {
 }
 
 // NewNode opens a node. Unless o.Config has an environment, it reads none.
+// Unless o.Transports or UCX_NET_DEVICES there says otherwise, tcp stays on loopback.
 func NewNode(tb testing.TB, o ucp.Options) *Node {
 	tb.Helper()
 	if o.Config.Environ == nil {
 		o.Config.Environ = []string{}
 		o.Config.Files = append([]string{}, o.Config.Files...)
 	}
+	confine(&o)
 	c, err := ucp.NewContext(o)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, c.Close()) })

@@ -127,6 +127,7 @@ func (w *Worker) openInterface(r *uct.Resource) (*wireup.Local, error) {
 	l.Interface, err = r.Open(uct.Params{
 		Accept: func(ep uct.Endpoint) uct.Handler { return w.accept(l, ep) },
 		Wake:   w.rouse,
+		Worker: w.id,
 	})
 	if err != nil {
 		return nil, err
