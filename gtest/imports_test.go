@@ -18,6 +18,9 @@ import (
 const module = "github.com/ucxgo/ucxgo"
 
 // layer is a part of the module. It imports only itself and earlier layers.
+// oracle is a test fixture, whose C cannot stand in test files.
+const oracle = "uct/ib/mlx5/internal/oracle"
+
 type layer int
 
 const (
@@ -53,7 +56,7 @@ func objection(file, pkg, imported string) string {
 	switch {
 	case imported == "unsafe" && !slices.Contains(words, "unsafe") && !slices.Contains(words, "cgo"):
 		return "unsafe belongs in *_unsafe.go"
-	case imported == "C" && (!slices.Contains(words, "cgo") || !within(file, "uct/ib/internal/native")):
+	case imported == "C" && (!slices.Contains(words, "cgo") || !within(file, "uct/ib/internal/native", oracle)):
 		return "cgo belongs in uct/ib/internal/native/*_cgo.go"
 	case strings.HasSuffix(file, "_test.go"):
 		if imported == module+"/gtest" && !strings.HasSuffix(pkg, "_test") {

@@ -66,6 +66,9 @@ func (c *crossing) recovers(t *testing.T) {
 		require.NoError(attempt, err)
 		c.remote, err = ep.Import(ctx, c.mem.Export())
 		require.NoError(attempt, err)
+		// An endpoint that was made while the port was coming back may have only UD.
+		_, err = c.remote.Explain(ucp.OpPut, nil)
+		require.NoError(attempt, err)
 	}, 15*time.Second, 100*time.Millisecond)
 	c.check(t, 64<<10)
 }
@@ -180,4 +183,17 @@ func TestLabGIDChange(t *testing.T) {
 	require.NotEqual(t, before, gidIndex(t, "192.0.2.1"), "the QP holds the old entry")
 	require.ErrorContains(t, c.fails(t), "rxe0:1")
 	c.recovers(t)
+}
+
+// The kernel refuses to pin such pages for writing.
+func TestLabReadOnlySource(t *testing.T) {
+	c := cross(t, overRC)
+	src, err := unix.Mmap(-1, 0, 64<<10, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANON)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, unix.Munmap(src)) }()
+	c.check(t, len(src))
+	require.NoError(t, c.remote.Put(t.Context(), 0, src))
+	back := []byte{1}
+	require.NoError(t, c.remote.Get(t.Context(), 1000, back))
+	require.Zero(t, back[0])
 }

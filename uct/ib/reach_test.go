@@ -1,6 +1,7 @@
 package ib_test
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,10 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 		d.Devices[0].Ports[0].PKeys = []ibmock.Hex{pkey}
 		return d
 	}
-	roce := ibmock.RoCEHost()
+	roce, elsewhere, otherSubnet := ibmock.RoCEHost(), ibmock.RoCEHost(), ibmock.InfiniBandHost()
+	elsewhere.Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix("203.0.113.1/24")}
+	elsewhere.Devices[0].Ports[0].GIDs = []ibmock.GID{{GID: netip.MustParseAddr("::ffff:203.0.113.1"), Type: ibmock.TypeV2}}
+	otherSubnet.Devices[0].Ports[0].GIDs[0].GID = netip.MustParseAddr("fec0:0:0:7::1")
 	for _, c := range []struct {
 		a, b ibmock.Description
 		env  []string // of b
@@ -27,6 +31,8 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 		{roce, ibmock.InfiniBandHost(), nil, "link layers differ"},
 		{roce, roce, []string{"UCX_IB_GID_INDEX=2"}, "RoCE versions differ.*RoCE v2.*RoCE v1"},
 		{roce, roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
+		{roce, elsewhere, nil, "eth0 has no route to 203.0.113"},
+		{ibmock.InfiniBandHost(), otherSubnet, nil, "subnet prefixes differ.*fe80.*fec0"},
 		{partitioned(0x8001), partitioned(0x8002), nil, "partitions differ.*8001.*8002"},
 		{partitioned(1), partitioned(1), nil, "limited members"},
 	} {
