@@ -33,7 +33,7 @@ func (p pipes) open() (near, far net.Conn) {
 }
 
 func onEachStreamRoute(t *testing.T, test func(*testing.T, pipes)) {
-	for _, tls := range []string{"sm", "rc_v", "ud_v"} {
+	for _, tls := range []string{"sm", "tcp", "rc_v", "ud_v"} {
 		t.Run(tls, func(t *testing.T) {
 			node := func(o ucp.Options) *gtest.Node { return gtest.NewNode(t, o) }
 			if tls == "rc_v" || tls == "ud_v" {

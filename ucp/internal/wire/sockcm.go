@@ -63,7 +63,7 @@ func ParseTrailer(data []byte) (part []byte, ok bool) {
 	r := reader{rest: data}
 	end := r.tail(3)
 	all := r.tail(int(end.u16()))
-	return all.rest, ok && !end.short && !all.short && end.u8() > 0
+	return all.rest, ok && !r.short && end.u8() > 0
 }
 
 // Greeting is the data of the first frame in each direction (src/ucp/wireup/wireup_cm.c).
