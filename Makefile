@@ -11,7 +11,7 @@ HARDWARE_TESTS ?= ^TestHardware
 ORACLE = uct/ib/mlx5/internal/oracle
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-rdma lint clean
+.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-rdma lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -32,6 +32,11 @@ test:
 # Needs a C compiler.
 test-race:
 	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./...
+
+# SOAK_FLAGS may be -race.
+SOAK ?= 20m
+soak:
+	$(GO) test $(SOAK_FLAGS) -count=1 -timeout 0 -v ./gtest/soak -soak $(SOAK)
 
 # Needs a C compiler and libibverbs-dev.
 test-abi:

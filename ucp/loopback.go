@@ -36,16 +36,20 @@ func (e *Endpoint) serveOnDevice(mem *Memory, m wire.Atomic) bool {
 	w.self.pending++
 	w.self.running.Go(func() {
 		old, err := w.self.apply(w, mem, m)
+		w.mu.Lock()
+		defer w.unlock()
+		w.self.pending--
 		answer := atomicReply(m, old)
-		if errors.Is(err, ucs.ErrAccess) {
+		switch {
+		case e.err != nil, err != nil && w.closing: // the endpoint's end says it
+			return
+		case errors.Is(err, ucs.ErrAccess):
 			answer = refuse(m.Request)
-		} else if err != nil {
+		case err != nil:
 			answer = unsupported
 			w.context.log.Warn("emulating a peer's atomic", zap.Error(err))
 		}
-		w.mu.Lock()
-		defer w.unlock()
-		if w.self.pending--; e.err == nil && !e.owe(answer) {
+		if !e.owe(answer) {
 			e.violation("too many requests")
 		}
 		e.pumpNow()
