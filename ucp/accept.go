@@ -16,6 +16,9 @@ const maxStrangers = 16384
 
 // accept is [uct.Params.Accept].
 func (w *Worker) accept(local *wireup.Local, conn uct.Endpoint) uct.Handler {
+	if peer, ok := conn.(uct.Identified); ok && !peer.Native() {
+		return w.acceptC(local, conn)
+	}
 	l := &lane{local: local}
 	if w.closing || w.strangers >= maxStrangers || l.attach(conn) != nil {
 		return nil

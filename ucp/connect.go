@@ -15,6 +15,9 @@ import (
 
 // Connect makes a new endpoint to the worker with the given [Worker.Address].
 // The peer's program need not do anything, but must be running.
+//
+// With [Options.AllowCPeers] it may be the address of a C UCX worker. Connect then
+// returns at once, and operations wait for the wireup.
 func (w *Worker) Connect(ctx context.Context, address []byte) (*Endpoint, error) {
 	future, err := w.StartConnect(address)
 	if err != nil {
@@ -39,6 +42,13 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 	if err != nil {
 		return Future[*Endpoint]{}, &ucs.OpError{Op: "connect", Err: err}
 	}
+	if !peer.Native {
+		e, err := w.connectC(peer)
+		if err != nil {
+			return Future[*Endpoint]{}, err
+		}
+		return Future[*Endpoint]{request: w.finishedLocked(0), pick: func(result) *Endpoint { return e }}, nil
+	}
 	e := w.newEndpoint()
 	e.peerWorker, e.peerContext = peer.Worker, peer.Context
 	x := e.wiring
@@ -60,13 +70,10 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 
 func (w *Worker) parsePeer(address []byte) (*wire.WorkerAddress, error) {
 	peer, err := wire.ParseWorkerAddress(address)
-	switch {
-	case err != nil || peer.Native:
-		return peer, err
-	case !w.context.allowC:
+	if err == nil && !peer.Native && !w.context.allowC {
 		return nil, fmt.Errorf("%w: not the address of a ucxgo worker; one of C UCX needs Options.AllowCPeers", ucs.ErrInvalid)
 	}
-	return nil, fmt.Errorf("%w: this release cannot wire up with C UCX", ucs.ErrUnsupported)
+	return peer, err
 }
 
 func isRejection(err error) bool { return errors.Is(err, ucs.ErrRejected) }
@@ -101,6 +108,8 @@ func (e *Endpoint) dialNext() {
 func (e *Endpoint) hurry() {
 	if x := e.wiring; x.stage == awaitChallenge && x.dialing[len(x.dialing)-1].local.Caps.Network {
 		e.dialNext()
+	} else if x.stage == awaitCReply {
+		e.dialNextC()
 	}
 }
 

@@ -40,7 +40,9 @@ func (e *Endpoint) receive(id uint8, data []byte) {
 	case wire.IDAtomicReply:
 		ok = e.answerAtomic(data)
 	case wire.IDControl:
-		ok = e.receiveControl(data)
+		ok = !e.foreign && e.receiveControl(data)
+	case wire.IDWireup:
+		ok = e.foreign && e.receiveLateWireup(data)
 	}
 	if !ok {
 		e.violation(fmt.Sprintf("a bad message of type %d", id))

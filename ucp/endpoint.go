@@ -21,7 +21,9 @@ type Endpoint struct {
 	// Fixed once the wireup has ended.
 	peerWorker, peerContext, peerID uint64
 	peerWindow                      int
-	foreign                         bool // the peer is C UCX, which gets none of our additions
+	foreign                         bool       // the peer is C UCX, which gets none of our additions
+	errorMode                       CErrorMode // of such a peer
+	paired                          *pairing   // unless it came by a listener
 
 	// Under the worker's lock.
 	wiring   *wiring // nil once the wireup has ended
@@ -49,7 +51,8 @@ type Endpoint struct {
 	remotes   map[*Remote]struct{}
 	routes    map[routeID]*route
 	emulation
-	replies []reply
+	replies  []reply
+	applying int // the peer's atomics that an adapter of ours is performing
 	liveness
 }
 
@@ -133,6 +136,8 @@ func (e *Endpoint) usable() error {
 		return ucs.ErrClosed
 	case e.err != nil:
 		return e.err
+	case e.paired != nil && e.paired.nameless:
+		return errNameless
 	}
 	return e.worker.usable()
 }
@@ -150,7 +155,7 @@ func (e *Endpoint) start(o *op) {
 		e.watch()
 		e.advance()
 		e.pumpNow()
-	case e.queueOf(o).empty():
+	case e.queueOf(o).empty() && e.wiring == nil:
 		e.queueOf(o).push(&o.turn, o)
 		if !e.run(e.queueOf(o)) {
 			e.schedule()

@@ -76,7 +76,7 @@ const maxCachedRegions = 64
 
 // peerRegion returns the region of a key in a message, if it can be used now.
 // Otherwise it may start an import, for the sake of later messages.
-func (e *Endpoint) peerRegion(packed []byte, _, _ uint64) *Remote {
+func (e *Endpoint) peerRegion(packed []byte) *Remote {
 	cache := &e.mail.regions
 	r := cache.byBase[wire.KeyBase(packed)]
 	if r == nil {

@@ -54,9 +54,15 @@ func (e *Endpoint) teardown() {
 	for r := range e.remotes {
 		r.closeKeys()
 	}
+	if e.foreign {
+		e.sayRemoved()
+	}
 	// The buffers are free only when the lanes are closed.
 	for _, l := range e.lanes {
 		l.close()
+	}
+	if e.paired != nil {
+		e.unpair()
 	}
 	if e.wiring != nil {
 		e.wiring.end(w)

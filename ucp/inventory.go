@@ -25,7 +25,7 @@ func Survey(o Options) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
 	}
-	w := newWorker(c)
+	w := newWorker(c, WorkerOptions{})
 	inventory := Inventory{Dropped: w.dropped}
 	for _, l := range w.locals {
 		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps, Domain: l.Domain})

@@ -76,9 +76,11 @@ func (l *lane) Receive(id uint8, data []byte) {
 	race.Sync()
 	switch e := l.endpoint; {
 	case e.err != nil && !e.lingering():
+	case e.paired != nil:
+		e.receivePaired(id, data)
 	case e.wiring != nil:
 		e.receiveWireup(l, id, data)
-	case l != e.messages:
+	case l != e.messages && !e.foreign:
 		e.violation("a message on the wrong lane")
 	default:
 		e.heard = true

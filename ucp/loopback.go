@@ -30,10 +30,13 @@ const maxLoopback = 64 * maxUnanswered
 func (e *Endpoint) serveOnDevice(mem *Memory, m wire.Atomic) bool {
 	w := e.worker
 	unsupported := reply{id: wire.IDControl, refusal: wire.Unsupported, request: m.Request}
-	if w.self.pending == maxLoopback {
+	if w.self.pending >= maxLoopback && !e.foreign {
 		return e.owe(unsupported)
 	}
 	w.self.pending++
+	if e.applying++; e.foreign {
+		e.throttle()
+	}
 	w.self.running.Go(func() {
 		old, err := w.self.apply(w, mem, m)
 		answer := atomicReply(m, old)
@@ -45,6 +48,7 @@ func (e *Endpoint) serveOnDevice(mem *Memory, m wire.Atomic) bool {
 		}
 		w.mu.Lock()
 		defer w.unlock()
+		e.applying--
 		if w.self.pending--; e.err == nil && !e.owe(answer) {
 			e.violation("too many requests")
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/uct"
 )
 
 // mail is an endpoint's state for messages. One that carries none does without.
@@ -56,11 +55,19 @@ func (e *Endpoint) mailbox() *mail {
 
 func (e *Endpoint) openMail() {
 	// C tells the parts of messages apart by their ids alone, across all peers.
-	m := &mail{route: e.baseRoute(), credit: quotaOf(e.peerWindow), lastMessage: randomID()}
+	m := &mail{credit: quotaOf(e.peerWindow), lastMessage: randomID()}
 	if e.foreign { // C grants nothing, and takes all
 		m.credit = quota{math.MaxInt, math.MaxInt}
 	}
-	if e.err == nil {
+	m.stream.credit = streamWindow
+	e.mail = m
+	e.selectSends()
+}
+
+// selectSends chooses the protocols of messages for the lanes as they are.
+func (e *Endpoint) selectSends() {
+	m := e.mail
+	if m.route, m.quick = e.baseRoute(), -1; e.err == nil && e.wiring == nil {
 		m.quick = e.messages.conn.MaxMessage() - wire.ActiveOverhead
 	}
 	for kind := range m.tables {
@@ -69,8 +76,6 @@ func (e *Endpoint) openMail() {
 		}
 		m.quick = min(m.quick, m.tables[kind][0].Opens(proto.Eager))
 	}
-	m.stream.credit = streamWindow
-	e.mail = m
 }
 
 // table is for a payload in local, which may be nil.
@@ -109,20 +114,15 @@ func (e *Endpoint) refund(bytes int) {
 
 // throttle stops reading a C peer that is over the limit, since it takes no credits.
 func (e *Endpoint) throttle() {
-	m := e.mail
+	m := e.mailbox()
 	over := m.held.exceeds(e.worker.context.window) || m.stream.buffer.Len() > streamWindow
 	// The rest of a message that has begun must get through, or it could never be read.
-	if over = over && len(m.partial) == 0; !e.foreign || over == m.paused {
+	if over = over && len(m.partial) == 0 || e.overdrawn(); !e.foreign || over == m.paused {
 		return
 	}
 	m.paused = over
 	e.worker.later(func() {
-		if e.err != nil {
-			return
-		}
-		if p, ok := e.messages.conn.(uct.Pauser); ok {
-			p.Pause(m.paused)
-		} else if m.paused {
+		if e.err == nil && !e.pause(m.paused) && m.paused {
 			e.violation(fmt.Sprintf("more than %s allows, and cannot be held back", unexpectedKey.Name()))
 		}
 	})

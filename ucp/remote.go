@@ -56,7 +56,9 @@ func (e *Endpoint) Import(ctx context.Context, key []byte) (*Remote, error) {
 // StartImport starts an [Endpoint.Import].
 func (e *Endpoint) StartImport(key []byte) (Future[*Remote], error) {
 	k, err := wire.ParseKey(slices.Clone(key))
-	if err == nil && k.Context != e.peerContext {
+	if e.foreign {
+		err = fmt.Errorf("%w: the peer is C UCX; use ImportC", ucs.ErrInvalid)
+	} else if err == nil && k.Context != e.peerContext {
 		err = fmt.Errorf("%w: the key is not from the context of this endpoint's peer", ucs.ErrInvalid)
 	}
 	w := e.worker
@@ -73,12 +75,17 @@ func (e *Endpoint) StartImport(key []byte) (Future[*Remote], error) {
 	return Future[*Remote]{request: o.request(), pick: func(r result) *Remote { return r.remote }}, nil
 }
 
-func (e *Endpoint) newImport(k *wire.Key) *op {
+func (e *Endpoint) newRemote(k *wire.Key) *Remote {
 	r := &Remote{endpoint: e, base: k.Base, length: k.Length, access: k.Access, key: k}
 	if e.remotes == nil {
 		e.remotes = map[*Remote]struct{}{}
 	}
 	e.remotes[r] = struct{}{}
+	return r
+}
+
+func (e *Endpoint) newImport(k *wire.Key) *op {
+	r := e.newRemote(k)
 	o := e.worker.newOp(e, kindImport, "import")
 	o.result.remote, r.importing = r, o
 	r.paths = make([]path, 0, len(e.lanes))

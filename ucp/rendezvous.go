@@ -154,7 +154,12 @@ func (o *op) resolve() error {
 	if o.kind == kindPush {
 		need, kind = RemoteWrite, kindPut
 	}
-	r := o.endpoint.peerRegion(o.key, o.address, o.Length)
+	var r *Remote
+	if o.endpoint.foreign {
+		r = o.foreignRegion(need)
+	} else {
+		r = o.endpoint.peerRegion(o.key)
+	}
 	if r == nil || !r.permits(need, o.address-r.base, length) {
 		return errNoPath
 	}
@@ -198,6 +203,9 @@ func (o *op) postData(budget *int) error {
 func (o *op) childEnded(child *op) {
 	e, length := o.endpoint, int(child.Length)
 	failed, wanted := child.err != nil, o.err == nil
+	if r := child.result.remote; r != nil {
+		r.shut()
+	}
 	switch {
 	case e.err != nil && failed:
 		o.stop(e.err)
@@ -271,7 +279,7 @@ func (e *Endpoint) receiveData(message []byte) bool {
 func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
 	e := l.endpoint
 	m, _, valid := wire.ParsePart(wire.IDData, head)
-	if id != wire.IDData || !valid || !e.listening() || l != e.messages {
+	if id != wire.IDData || !valid || !e.listening() || l != e.messages && !e.foreign {
 		return 0, nil
 	}
 	length -= wire.PartHeader

@@ -24,7 +24,10 @@ func refuse(request uint64) reply {
 // owe queues a reply, and reports whether the peer keeps to its window.
 func (e *Endpoint) owe(r reply) bool {
 	e.replies = append(e.replies, r)
-	e.schedule()
+	if e.schedule(); e.foreign { // C has no window
+		e.throttle()
+		return true
+	}
 	return len(e.replies) <= maxUnanswered
 }
 
@@ -92,6 +95,9 @@ func (e *Endpoint) sendReplies() {
 		sent++
 	}
 	e.replies = slices.Delete(e.replies, 0, sent)
+	if e.foreign && sent > 0 {
+		e.throttle()
+	}
 }
 
 // sendReply reports whether all of r has left.
@@ -105,6 +111,10 @@ func (e *Endpoint) sendReply(r *reply, budget *int) bool {
 	case wire.IDAtomicReply:
 		header = wire.AtomicReply{Request: r.request, Old: r.old, Size: int(r.length)}.Append(header)
 	default:
+		if e.foreign {
+			e.fail(errRefused)
+			return false
+		}
 		header = (&wire.Control{Kind: r.refusal, Request: r.request}).Append(header)
 	}
 	return e.messages.send(r.id, header, nil, 0)

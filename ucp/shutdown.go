@@ -40,7 +40,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 	for _, e := range endpoints {
 		e.closing = true
 		e.slow.Store(true)
-		if e.wiring != nil {
+		if e.wiring != nil && (e.paired == nil || !e.owes()) {
 			e.fail(ucs.ErrClosed)
 		}
 	}

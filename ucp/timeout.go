@@ -82,7 +82,9 @@ func (e *Endpoint) check() bool {
 		e.hurry()
 	case e.wiring != nil:
 		e.fail(e.wireupTimeout())
-	case e.foreign: // C answers no probe, and may be slow to post a receive
+	case e.foreign && !e.owesAnswer(waiting):
+		e.silence = 0
+	case e.foreign && e.silence < ticksPerTimeout:
 	case e.silence < ticksPerTimeout:
 		e.messages.signal(wire.Probe)
 	default:
@@ -115,7 +117,9 @@ func (e *Endpoint) timeOut(waiting []*op) {
 	for r := range e.remotes {
 		if r.native() {
 			for _, o := range slices.Backward(waiting) { // so that none is released by another's end
-				o.abandon(err)
+				if !e.foreign || o.kind != kindSend { // C may still ask for an offer
+					o.abandon(err)
+				}
 			}
 			return
 		}

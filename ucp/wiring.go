@@ -33,6 +33,8 @@ const (
 	awaitJoined
 	awaitAck
 	awaitReady
+	awaitCReply // see foreign_wiring.go
+	awaitCAck
 	rejected // the peer should read why, and hang up
 )
 
@@ -162,13 +164,17 @@ func (l *lane) connectPaired(peer *wire.Entry) error {
 // dropLane closes a lane that the endpoint can do without.
 func (e *Endpoint) dropLane(l *lane, why error) {
 	if why != nil {
-		e.absent = append(e.absent, fmt.Sprintf("%s: %v", l.local, why))
-		e.wiring.failure = why
+		e.noteAbsent(l.local, why)
 	}
 	l.close()
 	if l.index < len(e.lanes) && e.lanes[l.index] == l {
 		e.lanes[l.index] = nil
 	}
+}
+
+func (e *Endpoint) noteAbsent(local *wireup.Local, why error) {
+	e.absent = append(e.absent, fmt.Sprintf("%s: %v", local, why))
+	e.wiring.failure = why
 }
 
 // loseLane handles a lane that fails during the wireup.

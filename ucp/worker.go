@@ -16,8 +16,12 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// WorkerOptions configure a [Worker]. There are none yet.
-type WorkerOptions struct{}
+// WorkerOptions configure a [Worker].
+type WorkerOptions struct {
+	// CErrorMode is the mode of the endpoints that we make to C UCX. It must be the
+	// one that the C program gives its own. When C connects, we answer in its mode.
+	CErrorMode CErrorMode
+}
 
 // Worker is one set of connections, with an address of its own. Operations that
 // need a transport take turns on their worker; those on mapped memory do not.
@@ -56,6 +60,7 @@ type Worker struct {
 	temporaries int
 	engine
 	watchdog
+	foreigners
 	stats Stats
 
 	// Scratch space for arguments that would otherwise escape.
@@ -74,8 +79,8 @@ type Stats struct {
 }
 
 // NewWorker opens an interface on each of the context's devices.
-func (c *Context) NewWorker(WorkerOptions) (*Worker, error) {
-	w, err := c.addWorker()
+func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
+	w, err := c.addWorker(o)
 	if err == nil && len(w.locals) == 0 {
 		err = errors.Join(noTransport(w.dropped), w.Close())
 	}
@@ -85,18 +90,21 @@ func (c *Context) NewWorker(WorkerOptions) (*Worker, error) {
 	return w, nil
 }
 
-func (c *Context) addWorker() (*Worker, error) {
+func (c *Context) addWorker(o WorkerOptions) (*Worker, error) {
+	if o.CErrorMode > CErrorModePeer {
+		return nil, fmt.Errorf("%w: CErrorMode %d; use CErrorModeNone or CErrorModePeer", ucs.ErrInvalid, o.CErrorMode)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil, ucs.ErrClosed
 	}
-	w := newWorker(c)
+	w := newWorker(c, o)
 	c.workers[w] = struct{}{}
 	return w, nil
 }
 
-func newWorker(c *Context) *Worker {
+func newWorker(c *Context, o WorkerOptions) *Worker {
 	w := &Worker{
 		context: c, id: randomID(), dropped: slices.Clone(c.dropped), endpoints: map[uint64]*Endpoint{},
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
@@ -104,6 +112,9 @@ func newWorker(c *Context) *Worker {
 	}
 	w.life, w.end = context.WithCancel(context.Background())
 	rand.Read(w.token[:])
+	if c.allowC {
+		w.admitC(o.CErrorMode)
+	}
 	for i := range c.resources {
 		r := &c.resources[i]
 		l, err := w.openInterface(r)
@@ -226,6 +237,9 @@ func (w *Worker) Close() (err error) {
 		w.closed = true
 		w.stopWatching()
 		w.closeInboxes()
+		for _, k := range w.channels {
+			k.close()
+		}
 		for _, l := range w.locals {
 			err = errors.Join(err, l.Close())
 		}

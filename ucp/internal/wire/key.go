@@ -44,15 +44,8 @@ func (k *Key) For(domain uint8) ([]byte, bool) {
 func (k *Key) Encode() []byte {
 	own := append(appendWords(make([]byte, sealSize), k.Context, k.Base, k.Length), byte(k.Access), k.AtomicDomain)
 
-	present := uint64(1) << ownDomain
-	for _, d := range k.Domains {
-		present |= 1 << d.Domain
-	}
-	b := appendCounted(append(le.AppendUint64(nil, present), byte(k.Type)), own)
-	for _, d := range k.Domains {
-		b = appendCounted(b, d.Key)
-	}
-	return seal(append(b, noSysDevice), keySealAt)
+	all := Key{Type: k.Type, Domains: append([]DomainKey{{ownDomain, own}}, k.Domains...)}
+	return seal(all.EncodeC(), keySealAt)
 }
 
 // KeyBase returns the Base of a key without checking anything else, or 0.

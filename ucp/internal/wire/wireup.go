@@ -40,8 +40,8 @@ type Wireup struct {
 
 // Append encodes the message.
 func (m *Wireup) Append(b []byte) []byte {
-	b = appendWords(append(b, byte(m.Step), peerErrorMode, 0, 0), m.From, m.To)
-	b = le.AppendUint32(append(m.Address.Append(b, InWireup), Version), m.Window)
+	head := CWireup{Step: m.Step, ErrorMode: peerErrorMode, From: m.From, To: m.To, Address: m.Address}
+	b = le.AppendUint32(append(head.Append(b), Version), m.Window)
 	switch m.Step {
 	case Request:
 		return appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
@@ -54,14 +54,11 @@ func (m *Wireup) Append(b []byte) []byte {
 
 // ParseWireup reads a message from a ucxgo worker.
 func ParseWireup(b []byte) (*Wireup, error) {
-	r := reader{rest: b}
-	m := &Wireup{Step: Step(r.u8())}
-	r.bytes(3) // the error mode, and the number by which C pairs endpoints
-	m.From, m.To = r.u64(), r.u64()
-	var err error
-	if m.Address, r.rest, err = ParseAddress(r.rest, InWireup); err != nil {
+	head, rest, err := parseWireupHead(b)
+	if err != nil {
 		return nil, err
 	}
+	m, r := &Wireup{Step: head.Step, From: head.From, To: head.To, Address: head.Address}, reader{rest: rest}
 	r.u8() // the version
 	m.Window = r.u32()
 	switch m.Step {

@@ -44,10 +44,11 @@ func (l *Local) Entry() wire.Entry {
 	if caps.Transfer.Max > 0 {
 		e.Caps |= wire.CapPut | wire.CapGet
 	}
-	if caps.Atomic32 != 0 {
+	// C takes these to mean every operation.
+	if caps.Atomic32 == uct.AllAtomics {
 		e.Caps |= wire.CapAtomic32
 	}
-	if caps.Atomic64 != 0 {
+	if caps.Atomic64 == uct.AllAtomics {
 		e.Caps |= wire.CapAtomic64
 	}
 	return e
