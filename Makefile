@@ -11,7 +11,7 @@ HARDWARE_TESTS ?= ^TestHardware
 ORACLE = uct/ib/mlx5/internal/oracle
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-rdma lint clean
+.PHONY: build run test test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-rdma lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -68,9 +68,13 @@ test-rdma:
 	scripts/rdma-lab --out bin/lab/out --timeout 720 -- sh -c \
 		'for t in native gtest; do bin/lab/$$t.test -test.timeout=10m -test.run="$(LAB_TESTS)" $(LAB_FLAGS) || failed=1; done; exit $${failed-0}'
 
+# Needs iproute2, and root or user namespaces.
+test-netns:
+	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./uct/tcp
+
 # Needs golangci-lint, at the version in .ci/run.
 lint:
-	$(GOLANGCI_LINT) run --build-tags rdmaheaders,rdmalab,mlx5oracle ./...
+	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle ./...
 
 clean:
 	rm -rf bin

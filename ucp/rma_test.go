@@ -2,6 +2,7 @@ package ucp_test
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"testing"
 
@@ -15,7 +16,10 @@ import (
 
 const readWrite = ucp.RemoteRead | ucp.RemoteWrite
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	must(0, os.Setenv("UCX_NET_DEVICES", "lo")) // for the examples
+	goleak.VerifyTestMain(m)
+}
 
 func newNode(tb testing.TB, emulate bool, env ...string) *gtest.Node {
 	tb.Helper()

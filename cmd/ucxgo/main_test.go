@@ -71,7 +71,8 @@ type process struct {
 	stdout, stderr output
 }
 
-// start runs a line such as "UCX_TLS=shm perftest -l", with no other setting.
+// start runs a line such as "UCX_TLS=shm perftest -l", with no other setting but
+// one that keeps tcp on loopback.
 func start(t *testing.T, line string) *process {
 	t.Helper()
 	words := strings.Fields(line)
@@ -79,6 +80,10 @@ func start(t *testing.T, line string) *process {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, words[first:]...)}
 	p.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, words[:first]...)
+	if strings.Contains(line, "perftest") && !strings.Contains(line, "--mock") &&
+		(!strings.Contains(line, "UCX_TLS=") || strings.Contains(line, "tcp")) {
+		p.Env = append([]string{"UCX_NET_DEVICES=lo"}, p.Env...)
+	}
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	t.Cleanup(cancel)
 	require.NoError(t, p.Start())

@@ -175,7 +175,7 @@ func (e *endpoint) violation(format string, args ...any) {
 
 // lost follows the last byte that a socket had for us. errno is 0 at its end.
 func (e *endpoint) lost(errno unix.Errno) {
-	var cause error = io.EOF
+	cause := io.EOF
 	if errno = cmp.Or(e.out.broken, errno); errno != 0 {
 		cause = errno
 	}

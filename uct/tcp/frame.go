@@ -9,8 +9,8 @@ import (
 // The framing is that of UCX's uct/tcp/tcp.h. A dialer starts with magic. After
 // that each frame is id:1 length:4 body, and ids up to 31 are messages.
 const (
-	magic       uint64 = 0xcafebabe12345678
-	frameHeader        = 5
+	magic       = 0xcafebabe12345678
+	frameHeader = 5
 	// maxMessage is what C takes with its default UCX_TCP_RX_SEG_SIZE.
 	maxMessage = 64 << 10
 	// maxControl bounds the frames of a handshake.

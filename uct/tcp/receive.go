@@ -41,7 +41,8 @@ func (e *endpoint) space() []byte {
 	rest := in.data[in.used:]
 	switch {
 	case e.state == open && cap(in.data) < len(buffer{}):
-		in.data = append(e.iface.stack.buffers.Get().(*buffer)[:0], rest...)
+		b := e.iface.stack.buffers.Get().(*buffer)
+		in.data = b[:copy(b[:], rest)]
 	case in.data == nil:
 		in.data = make([]byte, 0, 2*(frameHeader+maxControl))
 	case in.used > 0:

@@ -10,9 +10,9 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-func newNode(tb testing.TB, emulate bool, variables ...string) *gtest.Node {
+func newNode(tb testing.TB, emulate bool) *gtest.Node {
 	tb.Helper()
-	return gtest.NewNode(tb, ucp.Options{AllowEmulation: emulate, Config: gtest.Env(append(variables, "UCX_TLS=tcp")...)})
+	return gtest.NewNode(tb, ucp.Options{AllowEmulation: emulate, Config: gtest.Env("UCX_TLS=tcp")})
 }
 
 func route(emulate bool) func(*testing.T) gtest.Route {

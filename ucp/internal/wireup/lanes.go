@@ -72,6 +72,15 @@ func Faster(a, b *Pair) int {
 	return cmp.Compare(a.Caps.Message.Seconds(0), b.Caps.Message.Seconds(0))
 }
 
+// likelier orders pairs by the slower of their two ends, so that a peer's bridge
+// comes after all its real devices, whichever of ours leads there.
+func likelier(a, b *Pair) int {
+	latency := func(p *Pair) float32 {
+		return float32(p.Caps.Message.Overhead.Seconds()) + max(float32(p.Caps.Message.Latency.Seconds()), p.Remote.Latency)
+	}
+	return cmp.Or(cmp.Compare(latency(a), latency(b)), Faster(a, b))
+}
+
 func (p *Pair) sameLocalDevice(q *Pair) bool { return p.Device == q.Device }
 
 func (p *Pair) sameRemoteDevice(q *Pair) bool {
@@ -99,7 +108,7 @@ func NewPlan(locals []*Local, peer *wire.WorkerAddress) *Plan {
 	for _, l := range locals {
 		p.match(l, peer)
 	}
-	slices.SortStableFunc(p.pairs, Faster)
+	slices.SortStableFunc(p.pairs, likelier)
 	for _, pair := range p.pairs {
 		if !pair.Caps.Paired {
 			p.Dialable = append(p.Dialable, pair)
