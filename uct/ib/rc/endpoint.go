@@ -36,17 +36,18 @@ type endpoint struct {
 	err     error       // why no operation can start
 	number  uint32
 
-	first, last int32 // of its requests
-	requests    int
-	unsignaled  int
-	buffers     int
-	inline      int
-	maxMessage  int
-	credits     credits
-	owes        bool // it is in the receiver's list
-	written     bool // since the last Flush
-	connected   bool
-	connecting  bool // the resolver has the QP, and err starts as ErrBusy
+	first, last      int32 // of its requests
+	requests         int
+	unsignaled       int
+	buffers          int
+	inline           int
+	maxMessage       int
+	credits          credits
+	owes             bool // it is in the receiver's list
+	written          bool // since the last Flush
+	connected        bool
+	paused, withheld bool // withheld: a grant that was asked for meanwhile
+	connecting       bool // the resolver has the QP, and err starts as ErrBusy
 
 	peer      address
 	path      adapter.Path

@@ -22,7 +22,7 @@ const maxCopy = 8 << 10
 func New() ib.Protocol { return protocol("rc_verbs", 75*time.Nanosecond) }
 
 func protocol(name string, overhead time.Duration) ib.Protocol {
-	v := variant{settings: tables[name], overhead: overhead, scatters: name == "rc_mlx5"}
+	v := variant{name: name, settings: tables[name], overhead: overhead, scatters: name == "rc_mlx5"}
 	return ib.Protocol{
 		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
@@ -47,7 +47,7 @@ func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 	}
 	cost := view.Cost(v.overhead)
 	caps := uct.Caps{
-		Network: true, Paired: true, UCXWire: true,
+		Network: true, Paired: true, UCXWire: v.name == "rc_verbs", // C frames rc_mlx5 differently
 		Message: cost, ZeroCopySend: true, RMA: cost,
 		Transfer: uct.TransferCaps{
 			Max: t.maxTransfer, NeedsKey: true, MaxCopy: t.maxCopy, Posted: true,

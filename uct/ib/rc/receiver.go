@@ -78,8 +78,8 @@ func (i *iface) received(c *verbs.Completion) {
 	default:
 		data := r.pool.Bytes(int(uint32(c.ID)))[:c.Length]
 		first := data[0]
-		if first&pureGrant != 0 && e.credits.receive(first) && !e.owes {
-			e.owes, r.owed = true, append(r.owed, e)
+		if first&pureGrant != 0 {
+			e.receiveCredits(first)
 		}
 		if first&pureGrant != pureGrant {
 			e.handler.Receive(first&idMask, data[1:])

@@ -68,6 +68,7 @@ func fraction() config.Type[float64] {
 
 // variant is what tells one RC transport from another.
 type variant struct {
+	name     string
 	settings *config.Table
 	overhead time.Duration
 	scatters bool // small replies arrive in completions

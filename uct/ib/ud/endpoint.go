@@ -63,6 +63,7 @@ type endpoint struct {
 	path  uint8
 
 	indexed, ready, watched bool // in the interface's collections of these names
+	paused                  bool
 	fresh                   bool // silence began after the last tick
 	nacked                  bool // we have reported the present gap
 	recovering              bool // we have acted on the peer's report of one

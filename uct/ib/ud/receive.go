@@ -75,6 +75,7 @@ func (e *endpoint) receive(h header, ctl *control, body []byte) bool {
 	}
 
 	switch ahead := h.psn.since(e.received + 1); {
+	case ahead >= 0 && e.paused: // no nack, which would only bring them again at once
 	case ahead > 0:
 		if h.has(flagMessage) {
 			e.iface.counts[rxOutOfOrder]++
