@@ -21,9 +21,10 @@ type Endpoint struct {
 	// Fixed once the wireup has ended.
 	peerWorker, peerContext, peerID uint64
 	peerWindow                      int
-	foreign                         bool       // the peer is C UCX, which gets none of our additions
-	errorMode                       CErrorMode // of such a peer
-	paired                          *pairing   // unless it came by a listener
+	foreign                         bool          // the peer is C UCX, which gets none of our additions
+	errorMode                       CErrorMode    // of such a peer
+	paired                          *pairing      // unless it came by a listener
+	introduced                      *introduction // if it did
 
 	// Under the worker's lock.
 	wiring   *wiring // nil once the wireup has ended

@@ -57,6 +57,9 @@ func (e *Endpoint) teardown() {
 	if e.foreign {
 		e.sayRemoved()
 	}
+	if e.introduced != nil {
+		e.introduced.close()
+	}
 	// The buffers are free only when the lanes are closed.
 	for _, l := range e.lanes {
 		l.close()

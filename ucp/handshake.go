@@ -110,7 +110,7 @@ func (w *Worker) shakeHands(ctx context.Context, socket *net.TCPConn, role func(
 	defer w.mu.Unlock()
 	if h.kept {
 		_ = socket.SetDeadline(time.Time{})
-		go e.awaitHangUp()
+		go e.awaitHangUp(socket)
 	}
 	if e.conn == nil {
 		e.localAddr, e.remoteAddr = socket.LocalAddr(), socket.RemoteAddr()
@@ -141,7 +141,7 @@ func (h *handshake) call() (*Endpoint, error) {
 	// The client draws it, or a false server could replay a true one's proof.
 	var nonce wire.Nonce
 	rand.Read(nonce[:])
-	offer := h.offerToC()
+	offer := h.offerToC(w.errorMode, firstCLane)
 	defer offer.withdraw()
 	if err := h.write(wire.Frame{Data: wire.AppendTrailer(offer.Append(nil), nonce[:])}); err != nil {
 		return nil, err

@@ -78,6 +78,8 @@ func (l *lane) Receive(id uint8, data []byte) {
 	case e.err != nil && !e.lingering():
 	case e.paired != nil:
 		e.receivePaired(id, data)
+	case e.introduced != nil && e.wiring != nil:
+		e.receiveIntroduced(id, data)
 	case e.wiring != nil:
 		e.receiveWireup(l, id, data)
 	case l != e.messages && !e.foreign:
@@ -91,6 +93,10 @@ func (l *lane) Receive(id uint8, data []byte) {
 // Failed implements [uct.Handler].
 func (l *lane) Failed(err error) {
 	e := l.endpoint
+	if l.isReplaced() {
+		e.worker.later(l.close)
+		return
+	}
 	if e.wiring == nil {
 		e.failSoon(l.peerFailed(err))
 		return

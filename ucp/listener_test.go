@@ -128,6 +128,27 @@ func TestGarbageDropsOneConnection(t *testing.T) {
 	dialAndAccept(t, newNode(t, false), l)
 }
 
+func TestCNeedsAllowCPeers(t *testing.T) {
+	node := newNode(t, false)
+	_, address := listen(t, node)
+	greeting := wire.Greeting{Endpoint: 1, Lane: &wire.Entry{
+		Name: wire.NameChecksum("tcp"), Interface: make([]byte, 2),
+		Endpoints: []wire.LaneAddress{{Lane: 1, Address: make([]byte, 10)}},
+	}}
+	answer, err := wire.ReadFrame(rawClient(t, address, wire.Frame{Data: greeting.Append(nil)}.Append(nil)), 0)
+	require.NoError(t, err)
+	require.True(t, answer.Rejected)
+}
+
+func TestWorkersThatAllowCStillKnowEachOther(t *testing.T) {
+	o := ucp.Options{AllowCPeers: true}
+	l, _ := listen(t, gtest.NewNode(t, o))
+	near, _ := dialAndAccept(t, gtest.NewNode(t, o), l)
+	path, err := near.ExplainSend(nil)
+	require.NoError(t, err)
+	require.Contains(t, path.Lanes[0], "shm/")
+}
+
 func TestSilenceTimesOut(t *testing.T) {
 	node := newNode(t, false, "UCX_PEER_TIMEOUT=100ms")
 	_, address := listen(t, node)

@@ -49,6 +49,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 	grace, cancel := context.WithTimeout(context.Background(), goodbyeGrace)
 	defer cancel()
 	_ = w.flushAll(grace, endpoints, (*Endpoint).sayGoodbye) // best effort
+	w.hangUp(endpoints)
 	for _, e := range endpoints {
 		e.fail(ucs.ErrClosed)
 	}

@@ -35,6 +35,10 @@ const (
 	awaitReady
 	awaitCReply // see foreign_wiring.go
 	awaitCAck
+	awaitCGreeting // see foreign_listener.go
+	awaitCPreRequest
+	awaitCRequest
+	awaitCServerReply
 	rejected // the peer should read why, and hang up
 )
 

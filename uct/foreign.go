@@ -23,6 +23,8 @@ type CPairer interface {
 	// peer's Device, and that either side may send without waiting for the other's
 	// Connect. So messages may arrive before ours.
 	NewEndpoint(h Handler) (PairedEndpoint, error)
+	// ListensAt reports whether a peer that knows us by ip finds this interface.
+	ListensAt(ip netip.Addr) bool
 	// DeviceAt returns the peer's [Address.Device] for an IP address, which
 	// listeners leave out. It gives an error if this interface does not lead there.
 	DeviceAt(ip netip.Addr) ([]byte, error)

@@ -98,6 +98,13 @@ func (i *iface) pairsWith(ip netip.Addr) error {
 	return nil
 }
 
+func (i *iface) ListensAt(ip netip.Addr) bool {
+	if ip = ip.Unmap(); ip.IsLoopback() {
+		ip = loopback(ip.Is4())
+	}
+	return ip.WithZone("") == i.at.Addr().WithZone("")
+}
+
 func (i *iface) DeviceAt(ip netip.Addr) ([]byte, error) {
 	device := i.stack.host.deviceAddress(ip.Unmap(), 0)
 	return device, i.Reachable(uct.Address{Device: device, Interface: make([]byte, 2)})

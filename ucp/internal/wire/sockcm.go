@@ -96,7 +96,7 @@ func (g *Greeting) Append(b []byte) []byte {
 	// the length byte for one, and this extra byte for the length. The latter get
 	// a longer interface address, which they never use.
 	entry := *g.Lane
-	entry.Interface = slices.Concat([]byte{tcpInterface | last | hasEndpoints}, entry.Interface)
+	entry.Interface = slices.Concat([]byte{tcpInterface | last | hasEndpoints}, entry.Interface[:tcpInterface])
 	return entry.append(append(b, entry.Domain, last), Exported, true)
 }
 
