@@ -30,15 +30,19 @@ const maxLoopback = 64 * maxUnanswered
 func (e *Endpoint) serveOnDevice(mem *Memory, m wire.Atomic) bool {
 	w := e.worker
 	unsupported := reply{id: wire.IDControl, refusal: wire.Unsupported, request: m.Request}
-	if w.self.pending == maxLoopback {
+	if w.self.pending >= maxLoopback && !e.foreign {
 		return e.owe(unsupported)
 	}
 	w.self.pending++
+	if e.applying++; e.foreign {
+		e.throttle()
+	}
 	w.self.running.Go(func() {
 		old, err := w.self.apply(w, mem, m)
 		w.mu.Lock()
 		defer w.unlock()
 		w.self.pending--
+		e.applying--
 		answer := atomicReply(m, old)
 		switch {
 		case e.err != nil, err != nil && w.closing: // the endpoint's end says it

@@ -40,7 +40,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 	for _, e := range endpoints {
 		e.closing = true
 		e.slow.Store(true)
-		if e.wiring != nil {
+		if e.wiring != nil && (e.paired == nil || !e.owes()) {
 			e.fail(ucs.ErrClosed)
 		}
 	}
@@ -49,6 +49,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 	grace, cancel := context.WithTimeout(context.Background(), goodbyeGrace)
 	defer cancel()
 	_ = w.flushAll(grace, endpoints, (*Endpoint).sayGoodbye) // best effort
+	w.hangUp(endpoints)
 	for _, e := range endpoints {
 		e.fail(ucs.ErrClosed)
 	}

@@ -44,10 +44,11 @@ func (l *Local) Entry() wire.Entry {
 	if caps.Transfer.Max > 0 {
 		e.Caps |= wire.CapPut | wire.CapGet
 	}
-	if caps.Atomic32 != 0 {
+	// C takes these to mean every operation.
+	if caps.Atomic32 == uct.AllAtomics {
 		e.Caps |= wire.CapAtomic32
 	}
-	if caps.Atomic64 != 0 {
+	if caps.Atomic64 == uct.AllAtomics {
 		e.Caps |= wire.CapAtomic64
 	}
 	return e
@@ -69,6 +70,15 @@ func (p *Pair) Peer() uct.Address {
 // Faster orders pairs by the cost of a small message.
 func Faster(a, b *Pair) int {
 	return cmp.Compare(a.Caps.Message.Seconds(0), b.Caps.Message.Seconds(0))
+}
+
+// likelier orders pairs by the slower of their two ends, so that a peer's bridge
+// comes after all its real devices, whichever of ours leads there.
+func likelier(a, b *Pair) int {
+	latency := func(p *Pair) float32 {
+		return float32(p.Caps.Message.Overhead.Seconds()) + max(float32(p.Caps.Message.Latency.Seconds()), p.Remote.Latency)
+	}
+	return cmp.Or(cmp.Compare(latency(a), latency(b)), Faster(a, b))
 }
 
 func (p *Pair) sameLocalDevice(q *Pair) bool { return p.Device == q.Device }
@@ -98,7 +108,7 @@ func NewPlan(locals []*Local, peer *wire.WorkerAddress) *Plan {
 	for _, l := range locals {
 		p.match(l, peer)
 	}
-	slices.SortStableFunc(p.pairs, Faster)
+	slices.SortStableFunc(p.pairs, likelier)
 	for _, pair := range p.pairs {
 		if !pair.Caps.Paired {
 			p.Dialable = append(p.Dialable, pair)
