@@ -8,10 +8,13 @@ LAB_TESTS ?= ^TestLab
 LAB_FLAGS ?= -test.v
 KINDS ?= verbs mlx5
 HARDWARE_TESTS ?= ^TestHardware
+UCX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ucxgo/ucx-1.22
+INTEROP_TESTS ?= .
 ORACLE = uct/ib/mlx5/internal/oracle
+INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-rdma lint clean
+.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-rdma test-interop lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -77,9 +80,19 @@ test-rdma:
 test-netns:
 	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./uct/tcp
 
+# Needs a C compiler, C UCX installed under UCX, iproute2, user namespaces and scripts/rdma-lab --setup.
+test-interop: export CGO_ENABLED = 1
+test-interop:
+	mkdir -p bin/interop
+	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/peer gtest/interop/testdata/peer.c \
+		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
+	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
+	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip=^TestLab
+	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
+
 # Needs golangci-lint, at the version in .ci/run.
 lint:
-	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle ./...
+	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop ./...
 
 clean:
 	rm -rf bin

@@ -1,0 +1,110 @@
+//go:build interop
+
+package interop_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const isolated = "INTEROP_ISOLATED"
+
+func inLab() bool {
+	name, _ := os.Hostname()
+	return name == "rdma-lab"
+}
+
+// TestMain moves the tests into a network namespace, where both sides can keep their
+// default settings and still reach nothing of this machine's.
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if _, err := os.Stat(*peerProgram); err != nil {
+		fmt.Println("no C peer; run make test-interop:", err)
+		os.Exit(1)
+	}
+	if inLab() || os.Getenv(isolated) != "" {
+		os.Exit(m.Run())
+	}
+	cmd := exec.Command("sh", append([]string{"-c", `ip link set lo up && exec "$@"`, "sh"}, os.Args...)...)
+	cmd.Env = append(os.Environ(), isolated+"=1", "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if err := cmd.Run(); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+}
+
+// network is where the two sides run.
+type network struct {
+	goEnv, cEnv []string
+	launch      []string // goes before the C program
+	transport   string   // that messages must take
+	native      bool     // puts and gets need no emulation
+	largest     int      // of the sizes
+}
+
+var loopback = network{transport: "tcp", largest: 3 << 20}
+
+func run(t *testing.T, launch []string, command string, args ...any) {
+	t.Helper()
+	words := append(append([]string{}, launch...), strings.Fields(fmt.Sprintf(command, args...))...)
+	out, err := exec.Command(words[0], words[1:]...).CombinedOutput()
+	require.NoError(t, err, "%s\n%s", words, out)
+}
+
+// remoteHost makes a namespace for C, joined to ours by some links.
+func remoteHost(t *testing.T, links int) network {
+	t.Helper()
+	holder := exec.Command("cat")
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	input, err := holder.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, holder.Start())
+	t.Cleanup(func() {
+		require.NoError(t, input.Close())
+		require.NoError(t, holder.Wait())
+	})
+	n, pid := loopback, holder.Process.Pid
+	n.launch = []string{"nsenter", "--net", "--target", strconv.Itoa(pid)}
+	run(t, n.launch, "ip link set lo up")
+	for i := range links {
+		run(t, nil, "ip link add name go%d type veth peer name c%[1]d netns %d", i, pid)
+		t.Cleanup(func() { run(t, nil, "ip link del go%d", i) })
+		run(t, nil, "ip address add 198.18.%d.1/24 dev go%[1]d", i)
+		run(t, n.launch, "ip address add 198.18.%d.2/24 dev c%[1]d", i)
+		run(t, nil, "ip link set go%d up", i)
+		run(t, n.launch, "ip link set c%d up", i)
+	}
+	n.launch = append(n.launch, ownSysfs...)
+	return n
+}
+
+// ownSysfs shows C the devices of its namespace, which it looks for in /sys.
+var ownSysfs = []string{"unshare", "--mount", "sh", "-c", `mount -t sysfs sysfs /sys && exec "$@"`, "sh"}
+
+// sameHost gives our namespace two more devices, which both sides share.
+func sameHost(t *testing.T) network {
+	t.Helper()
+	run(t, nil, "ip link add name both0 type veth peer name both1")
+	t.Cleanup(func() { run(t, nil, "ip link del both0") })
+	for i := range 2 {
+		run(t, nil, "ip address add 198.19.%d.1/24 dev both%[1]d", i)
+		run(t, nil, "ip link set both%d up", i)
+	}
+	n := loopback
+	n.launch = ownSysfs
+	return n
+}
