@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	case os.Getenv(hostVariable) != "":
 		new(guest).serve()
 	case os.Geteuid() != 0:
-		cmd := exec.Command("unshare", append([]string{"--map-root-user", "--net"}, os.Args...)...)
+		cmd := exec.Command("unshare", append([]string{"--map-root-user"}, os.Args...)...)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		if err := cmd.Run(); err != nil {
 			fmt.Println(err)
