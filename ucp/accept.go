@@ -54,6 +54,10 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 		e.reject("wrong proof: the address is not this worker's, or Options.Secret differs")
 		return true
 	}
+	if why := w.overfull(); why != "" {
+		e.reject(why)
+		return true
+	}
 	entries := m.Address.Entries
 	if len(entries) == 0 || len(entries) > wire.MaxLanes || len(entries) != len(m.Targets) {
 		return false

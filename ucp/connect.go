@@ -151,6 +151,9 @@ func (l *lane) dial(pair *wireup.Pair) error {
 
 func (e *Endpoint) loseAttempt(l *lane, err error) {
 	x := e.wiring
+	if errors.Is(err, ucs.ErrTimeout) && !errors.Is(err, ucs.ErrPeerFailed) { // as when ours comes first
+		err = fmt.Errorf("%w: %w", ucs.ErrPeerFailed, err)
+	}
 	i := slices.IndexFunc(x.dialing, func(a attempt) bool { return a.lane == l })
 	x.silent = append(x.silent, x.dialing[i].pair)
 	x.dialing = slices.Delete(x.dialing, i, i+1)

@@ -63,8 +63,8 @@ func (e *Endpoint) receiveControl(data []byte) bool {
 		e.fail(errGoodbye)
 	case wire.Credit, wire.StreamCredit:
 		return ok && e.receiveCredit(&m)
-	case wire.Withdraw:
-		e.receiveWithdraw(m.Request)
+	case wire.Withdraw, wire.Recall:
+		e.receiveWithdraw(&m)
 	case wire.StreamEnd:
 		e.receiveStreamEnd()
 	default:

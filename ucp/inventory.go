@@ -120,12 +120,17 @@ func (c *Context) domainIndex(d uct.Domain) uint8 {
 func (c *Context) warnOfMissingDevices() {
 	var have []string
 	for _, r := range c.resources {
-		have = append(have, r.Device)
+		if r.Caps.Network {
+			have = append(have, r.Device)
+		}
 	}
 	for _, d := range c.dropped {
-		have = append(have, d.Device)
+		if d.Device != "" {
+			have = append(have, d.Device)
+		}
 	}
-	if missing := devicesKey.Get(c.config).Unmatched(have); len(missing) > 0 {
+	// With none at all, it was UCX_TLS that left the network out.
+	if missing := devicesKey.Get(c.config).Unmatched(have); len(missing) > 0 && len(have) > 0 {
 		c.log.Warn(fmt.Sprintf("%s (%s) names devices that no transport found: %q",
 			devicesKey.Name(), devicesKey.Source(c.config), missing))
 	}

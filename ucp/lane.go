@@ -126,6 +126,9 @@ func (l *lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	err := l.conn.Send(id, header, payload, flags)
 	if err == nil {
 		l.endpoint.worker.posted++
+		if wire.Delivers(id) {
+			l.endpoint.unseen |= 1 << l.index
+		}
 	} else if !errors.Is(err, uct.ErrBusy) {
 		l.outbox.Reset()
 		l.Failed(err)

@@ -22,6 +22,8 @@ type mail struct {
 	held   quota // what the peer sent, and has not been given back
 	freed  quota // the part of that which we no longer hold
 	paused bool
+	// orphaned is set once the endpoint has ended, and the worker counts what is held.
+	orphaned bool
 
 	lastMessage uint64
 	partial     map[uint64]*arrival // by message id, with more parts to come
@@ -39,6 +41,8 @@ const messageWeight = 256
 func quotaOf(window int) quota { return quota{window / messageWeight, window} }
 
 func (q *quota) add(messages, bytes int) { q.messages, q.bytes = q.messages+messages, q.bytes+bytes }
+
+func (q *quota) quarters(n int) quota { return quota{q.messages * n / 4, q.bytes * n / 4} }
 
 func (q *quota) covers(bytes int) bool { return q.messages > 0 && q.bytes >= bytes }
 
@@ -93,23 +97,47 @@ func (m *mail) table(local *Memory, rendezvous bool) proto.Table {
 // charge notes a message that has come, and reports whether the peer had the right.
 func (e *Endpoint) charge(bytes int) bool {
 	m := e.mailbox()
-	m.held.add(1, bytes)
-	return e.foreign || !m.held.exceeds(e.worker.context.window)
+	if m.held.add(1, bytes); e.foreign {
+		return true
+	}
+	allowed := !m.held.exceeds(e.worker.context.window)
+	e.grant()
+	return allowed
 }
 
 // refund notes that we no longer hold a message.
 func (e *Endpoint) refund(bytes int) {
-	m, window := e.mail, e.worker.context.window
-	if e.foreign {
+	switch m := e.mail; {
+	case m.orphaned:
+		e.worker.orphans.add(-1, -bytes)
+	case e.foreign:
 		m.held.add(-1, -bytes)
 		e.throttle()
-		return
+	default:
+		m.freed.add(1, bytes)
+		e.grant()
 	}
-	if m.freed.add(1, bytes); m.freed.exceeds(quota{window.messages / 4, window.bytes / 4}) && e.err == nil {
+}
+
+// grant gives back what was freed: by the quarter window, or at once if the peer
+// is running dry, as old messages may keep a quarter from ever adding up.
+func (e *Endpoint) grant() {
+	m, window := e.mail, e.worker.context.window
+	due := m.freed.exceeds(window.quarters(1)) || m.freed.messages > 0 && m.held.exceeds(window.quarters(3))
+	if due && e.err == nil {
 		e.messages.control(wire.Control{Kind: wire.Credit, Messages: uint64(m.freed.messages), Bytes: uint64(m.freed.bytes)})
 		m.held.add(-m.freed.messages, -m.freed.bytes)
 		m.freed = quota{}
 	}
+}
+
+// overfull says why a worker takes no new endpoints, or is empty. Without it, a
+// peer could get a new window by reconnecting.
+func (w *Worker) overfull() string {
+	if !w.orphans.exceeds(w.context.window.quarters(16)) {
+		return ""
+	}
+	return "too many messages of closed endpoints have not been received; see " + unexpectedKey.Name()
 }
 
 // throttle stops reading a C peer that is over the limit, since it takes no credits.
@@ -153,5 +181,6 @@ func (e *Endpoint) endMail() {
 	for _, o := range m.stream.readers.items() {
 		e.feed(o)
 	}
-	m.regions = regionCache{}
+	m.regions, m.orphaned = regionCache{}, true
+	e.worker.orphans.add(m.held.messages-m.freed.messages, m.held.bytes-m.freed.bytes)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -210,4 +211,89 @@ func TestAMessageAbove4GiB(t *testing.T) {
 	for _, at := range []int{0, 1, count - 2, count - 1} {
 		require.True(t, bytes.Equal(src[at], dst[at]), "part %d", at)
 	}
+}
+
+func TestOldMessagesDoNotHoldCreditBack(t *testing.T) {
+	const window = 1024 // messages
+	a, b := newNode(t, false), newNode(t, false, "UCX_MAX_UNEXPECTED=256K")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ep := a.Connect(b)
+	for range window - 1 {
+		require.NoError(t, ep.SendTag(ctx, 0, nil))
+	}
+	for range 2 * window {
+		require.NoError(t, ep.SendTag(ctx, 1, nil))
+		_, err := b.Worker.RecvTag(ctx, 1, ucp.ExactMask, nil)
+		require.NoError(t, err)
+	}
+}
+
+func TestReconnectingGivesNoEndlessCredit(t *testing.T) {
+	a, b := newNode(t, false), newNode(t, false, "UCX_MAX_UNEXPECTED=256K")
+	buf, sent := make([]byte, 200<<10), 0
+	for ; ; sent++ {
+		ep, err := a.Worker.Connect(t.Context(), b.Worker.Address())
+		if err != nil {
+			require.ErrorIs(t, err, ucs.ErrRejected)
+			require.ErrorContains(t, err, "UCX_MAX_UNEXPECTED")
+			break
+		}
+		require.Less(t, sent, 20)
+		require.NoError(t, errors.Join(ep.SendTag(t.Context(), 0, buf), ep.Close()))
+	}
+	for range sent {
+		_, err := b.Worker.RecvTag(t.Context(), 0, 0, buf)
+		require.NoError(t, err)
+	}
+	a.Connect(b)
+}
+
+func TestShutdownDeliversWhatLeftAfterAFlush(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	a, b := fabric.NewNode(options(false, "UCX_TLS=ud")), fabric.NewNode(options(false, "UCX_TLS=ud"))
+	ep, buf := a.Connect(b), make([]byte, 2000)
+	req, err := ep.StartSendTagSync(1, buf)
+	require.NoError(t, errors.Join(err, ep.Flush(t.Context())))
+	fabric.DropIf(func(p ibmock.Packet) bool { return len(p.Payload) > len(buf) })
+	defer time.AfterFunc(300*time.Millisecond, func() { fabric.DropIf(nil) }).Stop()
+
+	future, err := b.Worker.StartRecvTag(1, ucp.ExactMask, buf)
+	require.NoError(t, errors.Join(err, req.Wait(t.Context()), ep.Shutdown(t.Context())))
+	_, err = future.Wait(t.Context())
+	require.NoError(t, err)
+}
+
+func TestAReceiveNeverSucceedsWithBytesFromAfterTheSend(t *testing.T) {
+	a := newNode(t, false)
+	stall, resume := make(chan struct{}, 1), make(chan struct{})
+	b := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool {
+		if id == wire.IDOffer && len(stall) > 0 {
+			<-resume // as if the process were stopped
+		}
+		return true
+	})
+	ep, src, dst := a.Connect(b), a.Alloc(1<<20, ucp.RemoteRead).Bytes(), make([]byte, 1<<20)
+	for stalled := range 6 { // the first ones get the region imported
+		future, err := b.Worker.StartRecvTag(1, ucp.ExactMask, dst)
+		require.NoError(t, err)
+		if stalled < 5 {
+			require.NoError(t, ep.SendTag(t.Context(), 1, src))
+			_, err = future.Wait(t.Context())
+			require.NoError(t, err)
+			time.Sleep(5 * time.Millisecond)
+			continue
+		}
+		stall <- struct{}{}
+		req, err := ep.StartSendTag(1, src)
+		require.NoError(t, err)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		require.ErrorIs(t, req.Wait(ended), context.Canceled)
+		src[0] = 99
+		close(resume)
+		_, err = future.Wait(t.Context())
+		require.ErrorContains(t, err, "gave the message up")
+	}
+	require.NoError(t, ep.Err())
 }

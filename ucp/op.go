@@ -3,6 +3,7 @@ package ucp
 import (
 	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -81,11 +82,13 @@ type exchange struct {
 	peerRequest uint64
 
 	// Of a send.
-	message   uint64 // the id of an eager one in several parts
-	offered   bool
-	fetches   int   // that are being served
-	withdrawn error // why
-	exposure  *exposure
+	message    uint64 // the id of an eager one in several parts
+	offered    bool
+	keyed      bool      // so that the peer may be reading the buffer
+	withdrawal wire.Kind // the last step taken
+	fetches    int       // that are being served
+	withdrawn  error     // why; of a receive too
+	exposure   *exposure
 
 	// Of a receive.
 	place match.Receive[op]
@@ -158,7 +161,7 @@ func (o *op) abandon(err error) {
 			return
 		}
 		if o.offered {
-			o.withdraw(err)
+			o.withdraw(wire.Recall, err)
 		}
 	default:
 	}
@@ -204,7 +207,6 @@ func (o *op) step() {
 	if idle && o.notice != nil {
 		o.order.leave()
 		o.kind, o.emulated, o.letter, o.notice = kindSend, false, active(o.notice.ID, o.notice.Header, nil), nil
-		e.unseen |= 1 << e.messages.index
 		o.mailOut()
 		e.advance()
 		return

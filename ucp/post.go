@@ -116,6 +116,9 @@ func (o *op) postBlocks(budget *int) error {
 		}
 		o.current, o.choice, o.local = Block{}, nil, nil
 	}
+	if o.parent != nil && o.kind == kindGet && o.fragments.empty() {
+		o.endpoint.catchUp()
+	}
 	return nil
 }
 

@@ -21,12 +21,13 @@ type engine struct {
 	posted int
 	// gathered is set while a transport may hold back a send, until its next poll.
 	gathered bool
+	polled   bool // since the background goroutine began its nap
 	sends    int
 	// ending lists failed endpoints whose last messages may still be on their way.
 	ending []*Endpoint
 
 	driving bool   // a waiter is polling
-	drives  uint64 // how many have
+	drives  uint64 // how many have, or have sent without waiting
 	parked  int    // waiters that rely on somebody else's polling
 	woke    bool   // one of those needs a CPU
 	armed   bool   // the background goroutine sleeps until a transport wakes it
@@ -47,7 +48,7 @@ func (w *Worker) progress() bool {
 		return false
 	}
 	events, before := 0, w.posted
-	w.gathered = false
+	w.gathered, w.polled = false, true
 	for _, l := range w.locals {
 		events += l.Progress()
 	}
@@ -217,9 +218,12 @@ func (w *Worker) serve() {
 			}
 			fallthrough
 		case !needed && (visited || w.driving):
-			if w.gathered && !w.driving {
-				w.progress()
+			// A visitor that only sends does not poll.
+			if neglected := napped && !w.polled; !w.driving && (w.gathered || neglected) && w.progress() && neglected {
+				eager, napped = seen+eagerDrives, false
+				continue
 			}
+			w.polled = false
 			timer.Reset(nap)
 			alarm = timer.C
 		default:

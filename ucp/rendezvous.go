@@ -24,10 +24,7 @@ import (
 // minSplit is the size from which it pays that each side's CPU copies half.
 const minSplit = 32 << 10
 
-var (
-	errNoPath    = errors.New("no native path")
-	errWithdrawn = fmt.Errorf("%w: the sender gave the message up", ucs.ErrPeerFailed)
-)
+var errNoPath = errors.New("no native path")
 
 func (o *op) postOffer(choice *proto.Choice) error {
 	e, w := o.endpoint, o.worker
@@ -42,7 +39,7 @@ func (o *op) postOffer(choice *proto.Choice) error {
 		return uct.ErrBusy
 	}
 	e.mail.credit.add(-1, -len(o.Header))
-	o.offered, o.remaining = true, max(o.remaining, 1) // an empty one waits for its match too
+	o.offered, o.keyed, o.remaining = true, m.Key != nil, max(o.remaining, 1) // an empty one waits for its match too
 	return nil
 }
 
@@ -145,6 +142,7 @@ func (e *Endpoint) abort(request uint64) {
 }
 
 func (e *Endpoint) sendReceipt(id uint8, m wire.Receipt) {
+	e.unseen |= 1 << e.messages.index // while it waits in the outbox too
 	e.messages.queue(id, m.Append(e.worker.header[:0]))
 }
 
@@ -213,6 +211,8 @@ func (o *op) childEnded(child *op) {
 	case o.kind == kindReceive && failed && wanted:
 		o.fetch(child.offset, length)
 		return
+	case o.kind == kindReceive && o.withdrawn != nil:
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Status: wire.StatusCanceled})
 	case o.kind == kindReceive:
 		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: child.Length})
 	case failed && wanted:
@@ -247,14 +247,14 @@ func (e *Endpoint) receiveReceipt(id uint8, message []byte) bool {
 		o.moved(int(min(m.Length, o.Length)))
 	case m.Status == 0:
 		o.moved(1)
-	case o.withdrawn != nil:
-		o.abandon(o.withdrawn)
+	case o.withdrawn != nil && kind == kindSend:
+		o.abandonSoon(o.withdrawn)
 	case m.Status == wire.StatusCanceled && kind == kindReceive:
-		o.abandon(errWithdrawn)
+		o.abandonSoon(errWithdrawn)
 	case kind == kindSend: // declined by C, whose receive has reported why
 		o.moved(o.remaining)
 	default:
-		o.abandon(fmt.Errorf("%w: the sender failed with UCX status %d", ucs.ErrPeerFailed, m.Status))
+		o.abandonSoon(fmt.Errorf("%w: the sender failed with UCX status %d", ucs.ErrPeerFailed, m.Status))
 	}
 	return true
 }
@@ -297,20 +297,5 @@ func (l *lane) Placed(head []byte, length int) {
 	m, _, _ := wire.ParsePart(wire.IDData, head)
 	if o := l.endpoint.exchange(m.Of, kindReceive); o != nil {
 		o.moved(length - wire.PartHeader)
-	}
-}
-
-// withdraw asks the receiver to forget an offer, unless it has begun to read it.
-func (o *op) withdraw(cause error) {
-	if e := o.endpoint; o.withdrawn == nil && !e.foreign && e.err == nil {
-		e.messages.control(wire.Control{Kind: wire.Withdraw, Request: o.id})
-	}
-	o.withdrawn = cause
-}
-
-func (e *Endpoint) receiveWithdraw(request uint64) {
-	if a := e.mailbox().offers[request]; a != nil {
-		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: request, Status: wire.StatusCanceled})
-		a.lose(errWithdrawn)
 	}
 }

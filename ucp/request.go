@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -119,9 +120,13 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 func (w *Worker) cancel(o *op, cause error) {
 	// A message that has matched is lost unless it moves on, so it gets a while.
 	if o.offered {
-		o.withdraw(cause)
+		o.withdraw(wire.Withdraw, cause)
 	}
 	if o.offered || o.kind == kindReceive && o.endpoint != nil {
+		w.awaitBriefly(o)
+	}
+	if o.keyed && !o.done && !o.endpoint.foreign {
+		o.withdraw(wire.Recall, cause)
 		w.awaitBriefly(o)
 	}
 	if o.abandon(cause); !o.done {
@@ -131,7 +136,7 @@ func (w *Worker) cancel(o *op, cause error) {
 		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
 			ucs.ErrPeerFailed, o.name))
 	}
-	w.tidy()
+	w.settle()
 	w.disarm()
 }
 

@@ -70,7 +70,6 @@ func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	}
 	l.Length = uint64(l.data.length)
 	m, size := e.mailbox(), l.data.length+len(l.Header)
-	e.unseen |= 1 << e.messages.index
 	if size <= m.quick && !l.sync && m.outgoing.empty() && m.credit.covers(size) && e.sendWhole(l, flags) {
 		m.credit.add(-1, -size)
 		w.drives++ // keeps the background goroutine off the lock
@@ -191,6 +190,7 @@ func (o *op) postZeroCopy() error {
 	w.packet = uct.Message{ID: id, Header: header, Payload: o.data.single, LocalKey: key}
 	done, err := sender.SendZeroCopy(&w.packet, f)
 	w.packet = uct.Message{}
+	e.unseen |= 1 << l.index
 	return f.posted(done, err)
 }
 

@@ -64,6 +64,7 @@ func (e *Endpoint) endStream() error {
 	}
 	e.messages.control(wire.Control{Kind: wire.StreamEnd})
 	e.unseen |= 1 << e.messages.index
+	e.unseen |= 1 << e.messages.index
 	e.pumpNow()
 	return nil
 }
@@ -108,7 +109,6 @@ func (o *op) postWrite(budget *int) error {
 			return uct.ErrBusy
 		}
 		*sent += len(part)
-		e.unseen |= 1 << e.messages.index
 		*budget -= max(len(part), minCharge)
 		if !e.foreign {
 			s.credit -= len(part)

@@ -56,6 +56,7 @@ type Worker struct {
 	arrivals       pool[arrival]
 	buffers        buffers
 	tagged, active inbox
+	orphans        quota // the messages of endpoints that have ended
 	// temporaries counts the buffers that are registered for one fragment.
 	temporaries int
 	engine

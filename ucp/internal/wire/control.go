@@ -20,6 +20,7 @@ const (
 	Withdraw                     // Request: forget this offer
 	StreamCredit                 // Bytes
 	StreamEnd                    // no more stream data follows
+	Recall                       // Request: the same as Withdraw, even if it is being read
 )
 
 // Nonce makes each admission unique.
@@ -58,7 +59,7 @@ func (m *Control) Append(b []byte) []byte {
 		return append(append(appendWords(b, m.Endpoint), m.Lane), m.Proof[:]...)
 	case Joined:
 		return append(b, m.Proof[:]...)
-	case Refuse, Unsupported, Withdraw:
+	case Refuse, Unsupported, Withdraw, Recall:
 		return appendWords(b, m.Request)
 	case Credit, StreamCredit:
 		return appendWords(b, m.Messages, m.Bytes)
@@ -85,7 +86,7 @@ func ParseControl(b []byte) (Control, bool) {
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 	case Joined:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
-	case Refuse, Unsupported, Withdraw:
+	case Refuse, Unsupported, Withdraw, Recall:
 		m.Request = r.u64()
 	case Credit, StreamCredit:
 		m.Messages, m.Bytes = r.u64(), r.u64()

@@ -23,6 +23,12 @@ const (
 	StreamHeader   = 8
 )
 
+// Delivers reports whether a message is part of one that a user sent, so that a
+// flush must see it arrive. Emulated RMA is acknowledged instead.
+func Delivers(id uint8) bool {
+	return id >= IDTag && id <= IDGiven || id >= IDActive && id <= IDActiveReply
+}
+
 // Envelope is what a receiver knows of a message before its payload.
 type Envelope struct {
 	Active bool

@@ -1,0 +1,59 @@
+package ucp
+
+import (
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// A sender gives an offer up in two steps. Withdraw drops it unless it has matched,
+// so that a transfer under way can end. Recall stops that too, and comes before the
+// buffer goes back to its owner, so that no receive succeeds with later bytes.
+
+var errWithdrawn = fmt.Errorf("%w: the sender gave the message up", ucs.ErrPeerFailed)
+
+func (o *op) withdraw(step wire.Kind, cause error) {
+	if e := o.endpoint; o.withdrawal != step && !e.foreign && e.err == nil {
+		e.messages.control(wire.Control{Kind: step, Request: o.id})
+	}
+	o.withdrawal, o.withdrawn = step, cause
+}
+
+func (e *Endpoint) receiveWithdraw(m *wire.Control) {
+	if a := e.mailbox().offers[m.Request]; a != nil {
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: m.Request, Status: wire.StatusCanceled})
+		a.lose(errWithdrawn)
+		return
+	}
+	for n := e.mail.exchanges.head; n != nil && m.Kind == wire.Recall; n = n.next {
+		if o := n.item; o.kind == kindReceive && o.peerRequest == m.Request {
+			if o.withdrawn = errWithdrawn; o.children.empty() { // else the part that is being read answers
+				e.sendReceipt(wire.IDTaken, wire.Receipt{Request: m.Request, Status: wire.StatusCanceled})
+			}
+			o.abandonSoon(errWithdrawn)
+			return
+		}
+	}
+}
+
+// abandonSoon is abandon for a handler, which may run while a part of o is being posted.
+func (o *op) abandonSoon(err error) {
+	if o.err == nil && !o.done {
+		o.err = err
+	}
+	w, id := o.worker, o.id
+	w.later(func() {
+		if same := w.ops.find(id); same != nil {
+			same.abandon(err)
+		}
+	})
+}
+
+// catchUp handles what the peer has said by now. A CPU's read of a sender's buffer
+// counts only if no Recall came before its end.
+func (e *Endpoint) catchUp() {
+	for polls := 0; polls < 1<<16 && e.messages.local.Progress() > 0; polls++ {
+		e.worker.posted++
+	}
+}
