@@ -83,7 +83,7 @@ func spawned(t *testing.T, tls string, mortal bool) *peer {
 
 // mocked ends by closing: a mock host that was killed would stay on the fabric.
 func mocked(t *testing.T, fabric *gtest.Fabric, tls string) *peer {
-	o := ucp.Options{AllowEmulation: true, Config: gtest.Env("UCX_TLS="+tls)}
+	o := ucp.Options{AllowEmulation: true, Config: gtest.Env("UCX_TLS=" + tls)}
 	p := &peer{name: tls, mortal: true, caller: fabric.NewNode(o)}
 	o.Transports = []uct.Transport{ucp.RDMATransport(fabric.NewHost())}
 	p.start = func() {
