@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -231,23 +230,24 @@ func TestHTTPOverStreams(t *testing.T) {
 			return ep.Stream(), nil
 		},
 	}}
-	var users sync.WaitGroup
-	for range 4 {
-		users.Go(func() {
-			for _, size := range []int{0, 1, 5000, 3 << 20, 1} {
-				sent := make([]byte, size)
-				rand.Read(sent)
-				response, err := client.Post("http://"+address, "", bytes.NewReader(sent))
-				if !assert.NoError(t, err) {
-					return
-				}
-				got, err := io.ReadAll(response.Body)
-				assert.NoError(t, errors.Join(err, response.Body.Close()))
-				assert.True(t, bytes.Equal(sent, got))
-			}
-		})
+	echo := func(size int) error {
+		sent := make([]byte, size)
+		rand.Read(sent)
+		response, err := client.Post("http://"+address, "", bytes.NewReader(sent))
+		if err != nil {
+			return err
+		}
+		got, err := io.ReadAll(response.Body)
+		assert.True(t, bytes.Equal(sent, got))
+		return errors.Join(err, response.Body.Close())
 	}
-	users.Wait()
+	outcomes := make(chan error, 4)
+	for range cap(outcomes) {
+		go func() { outcomes <- errors.Join(echo(0), echo(1), echo(5000), echo(3<<20), echo(1)) }()
+	}
+	for range cap(outcomes) {
+		require.NoError(t, <-outcomes)
+	}
 	client.CloseIdleConnections()
 	require.NoError(t, server.Shutdown(t.Context()))
 	require.ErrorIs(t, <-served, http.ErrServerClosed)

@@ -15,7 +15,7 @@ func TestFrames(t *testing.T) {
 	require.Equal(t, Frame{Rejected: true, Data: []byte{7}}, f)
 	_, err = ReadFrame(bytes.NewReader(b), 0)
 	require.ErrorIs(t, err, errNotSockcm)
-	for n := range len(b) {
+	for n := range b {
 		_, err = ReadFrame(bytes.NewReader(b[:n]), 1)
 		require.Error(t, err)
 	}
@@ -26,7 +26,7 @@ func TestTrailers(t *testing.T) {
 	part, ok := ParseTrailer(append([]byte("greeting"), b...))
 	require.True(t, ok)
 	require.Equal(t, "part", string(part))
-	for n := range len(b) {
+	for n := range b {
 		_, front := ParseTrailer(b[:n])
 		_, back := ParseTrailer(b[n+1:])
 		require.False(t, front || back)
@@ -49,7 +49,7 @@ func TestOurGreetingReadsInBothDialects(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, lane.Endpoints, old.Entries[0].Endpoints)
 		}
-		for n := range len(b) {
+		for n := range b {
 			_, err = ParseGreeting(b[:n])
 			require.Error(t, err)
 		}
