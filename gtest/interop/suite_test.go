@@ -161,11 +161,17 @@ func (s *session) sendTag(tag uint64, data []byte) {
 func (s *session) exercise(active bool) {
 	if active {
 		s.drive()
+		s.checkPaths()
 		s.serve()
 	} else {
 		s.serve()
+		s.checkPaths()
 		s.drive()
 	}
+}
+
+// checkPaths must run before the last DONE, after which C may close.
+func (s *session) checkPaths() {
 	plan, err := s.ep.ExplainSend(nil)
 	s.NoError(err)
 	s.Contains(plan.Lanes[0], s.network.transport+"/")
