@@ -4,13 +4,14 @@ package interop_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
-// lab puts Go and C on devices of the Soft-RoCE guest, whose links then carry no tcp.
+// lab puts Go and C on devices of the Soft-RoCE guest.
 func lab(t *testing.T, transport, goDevices, cDevices string) network {
 	require.True(t, inLab(), "run this with make test-interop")
 	n := network{
@@ -36,8 +37,15 @@ func TestLabRC(t *testing.T) {
 	byAddress(t, n, cAlone, ucp.CErrorModePeer, 1)
 }
 
-func TestLabTwoDevices(t *testing.T) {
-	n := lab(t, "rc_verbs", "rxe0:1,rxe1:1", "rxe0:1,rxe1:1")
-	byAddress(t, n, goAlone, ucp.CErrorModeNone, 1)
-	byAddress(t, n, cFirst, ucp.CErrorModeNone, 1)
+// Both sides have both adapters, and tcp on three devices.
+func TestLabAllDevices(t *testing.T) {
+	n := lab(t, "rc_verbs", "all", "all")
+	byAddress(t, n, goFirst, ucp.CErrorModeNone, 1)
+	byAddress(t, n, cFirst, ucp.CErrorModePeer, 1)
+}
+
+func TestLabHeldBack(t *testing.T) {
+	for _, transport := range []string{"rc_verbs", "ud_verbs"} {
+		t.Run(transport, func(t *testing.T) { heldBack(t, lab(t, transport, "rxe0:1", "rxe1:1"), 2000, 2*time.Second) })
+	}
 }

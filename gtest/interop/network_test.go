@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -58,11 +59,21 @@ type network struct {
 
 var loopback = network{transport: "tcp", largest: 3 << 20}
 
-func run(t *testing.T, launch []string, command string, args ...any) {
+func run(t *testing.T, launch []string, command string, args ...any) string {
 	t.Helper()
 	words := append(append([]string{}, launch...), strings.Fields(fmt.Sprintf(command, args...))...)
 	out, err := exec.Command(words[0], words[1:]...).CombinedOutput()
 	require.NoError(t, err, "%s\n%s", words, out)
+	return string(out)
+}
+
+// awaitCarrier waits until a device counts as running. Before, both sides ignore it.
+func awaitCarrier(t *testing.T, launch []string, device string) {
+	t.Helper()
+	for end := time.Now().Add(patience); !strings.Contains(run(t, launch, "ip link show %s", device), "state UP"); {
+		require.True(t, time.Now().Before(end), "%s has no carrier", device)
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // remoteHost makes a namespace for C, joined to ours by some links.
@@ -87,6 +98,8 @@ func remoteHost(t *testing.T, links int) network {
 		run(t, n.launch, "ip address add 198.18.%d.2/24 dev c%[1]d", i)
 		run(t, nil, "ip link set go%d up", i)
 		run(t, n.launch, "ip link set c%d up", i)
+		awaitCarrier(t, nil, "go"+strconv.Itoa(i))
+		awaitCarrier(t, n.launch, "c"+strconv.Itoa(i))
 	}
 	n.launch = append(n.launch, ownSysfs...)
 	return n
@@ -104,6 +117,8 @@ func sameHost(t *testing.T) network {
 		run(t, nil, "ip address add 198.19.%d.1/24 dev both%[1]d", i)
 		run(t, nil, "ip link set both%d up", i)
 	}
+	awaitCarrier(t, nil, "both0")
+	awaitCarrier(t, nil, "both1")
 	n := loopback
 	n.launch = ownSysfs
 	return n
