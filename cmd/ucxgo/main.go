@@ -32,6 +32,7 @@ func commands() []command {
 			name: "perftest", operand: "HOST", summary: "Measure latency and bandwidth",
 			details: perftestDetails(), define: definePerftest,
 		},
+		{name: "doctor", summary: "Check the settings and devices, and try each transport", define: defineDoctor},
 		{name: "version", summary: "Print the version", define: func(*pflag.FlagSet) action { return version }},
 		{name: "help", operand: "COMMAND", summary: "Describe a command", define: func(*pflag.FlagSet) action { return help }},
 	}

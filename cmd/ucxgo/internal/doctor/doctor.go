@@ -1,0 +1,179 @@
+// Package doctor finds out why a transport does not work on a machine, and what
+// to do about it.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// Patient is a machine to examine.
+type Patient struct {
+	Devices verbs.Provider
+	// Options hold the machine's transports and settings.
+	Options ucp.Options
+	// Peer returns a process that calls [Initiate]. If it is nil, as for a mock,
+	// transfers stay within this process.
+	Peer func(context.Context) (*exec.Cmd, error)
+}
+
+// Verdict is the outcome of a check. Only [Failed] makes a machine unhealthy.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed Verdict = "ok"
+	Noted  Verdict = "note"
+	Failed Verdict = "FAIL"
+)
+
+// Finding is what a check says of one subject, such as a port.
+type Finding struct {
+	Verdict            Verdict
+	Subject, Text, Fix string
+}
+
+// String returns one line, and a second for the fix.
+func (f Finding) String() string {
+	text := fmt.Sprintf("%-4s  %-18s %s\n", f.Verdict, f.Subject, strings.ReplaceAll(f.Text, "\n", "; "))
+	if f.Fix != "" {
+		text += fmt.Sprintf("%25sfix: %s\n", "", f.Fix)
+	}
+	return text
+}
+
+// exam is one call of Examine.
+type exam struct {
+	Patient
+	report    func(Finding)
+	inventory ucp.Inventory
+	ports     []ib.Port
+	// excluded holds the [uct.Env.Excluded] of each transport name that was opened.
+	excluded map[string]func(name, device string) error
+}
+
+// Examine reports each finding as it is made.
+func Examine(ctx context.Context, p Patient, report func(Finding)) {
+	e := &exam{Patient: p, report: report, excluded: map[string]func(string, string) error{}}
+	if !e.checkSettings() {
+		return
+	}
+	sound := e.checkDevices()
+	if len(e.inventory.Resources) == 0 && sound && (p.Peer != nil || len(e.ports) > 0) {
+		e.fail("transports", "none is usable", "allow one in UCX_TLS and UCX_NET_DEVICES")
+	}
+	e.checkDropped()
+	e.checkTransfers(ctx)
+}
+
+func (e *exam) pass(subject, text string)      { e.report(Finding{Passed, subject, text, ""}) }
+func (e *exam) note(subject, text string)      { e.report(Finding{Noted, subject, text, ""}) }
+func (e *exam) fail(subject, text, fix string) { e.report(Finding{Failed, subject, text, fix}) }
+
+// options are the patient's with further settings, and no log.
+func (p *Patient) options(settings ...config.Setting) ucp.Options {
+	o := p.Options
+	o.Logger = zap.NewNop()
+	o.Config.Settings = slices.Concat(o.Config.Settings, settings)
+	return o
+}
+
+// checkSettings surveys the machine, and reports whether that was possible.
+func (e *exam) checkSettings() bool {
+	const subject = "settings"
+	var warnings warningLog
+	o := e.options(config.Firm("WARN_UNUSED_ENV_VARS", "y"))
+	o.Logger = zap.New(zapcore.NewCore(
+		zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "text"}), zapcore.Lock(zapcore.AddSync(&warnings)), zap.WarnLevel))
+	o.AllowEmulation = true // or the setting that other programs heed would draw a warning
+	transports := o.Transports
+	if o.Transports = nil; transports == nil {
+		transports = ucp.DefaultTransports()
+	}
+	for _, t := range transports {
+		o.Transports = append(o.Transports, watched{t, e})
+	}
+	cfg, err := ucp.LoadConfig(o)
+	if err == nil {
+		e.inventory, err = ucp.Survey(o)
+	}
+	if err != nil {
+		e.fail(subject, err.Error(), "correct it; `ucxgo info -f` gives each setting's syntax")
+		return false
+	}
+	e.ports = ib.Ports(e.inventory.Resources, e.inventory.Dropped)
+	for _, p := range e.ports {
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(p.Warnings, w) })
+	}
+	for _, warning := range warnings {
+		e.fail(subject, warning, "correct or remove it")
+	}
+	if ignored := cfg.Ignored(); len(ignored) > 0 {
+		e.note(subject, "no effect on ucxgo, and only of use to C UCX: "+strings.Join(ignored, ", "))
+	} else if len(warnings) == 0 {
+		e.pass(subject, "none is misspelt or without effect")
+	}
+	return true
+}
+
+// warningLog gets one Write for each entry.
+type warningLog []string
+
+func (l *warningLog) Write(p []byte) (int, error) {
+	*l = append(*l, strings.TrimSpace(string(p)))
+	return len(p), nil
+}
+
+// watched learns which devices the settings leave out.
+type watched struct {
+	uct.Transport
+	exam *exam
+}
+
+func (w watched) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
+	for _, name := range w.Names() {
+		w.exam.excluded[name] = env.Excluded
+	}
+	return w.Transport.Open(env)
+}
+
+// wanted reports whether the settings allow a transport on a device.
+func (e *exam) wanted(name, device string) bool {
+	excluded := e.excluded[name]
+	return excluded != nil && excluded(name, device) == nil
+}
+
+// checkDropped covers the transports that need no RDMA device.
+func (e *exam) checkDropped() {
+	for _, d := range e.inventory.Dropped {
+		switch {
+		case slices.Contains(rdmaNames(), d.Name) || !e.wanted(d.Name, d.Device):
+		case d.Device != "" && d.Name == "tcp": // most machines have an idle link
+			e.note(d.Name+"/"+d.Device, d.Reason.Error())
+		default:
+			e.fail(d.Name, d.Reason.Error(), "remove that cause, or "+doWithout(d.Name))
+		}
+	}
+}
+
+func doWithout(transport string) string { return "do without it: UCX_TLS=^" + transport }
+
+// advice splits a message of the library, which ends in a fix if it knows one.
+func advice(message, otherwise string) (problem, fix string) {
+	if i := strings.LastIndex(message, "; "); i >= 0 {
+		return message[:i], message[i+2:]
+	}
+	return message, otherwise
+}
