@@ -161,7 +161,7 @@ func answer(ctx context.Context, w *ucp.Worker, region []byte) error {
 	if err := request.Read(ctx, echo); err != nil {
 		return err
 	}
-	return request.From.SendTag(ctx, replyTag, append(echo, region...))
+	return request.From.SendTag(ctx, replyTag, slices.Concat(echo, region))
 }
 
 func (e *exam) delegate(ctx context.Context, t *trial) (result outcome, err error) {
@@ -215,7 +215,9 @@ func (t *trial) initiate(ctx context.Context, w *ucp.Worker) outcome {
 
 // brief drops the reasons that only repeat the trial's own settings.
 func brief(err error) string {
-	ours := func(reason string) bool { return strings.Contains(reason, "left out by") || strings.Contains(reason, "AllowEmulation") }
+	ours := func(reason string) bool {
+		return strings.Contains(reason, "left out by") || strings.Contains(reason, "AllowEmulation")
+	}
 	reasons := strings.Split(err.Error(), "; ")
 	return strings.Join(slices.Concat(reasons[:1], slices.DeleteFunc(reasons[1:], ours)), "; ")
 }
