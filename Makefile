@@ -14,7 +14,7 @@ ORACLE = uct/ib/mlx5/internal/oracle
 INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-rdma test-interop lint clean
+.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -89,6 +89,16 @@ test-interop:
 	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip=^TestLab
 	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
+
+# Needs Open MPI, iproute2, and root or user namespaces. Of 16 ranks on two nodes, each has 7 neighbours and 8 far peers.
+test-mpi:
+	$(GO) build -o bin/alltoall ./examples/alltoall
+	scripts/mpi-lab bin/alltoall -root 192.0.2.1:13337 -bytes 100000 >bin/alltoall.out
+	echo '16 ranks verified all blocks of 100000 bytes, 112 over shm, 128 over tcp' | diff - bin/alltoall.out
+
+# Needs 4 GB of memory.
+test-scale:
+	$(GO) test -count=1 -timeout 10m ./examples/alltoall -v -run 'RC$$' -hosts 256
 
 # Needs golangci-lint, at the version in .ci/run.
 lint:
