@@ -58,6 +58,13 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 		e.reject(why)
 		return true
 	}
+	if x.admission.Parted(&w.context.job.credentials, m.Credentials) {
+		e.reject("our RDMA credentials share nothing: neither the cookie nor a VNI")
+		return true
+	}
+	if m.Text != "" {
+		e.absent = append(e.absent, fmt.Sprintf("the peer says %q", m.Text))
+	}
 	entries := m.Address.Entries
 	if len(entries) == 0 || len(entries) > wire.MaxLanes || len(entries) != len(m.Targets) {
 		return false
@@ -78,28 +85,28 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 		}
 		l := &lane{endpoint: e, index: i, local: w.locals[m.Targets[i]], remoteDomain: entries[i].Domain}
 		e.lanes = append(e.lanes, l)
-		if err := l.answer(&entries[i], &reply); err != nil {
+		if err := l.answer(&entries[i], &reply, m.Fallback); err != nil {
 			refusal = fmt.Sprintf("%s: %v", l.local, err)
 			e.dropLane(l, err)
 		} else {
 			reply.Lanes |= 1 << i
 		}
 	}
-	reply.Text = refusal[:min(len(refusal), max(first.conn.MaxMessage()-len(reply.Append(nil)), 0))]
+	first.fitText(&reply, refusal)
 	first.queue(wire.IDWireup, reply.Append(nil))
 	return true
 }
 
 // answer opens our side of a lane that the initiator asked for, unless it is one
 // that the initiator will dial.
-func (l *lane) answer(peer *wire.Entry, reply *wire.Wireup) error {
+func (l *lane) answer(peer *wire.Entry, reply *wire.Wireup, fallback bool) error {
 	if l.local.WireupOnly {
 		return errors.New("it is allowed only for wireup")
 	}
 	if !l.local.Caps.Paired {
 		return nil
 	}
-	entry, err := l.openPaired()
+	entry, err := l.openAffordable(fallback)
 	if err == nil {
 		err = l.connectPaired(peer)
 	}

@@ -178,14 +178,18 @@ func (e *Endpoint) onChallenge(first *lane, m *wire.Control) {
 	request := wire.Wireup{
 		Step: wire.Request, From: e.id, Address: wire.Address{Worker: w.id},
 		Proof: x.admission.Prove(wireup.Initiator, 0), Context: w.context.id, Window: uint32(w.context.window.bytes),
+		Credentials: x.admission.Digests(&w.context.job.credentials), Fallback: winner.Data,
 	}
+	var missing string
 	for _, pair := range x.plan.Lanes(winner, x.silent, railsKey.Get(w.context.config)) {
 		l, entry, err := first, pair.Entry(), error(nil)
 		if pair != winner {
 			l = e.newLane(len(e.lanes), pair)
 		}
 		if pair.Caps.Paired {
-			entry, err = l.openPaired()
+			if entry, err = l.openAffordable(request.Fallback); err != nil {
+				missing = fmt.Sprintf("%s: %v", l.local, err)
+			}
 		}
 		longer := request
 		longer.Address.Entries = append(longer.Address.Entries, entry)
@@ -201,6 +205,7 @@ func (e *Endpoint) onChallenge(first *lane, m *wire.Control) {
 			e.lanes = append(e.lanes, l)
 		}
 	}
+	first.fitText(&request, missing)
 	first.queue(wire.IDWireup, request.Append(nil))
 }
 

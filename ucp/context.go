@@ -17,6 +17,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/spans"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/ucs/job"
 	"github.com/ucxgo/ucxgo/ucs/log"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -34,6 +35,7 @@ type Context struct {
 	secret       []byte
 	allowC       bool
 	emulationBan string // empty if emulation is allowed
+	job          placement
 
 	resources    []uct.Resource
 	dropped      []uct.Dropped
@@ -74,6 +76,9 @@ func openContext(o *Options) (*Context, error) {
 	if o.AllowCPeers && len(o.Secret) > 0 {
 		return nil, fmt.Errorf("%w: AllowCPeers would let anyone in without the Secret; set only one", ucs.ErrInvalid)
 	}
+	if o.Job != nil && len(o.Job.Credentials.VNIs) > job.MaxVNIs {
+		return nil, fmt.Errorf("%w: Options.Job has more than %d VNIs", ucs.ErrInvalid, job.MaxVNIs)
+	}
 	cfg, err := LoadConfig(*o)
 	if err != nil {
 		return nil, err
@@ -99,6 +104,7 @@ func openContext(o *Options) (*Context, error) {
 		c.log.Info("UCX settings that have no effect here", zap.Strings("names", ignored))
 	}
 	c.emulationBan = emulationBan(o, cfg, c.log)
+	c.job = newPlacement(o, cfg, c.log)
 	if err := c.openTransports(o.transports()); err != nil {
 		return nil, errors.Join(err, c.closeLog())
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -16,6 +17,8 @@ type Inventory struct {
 	// Resources can be used. Their domains have been closed, and Open is nil.
 	Resources []uct.Resource
 	Dropped   []uct.Dropped
+	// Usage is [Context.Usage] with one worker and no endpoint.
+	Usage []uct.Usage
 }
 
 // Survey reports what a context and worker with these options would use, even
@@ -26,7 +29,7 @@ func Survey(o Options) (Inventory, error) {
 		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
 	}
 	w := newWorker(c, WorkerOptions{})
-	inventory := Inventory{Dropped: w.dropped}
+	inventory := Inventory{Dropped: w.dropped, Usage: c.Usage()}
 	for _, l := range w.locals {
 		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps, Domain: l.Domain})
 	}
@@ -61,6 +64,7 @@ func (c *Context) openTransports(transports []uct.Transport) error {
 	for _, t := range transports {
 		c.openTransport(t)
 	}
+	wireup.Spread(c.resources, c.job.localRank, c.job.distance)
 	c.warnOfMissingDevices()
 	return nil
 }
@@ -74,6 +78,7 @@ func (c *Context) openTransport(t uct.Transport) {
 	}
 	resources, dropped := t.Open(uct.Env{
 		Config: c.config, Log: c.log, Clock: c.clock, PeerTimeout: c.peerTimeout, Excluded: c.excluded,
+		RanksOnNode: c.job.ranksOnNode,
 	})
 	c.dropped = append(c.dropped, dropped...)
 	for _, r := range resources {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/ucs/job"
 	"github.com/ucxgo/ucxgo/ucs/log"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -33,6 +34,8 @@ type Options struct {
 	Logger *zap.Logger
 	// Clock, if not nil, replaces the system's for all timeouts.
 	Clock ucs.Clock
+	// Job, if not nil, replaces what [job.Read] finds with Config's environment.
+	Job *job.Job
 }
 
 const (

@@ -186,6 +186,7 @@ func (w *Worker) breathe(pace *spin.Pacer, worked bool) bool {
 	if woke {
 		runtime.Gosched()
 	}
+	pace.Crowded = w.context.job.crowded
 	more := pace.Step(worked)
 	w.mu.Lock()
 	return more

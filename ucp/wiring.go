@@ -150,6 +150,19 @@ func (l *lane) openPaired() (wire.Entry, error) {
 	return entry, l.attach(conn)
 }
 
+// openAffordable is openPaired, unless the rank had better fall back on another lane.
+func (l *lane) openAffordable(fallback bool) (wire.Entry, error) {
+	if err := l.endpoint.worker.context.job.affords(l.local); fallback && err != nil {
+		return wire.Entry{}, err
+	}
+	return l.openPaired()
+}
+
+// fitText gives m as much of text as a message on the lane has room for.
+func (l *lane) fitText(m *wire.Wireup, text string) {
+	m.Text = text[:min(len(text), max(l.conn.MaxMessage()-len(m.Append(nil)), 0))]
+}
+
 func (l *lane) connectPaired(peer *wire.Entry) error {
 	address := uct.Address{Device: peer.Device, Interface: peer.Interface}
 	if err := l.local.Reachable(address); err != nil {

@@ -15,6 +15,14 @@ type Caps struct {
 	// transport of the same name. Otherwise C peers never see the resource.
 	UCXWire bool
 
+	// Adapter is set if the ranks on a node should spread over such devices.
+	// NUMANode is where the device is attached, or nil if that is unknown.
+	Adapter  bool
+	NUMANode *int
+	// EndpointUses is the [Usage.Kind] of which each endpoint takes one from a
+	// [Limited] domain, or is empty.
+	EndpointUses string
+
 	// Message is the cost of [Endpoint.Send].
 	Message Cost
 	// ZeroCopySend is set if the endpoints are [ZeroCopySender]s.

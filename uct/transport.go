@@ -57,6 +57,8 @@ type Env struct {
 	// such as "mlx5_0:1", or returns nil. The device is empty for a transport
 	// that stays within the host. Open reports what is excluded as [Dropped].
 	Excluded func(name, device string) error
+	// RanksOnNode is how many processes share the devices, or 0 if unknown.
+	RanksOnNode int
 }
 
 // Resource is one protocol on one device.

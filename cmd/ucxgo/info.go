@@ -19,21 +19,26 @@ func defineInfo(flags *pflag.FlagSet) action {
 	settings := flags.BoolP("config", "c", false, "print the settings")
 	full := flags.BoolP("full", "f", false, "print the settings with help, inheritance and each value's source")
 	devices := flags.BoolP("devices", "d", false, "print the transports, and why any were dropped")
-	asJSON := flags.Bool("json", false, "print -d as JSON")
+	showJob := flags.Bool("job", false, "print this process's place in its job, and its share of the node")
+	asJSON := flags.Bool("json", false, "print -d or --job as JSON")
 	snapshot := flags.Bool("snapshot", false, "print the RDMA devices as a host description, for --mock and ibmock")
 	var mock string
 	defineMock(flags, &mock)
 	return func(_ string, stdout, stderr io.Writer) error {
 		showSettings := *settings || *full
 		switch {
+		case *showJob && (showSettings || *devices || *snapshot):
+			return usageError{errors.New("--job does not go with -c, -f, -d or --snapshot")}
+		case *showJob:
+			return onMachine(mock, func(m machine) error { return printJob(m.options(ucp.Options{}), *asJSON, stdout) })
 		case *snapshot && (showSettings || *devices):
 			return usageError{errors.New("--snapshot does not go with -c, -f or -d")}
 		case *snapshot:
 			return onMachine(mock, func(m machine) error { return printSnapshot(m, stdout) })
 		case *asJSON && (showSettings || !*devices):
-			return usageError{errors.New("--json goes with -d alone")}
+			return usageError{errors.New("--json goes with -d alone, or with --job")}
 		case !showSettings && !*devices:
-			return usageError{errors.New("say what to show: -c for the settings, -d for the transports")}
+			return usageError{errors.New("say what to show: -c for the settings, -d for the transports, --job for the job")}
 		}
 		if *devices {
 			stderr = io.Discard // the survey logs the same warnings

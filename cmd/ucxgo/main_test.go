@@ -76,7 +76,7 @@ type process struct {
 func start(t *testing.T, line string) *process {
 	t.Helper()
 	words := strings.Fields(line)
-	first := slices.IndexFunc(append(words, ""), func(w string) bool { return !strings.HasPrefix(w, "UCX_") })
+	first := slices.IndexFunc(append(words, ""), func(w string) bool { return !strings.Contains(w, "=") })
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, words[first:]...)}
 	p.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, words[:first]...)

@@ -15,14 +15,15 @@ type Credentials struct {
 	// ProtectionTag and Cookie are those of Gemini and Aries.
 	ProtectionTag *uint8
 	Cookie        *uint32
-	// VNIs are Slingshot's virtual networks, at most 16.
+	// VNIs are Slingshot's virtual networks, at most [MaxVNIs].
 	VNIs []uint16
 }
 
 const (
 	// ccmFile is written for a job in cluster compatibility mode.
 	ccmFile = "/tmp/ccm_alps_info"
-	maxVNIs = 16
+	// MaxVNIs is the most that [Credentials] hold.
+	MaxVNIs = 16
 )
 
 func (s *source) ccmCredentials() Credentials {
@@ -71,8 +72,8 @@ func (s *source) credentials(c Credentials) Credentials {
 		}
 	}
 	vnis := s.secrets("SLINGSHOT_VNIS", ",", math.MaxUint16)
-	if len(vnis) > maxVNIs {
-		s.bad("SLINGSHOT_VNIS", fmt.Errorf("expected at most %d VNIs", maxVNIs))
+	if len(vnis) > MaxVNIs {
+		s.bad("SLINGSHOT_VNIS", fmt.Errorf("expected at most %d VNIs", MaxVNIs))
 		return c
 	}
 	for _, vni := range vnis {

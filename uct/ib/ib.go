@@ -164,6 +164,7 @@ func (s *search) add(port *adapter.Port, p *Protocol) error {
 	if err != nil {
 		return err
 	}
+	caps.Adapter, caps.NUMANode = true, port.Device.NUMANode()
 	port.Views = append(port.Views, view)
 	s.resources = append(s.resources, uct.Resource{
 		Name: p.Name, Device: port.Name, Caps: caps, Domain: port.Device,

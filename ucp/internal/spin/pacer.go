@@ -18,7 +18,12 @@ const (
 )
 
 // Pacer counts the polls of one wait. It reads no clock.
-type Pacer struct{ idle, busy int }
+type Pacer struct {
+	// Crowded makes it give up at the first idle poll: others need the CPU.
+	Crowded bool
+
+	idle, busy int
+}
 
 // Step follows each poll. It returns false when it is time to sleep.
 func (p *Pacer) Step(worked bool) bool {
@@ -28,6 +33,10 @@ func (p *Pacer) Step(worked bool) bool {
 			runtime.Gosched()
 		}
 		return true
+	}
+	if p.Crowded {
+		runtime.Gosched()
+		return false
 	}
 	if p.idle++; p.idle%burst != 0 {
 		pause()

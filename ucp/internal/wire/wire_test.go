@@ -65,7 +65,7 @@ func sampleWireup() *Wireup {
 			{Name: 1, Domain: 2, Device: []byte{1}, Interface: []byte{2}},
 			{Name: 2, Domain: 2, Device: []byte{1}, Interface: []byte{}, Endpoints: []LaneAddress{{1, []byte{4, 5}}}},
 		},
-	}}
+	}, Credentials: []byte{1, 2, 3, 4}, Fallback: true, Text: "why"}
 }
 
 func sampleKey() *Key {

@@ -35,7 +35,10 @@ type Wireup struct {
 	Context uint64 // Request
 	Targets []byte // Request: for each lane, its entry in the responder's address
 	Lanes   uint32 // Reply: the lanes accepted. Ack: the lanes kept
-	Text    string // Reply: why the others were not
+	Text    string // Reply: why the others were not. Request: why a paired lane is missing
+
+	Credentials []byte // Request: digests of the sender's RDMA credentials
+	Fallback    bool   // Request: the first lane may carry messages
 }
 
 // Append encodes the message.
@@ -44,7 +47,8 @@ func (m *Wireup) Append(b []byte) []byte {
 	b = le.AppendUint32(append(head.Append(b), Version), m.Window)
 	switch m.Step {
 	case Request:
-		return appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
+		b = appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
+		return appendCounted(append(appendCounted(b, m.Credentials), flag(m.Fallback, 1)), []byte(clip(m.Text)))
 	case Reply:
 		return append(le.AppendUint32(append(b, m.Proof[:]...), m.Lanes), clip(m.Text)...)
 	default:
@@ -65,6 +69,7 @@ func ParseWireup(b []byte) (*Wireup, error) {
 	case Request:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 		m.Context, m.Targets = r.u64(), r.counted()
+		m.Credentials, m.Fallback, m.Text = r.counted(), r.u8()&1 != 0, clip(string(r.counted()))
 	case Reply:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 		m.Lanes, m.Text = r.u32(), clip(string(r.rest))

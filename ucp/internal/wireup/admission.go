@@ -18,6 +18,7 @@ type Role byte
 const (
 	Initiator Role = iota
 	Responder
+	credentialKey // its proof is never sent
 )
 
 // Admission is what both sides of one wireup know. Worker and Nonce are indexed

@@ -59,13 +59,13 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	if err := i.ready(); err != nil {
 		return nil, err
 	}
-	qp, err := i.view.CreateQP(verbs.QPInit{
+	op := fmt.Sprintf("create an RC QP on %s for %d requests of %d inline bytes", i.view.Port.Name, i.depth, i.inline)
+	qp, err := i.view.CreateQP(op, verbs.QPInit{
 		Type: verbs.RC, SendCQ: i.poller.CQ, RecvCQ: i.poller.CQ, SRQ: i.rx.srq,
 		QPLimits: verbs.QPLimits{Sends: i.depth, Inline: i.inline}, InlineResponse: i.inlineResponse,
 	})
 	if err != nil {
-		return nil, adapter.Limit(fmt.Sprintf("create an RC QP on %s for %d requests of %d inline bytes",
-			i.view.Port.Name, i.depth, i.inline), err)
+		return nil, err
 	}
 	i.inline = min(i.inline, qp.Limits().Inline) // spares the next QP the search
 	e := &endpoint{
@@ -240,7 +240,7 @@ func (e *endpoint) sweep() {
 }
 
 func (e *endpoint) destroy() error {
-	err := e.qp.Close()
+	err := e.iface.view.CloseQP(e.qp)
 	delete(e.iface.endpoints, e.number)
 	e.qp, e.iface.rx.recent = nil, nil
 	if err != nil {

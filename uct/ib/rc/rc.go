@@ -53,7 +53,7 @@ func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 			Max: t.maxTransfer, NeedsKey: true, MaxCopy: t.maxCopy, Posted: true,
 			Register: uct.Cost{Overhead: 16 * time.Microsecond, Bandwidth: 16e9}, // UCX's estimate
 		},
-		DeviceAtomics: attr.Atomics,
+		DeviceAtomics: attr.Atomics, EndpointUses: adapter.QueuePairs,
 	}
 	if attr.Atomics {
 		caps.Atomic64 = 1<<uct.AtomicAdd | 1<<uct.AtomicCompareSwap

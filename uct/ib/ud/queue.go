@@ -77,12 +77,12 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	if q.poller, err = v.NewPoller(2*(sends+q.receives), pollBatch, i.params.Wake); err != nil {
 		return err
 	}
-	qp, err := v.CreateQP(verbs.QPInit{
+	qp, err := v.CreateQP("create a UD queue pair on "+v.Port.Name, verbs.QPInit{
 		Type: verbs.UD, SendCQ: q.poller.CQ, RecvCQ: q.poller.CQ,
 		QPLimits: verbs.QPLimits{Sends: sends, Receives: q.receives, Inline: int(adapter.InlineKey.Via(table).Get(cfg))},
 	})
 	if err != nil {
-		return adapter.Limit("create a UD queue pair on "+v.Port.Name, err)
+		return err
 	}
 	q.qp, q.number, q.inline = qp, qp.Number(), qp.Limits().Inline
 	q.stopWatch = v.Device.Watch(func(e verbs.Event) {
@@ -275,7 +275,7 @@ func (q *queue) repair() {
 func (q *queue) close() (err error) {
 	if q.qp != nil {
 		q.stopWatch()
-		err = q.qp.Close()
+		err = q.iface.view.CloseQP(q.qp)
 	}
 	q.completeBefore(q.staged)
 	return errors.Join(err, q.poller.Close(), q.sendBuffers.Close(), q.receiveBuffers.Close())

@@ -8,6 +8,7 @@ type Poller struct {
 	// CQ is for [verbs.QPInit]. Poll and arm it only through the Poller.
 	CQ verbs.CQ
 
+	share *share // nil once closed
 	batch []verbs.Completion
 	held  int   // completions that Arm found
 	err   error // what Arm met
@@ -15,11 +16,15 @@ type Poller struct {
 
 // NewPoller makes a completion queue that calls wake once after each Arm.
 func (v *View) NewPoller(entries, batch int, wake func()) (*Poller, error) {
+	share := v.Device.cqs
+	if err := share.take(); err != nil {
+		return nil, err
+	}
 	cq, err := v.Queues.CreateCQ(entries, wake)
 	if err != nil {
-		return nil, Limit("create a completion queue on "+v.Port.Name, err)
+		return nil, share.refused("create a completion queue on "+v.Port.Name, err)
 	}
-	return &Poller{CQ: cq, batch: make([]verbs.Completion, batch)}, nil
+	return &Poller{CQ: cq, share: share, batch: make([]verbs.Completion, batch)}, nil
 }
 
 // Poll returns the next completions, which are valid until the next Poll or Arm.
@@ -48,8 +53,13 @@ func (p *Poller) Arm() bool {
 
 // Close closes the queue, after its QPs. A nil Poller is left alone.
 func (p *Poller) Close() error {
-	if p == nil {
+	if p == nil || p.share == nil {
 		return nil
 	}
-	return p.CQ.Close()
+	err := p.CQ.Close()
+	if err == nil {
+		p.share.giveBack()
+		p.share = nil
+	}
+	return err
 }
