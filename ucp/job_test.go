@@ -21,7 +21,7 @@ import (
 
 // rankOptions keeps to one RC and one UD, unless env says otherwise.
 func rankOptions(env string) ucp.Options {
-	return options(false, strings.Fields("UCX_TLS=rc_verbs,ud_verbs "+env)...)
+	return options(false, strings.Fields("UCX_TLS=rc_verbs,ud_verbs UCX_IB_RX_QUEUE_LEN=256 "+env)...)
 }
 
 func messageLane(t *testing.T, ep *ucp.Endpoint) string {
@@ -124,8 +124,6 @@ func TestRMAIsEmulatedOnceRCIsOut(t *testing.T) {
 	require.NoError(t, remote.Put(t.Context(), 0, []byte("12345678")))
 	require.EqualValues(t, 1, a.Worker.Stats().EmulatedOps)
 
-	_, err := a.Context.NewWorker(ucp.WorkerOptions{})
-	require.NoError(t, err, "RC makes its queues later")
 	plan, err := remote.Explain(ucp.OpPut, make([]byte, 8))
 	require.NoError(t, err)
 	require.Contains(t, fmt.Sprint(plan.RuledOut), "completion queues of mlx5_0: limit 8, share 1, used 1")
@@ -232,4 +230,28 @@ func TestCrowdedRanksDoNotSpin(t *testing.T) {
 		require.NoError(t, ep.SendTag(t.Context(), 1, []byte("awake")))
 		require.NoError(t, ep.Flush(t.Context()))
 	}
+}
+
+func TestAListenersEndpointKnowsWhyRCIsOut(t *testing.T) {
+	f := smallDevice(t, ibmock.Limits{MaxQP: 4})
+	client, server := f.NewNode(rankOptions("UCX_NUM_PPN=4")), f.NewNode(rankOptions(""))
+	listener, err := server.Worker.Listen("127.0.0.1:0")
+	require.NoError(t, err)
+	_, err = client.Worker.Dial(t.Context(), listener.Addr().String())
+	require.NoError(t, err)
+	ep, err := listener.Accept(t.Context())
+	require.NoError(t, err)
+	err = server.Import(ep, client.Alloc(8, ucp.RemoteRead)).Get(t.Context(), 0, make([]byte, 8))
+	require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+	require.ErrorContains(t, err, "limit 4, share 1, used 1")
+}
+
+func TestOthersMayHaveUsedTheDeviceUp(t *testing.T) {
+	n := smallDevice(t, ibmock.Limits{MaxQP: 1}).NewNode(rankOptions(""))
+	o := rankOptions("")
+	o.Transports = []uct.Transport{ucp.RDMATransport(n.Host)}
+	inventory, err := ucp.Survey(o)
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(inventory.Dropped), "queue pairs of mlx5_0: limit 1, share 1, used 0")
+	require.Zero(t, inventory.Usage[1].Used, "the completion queue was given back")
 }
