@@ -231,13 +231,15 @@ func (k *channel) fail(err error) {
 		if e.err != nil || out.closed || !slices.Contains(out.channels, k) {
 			continue
 		}
-		if out.chosen || e.paired.nameless {
+		if out.chosen || e.wiring == nil && len(out.channels) == 1 {
 			e.failSoon(e.messages.peerFailed(err))
 			continue
 		}
 		out.channels = slices.DeleteFunc(out.channels, func(other *channel) bool { return other == k })
-		e.noteAbsent(k.local, err)
-		e.dialNextC()
+		if e.wiring != nil {
+			e.noteAbsent(k.local, err)
+			e.dialNextC()
+		}
 	}
 }
 

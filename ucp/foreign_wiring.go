@@ -304,7 +304,9 @@ func (e *Endpoint) establishC() {
 		return
 	}
 	e.established()
-	e.reroute()
+	if e.reroute(); e.mail != nil && e.mail.paused {
+		e.pause(true)
+	}
 	e.schedule()
 }
 

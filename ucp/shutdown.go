@@ -67,10 +67,14 @@ func (e *Endpoint) owes() bool {
 }
 
 func (e *Endpoint) sayGoodbye() bool {
-	if !e.started.empty() || e.foreign || e.mail != nil && !e.mail.exchanges.empty() {
+	if !e.started.empty() || e.mail != nil && !e.mail.exchanges.empty() {
 		return false
 	}
-	e.messages.control(wire.Control{Kind: wire.Goodbye})
+	if !e.foreign {
+		e.messages.control(wire.Control{Kind: wire.Goodbye})
+	} else if e.paired == nil || e.paired.nameless || e.mail == nil { // else C may still wait for a receipt
+		return false
+	}
 	e.unseen |= 1 << e.messages.index
 	return true
 }

@@ -97,6 +97,12 @@ func everyWiring(t *testing.T, n network, count int) {
 
 func TestAddress(t *testing.T) {
 	t.Run("Loopback", func(t *testing.T) { everyWiring(t, loopback, 1) })
+	t.Run("AddressVersion2", func(t *testing.T) {
+		n := loopback
+		n.cEnv, n.largest = []string{"UCX_ADDRESS_VERSION=v2"}, 20000
+		byAddress(t, n, goFirst, ucp.CErrorModeNone, 1)
+		byAddress(t, n, cAlone, ucp.CErrorModePeer, 1)
+	})
 	for name, build := range map[string]func(*testing.T) network{
 		"SharedDevices": sameHost,
 		"TwoLinks":      func(t *testing.T) network { return remoteHost(t, 2) },
