@@ -60,6 +60,9 @@ func (e *Endpoint) teardown() {
 	if e.introduced != nil {
 		e.introduced.close()
 	}
+	if e.paired != nil {
+		e.keepLanes()
+	}
 	// The buffers are free only when the lanes are closed.
 	for _, l := range e.lanes {
 		l.close()

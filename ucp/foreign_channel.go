@@ -98,6 +98,31 @@ func (k *channel) join(e *Endpoint) {
 	}
 }
 
+// keepLanes turns the paired lanes of a closed endpoint into channels, so that they
+// stay as long as those. That is safe only if no operation is left on them.
+func (e *Endpoint) keepLanes() {
+	if !errors.Is(e.err, ucs.ErrClosed) || e.wiring != nil || !e.started.empty() || e.mail != nil && !e.mail.exchanges.empty() {
+		return
+	}
+	for _, l := range e.lanes {
+		if l != nil && l.conn != nil && l.local.Caps.Paired {
+			k := &channel{worker: e.worker, local: l.local, conn: l.conn}
+			k.open()
+			k.name(e)
+			l.conn, e.paired.kept = nil, k
+		}
+	}
+}
+
+// answerLate tells C, once, that it has sent to an endpoint that is gone.
+func (k *channel) answerLate() {
+	if e := k.source; k.named && e.peerID != 0 {
+		to := e.peerID
+		e.peerID = 0
+		k.worker.later(func() { k.sayRemoved(e.id, to) })
+	}
+}
+
 // leave follows the end of e. After a Close the channel stays for a while, since C's
 // own close fails unless its flush is answered.
 func (k *channel) leave(e *Endpoint) {
@@ -171,9 +196,8 @@ func (k *channel) Receive(id uint8, data []byte) {
 	}
 	if e.err == nil || e.lingering() {
 		e.receiveFromC(id, data)
-	} else if to := e.peerID; k.named && to != 0 {
-		e.peerID = 0 // once is enough
-		k.worker.later(func() { k.sayRemoved(e.id, to) })
+	} else {
+		k.answerLate()
 	}
 }
 

@@ -51,6 +51,7 @@ type pairing struct {
 	nameless bool // no wireup has said who the peer is
 	outlet   *outlet
 	channels []*channel
+	kept     *channel // a paired lane that has outlived the endpoint
 }
 
 func (w *Worker) admitC(mode CErrorMode) {

@@ -76,6 +76,9 @@ func (l *lane) Receive(id uint8, data []byte) {
 	race.Sync()
 	switch e := l.endpoint; {
 	case e.err != nil && !e.lingering():
+		if e.paired != nil && e.paired.kept != nil {
+			e.paired.kept.answerLate()
+		}
 	case e.paired != nil:
 		e.receivePaired(id, data)
 	case e.introduced != nil && e.wiring != nil:

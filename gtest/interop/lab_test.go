@@ -26,7 +26,7 @@ func lab(t *testing.T, transport, goDevices, cDevices string) network {
 
 func TestLabUD(t *testing.T) {
 	n := lab(t, "ud_verbs", "rxe0:1", "rxe1:1")
-	byAddress(t, n, goFirst, ucp.CErrorModeNone, 2)
+	byAddress(t, n, goFirst, ucp.CErrorModeNone, 1)
 	byAddress(t, n, cFirst, ucp.CErrorModePeer, 1)
 }
 

@@ -48,7 +48,7 @@ func start(t *testing.T, n network, command ...string) *cPeer {
 	}
 	out, err := os.Create(filepath.Join(p.dir, "output"))
 	require.NoError(t, err)
-	defer out.Close()
+	defer func() { require.NoError(t, out.Close()) }()
 	p.cmd = exec.CommandContext(ctx, words[0], words[1:]...)
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH")}, n.cEnv...), out, out
 	require.NoError(t, p.cmd.Start())
