@@ -48,7 +48,7 @@ func TestLabDoctor(t *testing.T) {
 		change(t, scope+"1", scope+strings.TrimSpace(run(t, "sysctl -n kernel.yama.ptrace_scope")))
 		public := filepath.Join("/dev/shm", "ucxgo") // the user may not get into the work tree
 		change(t, "cp "+ucxgo+" "+public, "rm "+public)
-		out := ailing(t, asUser+"UCX_TLS=cma,ud_verbs "+onRxe0+" "+public+" doctor")
+		out := ailing(t, asUser+"UCX_TLS=cma,rc_verbs,ud_verbs "+onRxe0+" "+public+" doctor")
 		require.Regexp(t, `FAIL +rxe0:1 +locked memory: .*\n +fix: .ulimit -l. is 8192 KiB`, out)
 		require.Regexp(t, `FAIL +cma/memory +cma permission: `, out)
 		require.Contains(t, run(t, asUser+"UCX_TLS=cma UCX_CMA_ALLOW_PTRACE=y "+public+" doctor"), "healthy")

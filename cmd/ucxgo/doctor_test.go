@@ -54,7 +54,7 @@ func TestDoctorOnEverySampleHost(t *testing.T) {
 		"one-device-denied":    `FAIL +mlx5_0 +device node: .*\n +fix: .*/dev/infiniband.*\nok +` + both("mlx5_1:1", "3"),
 		"roce":                 `rc_mlx5/mlx5_0:1` + native + `.*\nok +ud_mlx5/mlx5_0:1` + emulated,
 		"roce-v1-vlan":         both("mlx4_0:1", "1"),
-		"unspecified-link":     `note +efa_0:1 +no rc_verbs.*\nok +ud_verbs/efa_0:1` + emulated,
+		"unspecified-link":     `pkey index 0\nnote +efa_0:1 +no rc_verbs.*\nok +ud_verbs/efa_0:1` + emulated,
 		"visible-foreign-gids": both("rxe0:1", "4"),
 	}
 	files, err := filepath.Glob(sampleHosts + "*.json")

@@ -177,12 +177,16 @@ func (e *exam) checkPort(name string, state verbs.PortState) *fault {
 	if len(port.Warnings) > 0 {
 		return advised("service level", port.Warnings[0], "remove the setting")
 	}
-	if err := e.lockMemory(name); err != nil {
-		return advised("locked memory", err.Error(), raiseLimit)
-	}
 	gid := port.GIDs[slices.IndexFunc(port.GIDs, func(g ib.GID) bool { return g.Index == port.GIDIndex })]
-	e.pass(name, fmt.Sprintf("active, GID %s at index %d, pkey index %d, can lock %d MiB",
-		gid.GID, gid.Index, port.PKeyIndex, lockedProbe>>20))
+	facts := fmt.Sprintf("active, GID %s at index %d, pkey index %d", gid.GID, gid.Index, port.PKeyIndex)
+	// Without RMA, a program's memory is never registered with the device.
+	if slices.ContainsFunc(e.inventory.Resources, func(r uct.Resource) bool { return r.Device == name && r.Caps.HasRMA() }) {
+		if err := e.lockMemory(name); err != nil {
+			return advised("locked memory", err.Error(), raiseLimit)
+		}
+		facts += fmt.Sprintf(", can lock %d MiB", lockedProbe>>20)
+	}
+	e.pass(name, facts)
 	for _, text := range unsupported {
 		e.note(name, text)
 	}
