@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/ucxgo/ucxgo/ucp"
 )
@@ -52,7 +54,7 @@ func fill(block []byte, from, to int) []byte {
 // another, so they may exit in any order.
 func (t *team) finish(ctx context.Context, block int, stdout io.Writer) error {
 	blocks := map[string]int{} // by transport
-	for _, ep := range slices.Concat(t.peers[:t.rank], t.peers[t.rank+1:]) {
+	for _, ep := range t.others() {
 		plan, err := ep.ExplainSend(nil)
 		if err != nil {
 			return err
@@ -89,3 +91,17 @@ func (t *team) finish(ctx context.Context, block int, stdout io.Writer) error {
 	_, err := fmt.Fprintln(stdout, strings.Join(summary, ", "))
 	return err
 }
+
+// leave follows finish. A peer that has exited cannot repeat a lost
+// acknowledgement, so the wait for one is short and its end is no error.
+func (t *team) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, ep := range t.others() {
+		closing.Go(func() { _ = ep.Shutdown(ctx) })
+	}
+	closing.Wait()
+}
+
+func (t *team) others() []*ucp.Endpoint { return slices.Concat(t.peers[:t.rank], t.peers[t.rank+1:]) }

@@ -86,5 +86,6 @@ func run(ctx context.Context, o ucp.Options, root string, block uint, stdout io.
 	if err != nil {
 		return fmt.Errorf("rank %d: %w", t.rank, err)
 	}
+	t.leave(ctx)
 	return nil
 }
