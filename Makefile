@@ -78,7 +78,7 @@ test-rdma:
 
 # Needs iproute2, and root or user namespaces.
 test-netns:
-	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./uct/tcp
+	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./uct/tcp ./gtest/confined
 
 # Needs a C compiler, C UCX installed under UCX, iproute2, user namespaces and scripts/rdma-lab --setup.
 test-interop: export CGO_ENABLED = 1

@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,7 @@ func isRejection(err error) bool { return errors.Is(err, ucs.ErrRejected) }
 // not answered yet.
 func (e *Endpoint) dialNext() {
 	x := e.wiring
-	for len(x.plan.Dialable) > 0 {
+	for len(x.plan.Dialable) > 0 && e.err == nil {
 		pair := x.plan.Dialable[0]
 		x.plan.Dialable = x.plan.Dialable[1:]
 		l := e.newLane(0, pair)
@@ -116,7 +117,12 @@ func (e *Endpoint) hurry() {
 // unreachable gives every path's reason, and matches the statuses of the last.
 func (e *Endpoint) unreachable() error {
 	text := strings.Join(e.reasons(), "; ")
-	return &causedError{fmt.Errorf("%w: %s", ucs.ErrUnreachable, text), e.wiring.failure}
+	return &causedError{fmt.Errorf("%w: %s", ucs.ErrUnreachable, text), errors.Join(e.wiring.failure, e.shortage())}
+}
+
+// shortage returns the limit that has cost the endpoint a lane, if one has.
+func (e *Endpoint) shortage() error {
+	return cmp.Or(e.limit, droppedFor(e.worker.dropped, ucs.ErrLimit))
 }
 
 // reasons says why the endpoint has no other lanes.
@@ -266,7 +272,7 @@ func (e *Endpoint) onJoined(l *lane, m *wire.Control) bool {
 // lane, and closes those that have no use.
 func (e *Endpoint) joined(settled *lane) {
 	x := e.wiring
-	if x.joining &^= 1 << settled.index; x.joining != 0 {
+	if x.joining &^= 1 << settled.index; x.joining != 0 || e.err != nil {
 		return
 	}
 	for i, l := range e.lanes {

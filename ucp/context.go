@@ -63,11 +63,13 @@ type Context struct {
 // dropped; it is an error only if nothing is left.
 func NewContext(o Options) (*Context, error) {
 	c, err := openContext(&o)
-	if err == nil && len(c.resources) == 0 {
-		err = errors.Join(noTransport(c.dropped), c.Close())
+	if err == nil {
+		if err = c.checkOpened(len(c.resources), c.dropped); err != nil {
+			err = errors.Join(err, c.Close())
+		}
 	}
 	if err != nil {
-		return nil, &ucs.OpError{Op: "new context", Err: err}
+		return nil, &ucs.OpError{Op: "new context", Err: mmap.Descriptors("open", err)}
 	}
 	return c, nil
 }

@@ -32,6 +32,7 @@ type Endpoint struct {
 	messages *lane
 	several  bool     // more than one lane is open
 	absent   []string // why there are no other lanes
+	limit    error    // one of those reasons, if it is a limit of ours
 	closing  bool
 	err      error
 	linger   int // polls left in which a failed endpoint still receives

@@ -98,6 +98,12 @@ func (e *Endpoint) peerRegion(packed []byte) *Remote {
 	return r
 }
 
+// forget lets the next message try the import again.
+func (c *regionCache) forget(r *Remote) {
+	delete(c.byBase, r.base)
+	c.oldest = slices.DeleteFunc(c.oldest, func(other *Remote) bool { return other == r })
+}
+
 func (c *regionCache) add(r *Remote) {
 	excess := len(c.oldest) + 1 - maxCachedRegions
 	c.oldest = slices.DeleteFunc(c.oldest, func(old *Remote) bool {

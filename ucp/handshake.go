@@ -56,7 +56,7 @@ func (w *Worker) dial(ctx context.Context, address string) (*Endpoint, error) {
 	defer stop()
 	socket, err := new(net.Dialer).DialContext(bounded, "tcp", address)
 	if err != nil {
-		return nil, w.interruption(ctx, bounded, fmt.Errorf("%w: %w", ucs.ErrUnreachable, err))
+		return nil, w.interruption(ctx, bounded, w.socketError(ucs.ErrUnreachable, err))
 	}
 	return w.shakeHands(ctx, socket.(*net.TCPConn), (*handshake).call)
 }

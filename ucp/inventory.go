@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -165,5 +168,34 @@ func describeDropped(dropped []uct.Dropped) []string {
 
 func noTransport(dropped []uct.Dropped) error {
 	reasons := strings.Join(describeDropped(dropped), "; ")
-	return fmt.Errorf("%w: no transport is usable (%s)", ucs.ErrUnsupported, reasons)
+	status := ucs.ErrUnsupported
+	if droppedFor(dropped, ucs.ErrLimit) != nil {
+		status = ucs.ErrLimit
+	}
+	return fmt.Errorf("%w: no transport is usable (%s)", status, reasons)
+}
+
+// droppedFor returns the first reason that matches a status, or nil.
+func droppedFor(dropped []uct.Dropped, status error) error {
+	for _, d := range dropped {
+		if err := mmap.Descriptors("open", d.Reason); errors.Is(err, status) {
+			return fmt.Errorf("%s: %w", strings.TrimSuffix(d.Name+"/"+d.Device, "/"), err)
+		}
+	}
+	return nil
+}
+
+// checkOpened says why a context or worker cannot do with the resources that
+// opened. One that lacked descriptors would keep its worse paths for good.
+func (c *Context) checkOpened(opened int, dropped []uct.Dropped) error {
+	if err := droppedFor(dropped, mmap.ErrExhausted); err != nil {
+		return err
+	}
+	if opened == 0 {
+		return noTransport(dropped)
+	}
+	if err := droppedFor(dropped, ucs.ErrLimit); err != nil {
+		c.log.Warn("going on without a device", zap.Error(err))
+	}
+	return nil
 }

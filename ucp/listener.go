@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -60,6 +61,9 @@ func (w *Worker) Listen(address string) (*Listener, error) {
 func (w *Worker) socketError(status, err error) error {
 	if w.life.Err() != nil {
 		return ucs.ErrClosed
+	}
+	if err := mmap.Limit("open a socket", err); errors.Is(err, ucs.ErrLimit) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", status, err)
 }
@@ -112,7 +116,7 @@ func (l streamListener) Accept() (net.Conn, error) {
 
 // serve leaves connections with the kernel while the backlog is full.
 func (l *Listener) serve() {
-	for {
+	for warned := false; ; {
 		select {
 		case l.backlog <- struct{}{}:
 		case <-l.life.Done():
@@ -120,13 +124,17 @@ func (l *Listener) serve() {
 		}
 		socket, err := l.socket.AcceptTCP()
 		if err == nil {
+			warned = false
 			l.running.Go(func() { l.attend(socket) })
 			continue
 		}
 		if <-l.backlog; l.life.Err() != nil {
 			return
 		}
-		l.worker.context.log.Warn("accepting a connection", zap.Stringer("listener", l.Addr()), zap.Error(err))
+		if !warned {
+			warned = true
+			l.worker.context.log.Warn("clients have to wait", zap.Stringer("listener", l.Addr()), zap.Error(mmap.Limit("accept", err)))
+		}
 		time.Sleep(acceptPause)
 	}
 }

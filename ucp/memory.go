@@ -56,7 +56,7 @@ func (c *Context) Alloc(size int, access Access) (*Memory, error) {
 	}
 	shared, err := mmap.Alloc(size, access&RemoteWrite != 0)
 	if err != nil {
-		return nil, &ucs.OpError{Op: "alloc", Err: err}
+		return nil, &ucs.OpError{Op: "alloc", Err: c.quarantine.Explain(err)}
 	}
 	m := &Memory{context: c, shared: shared, region: uct.Region{Data: shared.Data, Access: access, File: shared.File}}
 	return m.open("alloc")

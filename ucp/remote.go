@@ -138,6 +138,12 @@ func (r *Remote) endImport() {
 		case errors.Is(p.err, ucs.ErrAccess), errors.Is(p.err, ucs.ErrPeerFailed):
 			o.abandon(p.err)
 			return
+		case errors.Is(p.err, ucs.ErrLimit): // it may pass, and a worse path would stay
+			if r.cached {
+				r.endpoint.mail.regions.forget(r)
+			}
+			o.abandon(p.err)
+			return
 		case p.err == nil && r.endpoint.lanes[i].local.Caps.Mapped:
 			if m, ok := p.key.(uct.MappedKey); !ok || uint64(len(m.Mapping().Data)) < r.length {
 				p.err = errors.New("the transport did not map the region")

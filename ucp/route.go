@@ -127,8 +127,9 @@ func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []strin
 }
 
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {
-	return fmt.Errorf("%w for %d bytes: %s; %s", ucs.ErrNoZeroCopy, size,
+	err := fmt.Errorf("%w for %d bytes: %s; %s", ucs.ErrNoZeroCopy, size,
 		strings.Join(r.ruledOut(q, size, nil), "; "), r.endpoint.worker.context.emulationBan)
+	return &causedError{err, r.endpoint.shortage()}
 }
 
 // Plan says how an operation would travel. Its texts are for people.

@@ -1,10 +1,12 @@
 package ucp
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -191,7 +193,12 @@ func (e *Endpoint) dropLane(l *lane, why error) {
 
 func (e *Endpoint) noteAbsent(local *wireup.Local, why error) {
 	e.absent = append(e.absent, fmt.Sprintf("%s: %v", local, why))
-	e.wiring.failure = why
+	if e.wiring.failure = why; errors.Is(why, ucs.ErrLimit) {
+		e.limit = why
+	}
+	if e.wiring.plan != nil && errors.Is(why, mmap.ErrExhausted) { // or it would keep a worse path for good
+		e.fail(fmt.Errorf("%s: %w", local, why))
+	}
 }
 
 // loseLane handles a lane that fails during the wireup.

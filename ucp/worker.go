@@ -82,8 +82,10 @@ type Stats struct {
 // NewWorker opens an interface on each of the context's devices.
 func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
 	w, err := c.addWorker(o)
-	if err == nil && len(w.locals) == 0 {
-		err = errors.Join(noTransport(w.dropped), w.Close())
+	if err == nil {
+		if err = c.checkOpened(len(w.locals), w.dropped); err != nil {
+			err = errors.Join(err, w.Close())
+		}
 	}
 	if err != nil {
 		return nil, &ucs.OpError{Op: "new worker", Err: err}

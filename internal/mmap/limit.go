@@ -28,5 +28,18 @@ func Limit(op string, err error) error {
 	default:
 		return fmt.Errorf("%s: %w", op, err)
 	}
-	return fmt.Errorf("%s: %w: %s (%w)", op, ucs.ErrLimit, fix, err)
+	return fmt.Errorf("%s: %w: %s (%w)", op, ErrExhausted, fix, err)
+}
+
+// ErrExhausted is the [ucs.ErrLimit] of descriptors and address space. It says
+// nothing about a path, so it is no reason to settle for a worse one.
+var ErrExhausted = fmt.Errorf("%w", ucs.ErrLimit)
+
+// Descriptors is [Limit] for an error that may come from anywhere. It changes
+// only one that stems from a lack of descriptors, and does not say so yet.
+func Descriptors(op string, err error) error {
+	if !errors.Is(err, ErrExhausted) && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)) {
+		return Limit(op, err)
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package mmap
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -89,13 +90,38 @@ func (q *Quarantine) RetireWindow(w *Window) error {
 	q.freshBytes += len(span)
 	if q.backlogged() {
 		if q.releaseWindows(); q.backlogged() {
-			runtime.GC()
-			q.releaseWindows()
-			q.fresh, q.freshBytes = 0, 0
+			q.collect()
 		}
 	}
 	q.schedule()
 	return nil
+}
+
+func (q *Quarantine) collect() {
+	runtime.GC()
+	q.releaseWindows()
+	q.fresh, q.freshBytes = 0, 0
+}
+
+// Reclaim unmaps the windows that nobody uses, and reports whether there were any.
+func (q *Quarantine) Reclaim() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	before := len(q.windows)
+	if before > 0 {
+		q.collect()
+	}
+	return len(q.windows) < before
+}
+
+// Explain adds what closed memory still holds to an error about address space.
+func (q *Quarantine) Explain(err error) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.ownBytes == 0 || !errors.Is(err, unix.ENOMEM) {
+		return err
+	}
+	return fmt.Errorf("%w; closed regions keep %d bytes of address space for up to a minute", err, q.ownBytes)
 }
 
 func (q *Quarantine) backlogged() bool { return q.fresh > maxRanges || q.freshBytes > maxBytes }

@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,9 +36,15 @@ func CMA() uct.Transport {
 }
 
 func openCMA(env uct.Env) (uct.Resource, error) {
-	// An empty transfer touches no process, and fails only if the call is missing.
-	if _, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0); err != nil {
+	// An empty transfer touches no process, and fails only if the call is missing or filtered.
+	_, readErr := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
+	_, writeErr := unix.ProcessVMWritev(os.Getpid(), nil, nil, 0)
+	var filtered error
+	if err := cmp.Or(readErr, writeErr); errors.Is(err, unix.ENOSYS) {
 		return uct.Resource{}, fmt.Errorf("%w: the kernel or a seccomp filter refuses process_vm_readv: %w", ucs.ErrUnsupported, err)
+	} else if err != nil {
+		filtered = fmt.Errorf("%w: a seccomp filter refuses process_vm_readv or process_vm_writev (%w); "+
+			"allow them, in Docker with --cap-add SYS_PTRACE, or %s", ucs.ErrUnreachable, err, useAlloc)
 	}
 	if cmaAllowPtrace.Get(env.Config) {
 		// EINVAL means that there is no Yama to ask.
@@ -45,7 +52,7 @@ func openCMA(env uct.Env) (uct.Resource, error) {
 			return uct.Resource{}, fmt.Errorf("%s: %w", cmaAllowPtrace.Name(), err)
 		}
 	}
-	d := &cmaDomain{initiators: map[*link.Shared]bool{}}
+	d := &cmaDomain{filtered: filtered, initiators: map[*link.Shared]bool{}}
 	open, err := linkOpener(link.Config{
 		Name: "cma", Log: env.Log, RingSize: ring.MinSize,
 		Wrap: func(l *link.Link) link.Endpoint { return &cmaEndpoint{Link: l, domain: d} },
@@ -64,6 +71,7 @@ func openCMA(env uct.Env) (uct.Resource, error) {
 // always sees the other.
 type cmaDomain struct {
 	registry
+	filtered error // why we cannot initiate; peers still reach our regions
 
 	initiatorsMu sync.Mutex
 	initiators   map[*link.Shared]bool // peers that know an address: are they connected?

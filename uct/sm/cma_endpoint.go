@@ -29,6 +29,9 @@ func (e *cmaEndpoint) Disconnected() {
 }
 
 func (e *cmaEndpoint) Import(r uct.RemoteRegion, c uct.Completion) (uct.RemoteKey, bool, error) {
+	if e.domain.filtered != nil {
+		return nil, false, e.domain.filtered
+	}
 	k := &cmaKey{endpoint: e}
 	if err := k.start(e.Link, r, c, k.attach); err != nil {
 		return nil, false, err
@@ -126,7 +129,7 @@ func (k *cmaKey) move(local []byte, offset uint64, direction uct.Access) error {
 	case errors.Is(err, unix.EFAULT):
 		return fmt.Errorf("%w: the memory is unmapped or protected: %w", ucs.ErrAccess, err)
 	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf("%w: the kernel denies cma to process %d (%w); %s, or run both as one user and "+
+		return fmt.Errorf("%w: the kernel denies cma to process %d (%w); %s, or run both as one user in one user namespace and "+
 			"set %s=y for the owner or the sysctl kernel.yama.ptrace_scope to 0",
 			ucs.ErrUnreachable, e.pid, err, useAlloc, cmaAllowPtrace.Name())
 	}

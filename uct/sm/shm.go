@@ -118,8 +118,13 @@ func (k *shmKey) attach(g link.Grant) (err error) {
 		return k.endpoint.Fail(errors.New("it granted a region without its memory"))
 	}
 	guard := mmap.Guard{Table: g.Files[0], Index: g.Guard, Live: k.query.Key}
-	if k.window, err = mmap.MapWindow(g.Files[1], k.query.Length, k.query.Access&uct.RemoteWrite != 0, guard); err != nil {
-		return err
+	for {
+		k.window, err = mmap.MapWindow(g.Files[1], k.query.Length, k.query.Access&uct.RemoteWrite != 0, guard)
+		if err == nil {
+			break
+		} else if !errors.Is(err, mmap.ErrExhausted) || !k.endpoint.domain.quarantine.Reclaim() {
+			return err
+		}
 	}
 	k.endpoint.keys[k] = struct{}{}
 	return nil

@@ -67,6 +67,9 @@ func newHost(bootID string, namespace uint32) host {
 	return host{id | inNamespace, namespace}
 }
 
+// known reports whether h has a boot id.
+func (h host) known() bool { return h.id<<1 != 0 }
+
 // digest is never 0.
 func (h host) digest() uint64 { return max(h.id^uint64(h.namespace), 1) }
 
@@ -100,7 +103,9 @@ func (h host) parseDevice(b []byte) (netip.Addr, error) {
 	if len(rest) != 16 && (len(rest) != 12 || flags&flagNative != 0) { // UCX 1.22 sends 12
 		return netip.Addr{}, errAddress
 	}
-	if (host{le.Uint64(rest), le.Uint32(rest[8:])}) != h {
+	// Where /proc is masked only a dial tells, which names the interface unless that is C's.
+	peer := host{le.Uint64(rest), le.Uint32(rest[8:])}
+	if peer != h && (flags&flagNative == 0 || peer.known() && h.known()) {
 		return netip.Addr{}, errors.New("the peer's loopback is on another host or in another network namespace")
 	}
 	return loopback(v4), nil

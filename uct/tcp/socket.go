@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -35,10 +36,10 @@ func addrPort(sa unix.Sockaddr) netip.AddrPort {
 // setupError gives a status to an error from making a socket or connection.
 func setupError(what string, err error) error {
 	switch {
-	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
-		return fmt.Errorf("%w: %s: %w; raise ulimit -n", ucs.ErrLimit, what, err)
-	case errors.Is(err, unix.ENOMEM), errors.Is(err, unix.ENOBUFS), errors.Is(err, unix.ENOSPC):
-		return fmt.Errorf("%w: %s: %w", ucs.ErrLimit, what, err)
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOMEM), errors.Is(err, unix.ENOBUFS):
+		return mmap.Limit(what, err)
+	case errors.Is(err, unix.ENOSPC):
+		return fmt.Errorf("%w: %s: %w; raise the sysctl fs.epoll.max_user_watches", mmap.ErrExhausted, what, err)
 	}
 	return fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, what, err)
 }

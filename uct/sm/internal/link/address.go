@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -21,26 +23,31 @@ const (
 
 // Host is a device address: the kernel's boot id and the network namespace,
 // which together bound the reach of an abstract socket. Host names prove nothing.
+// A part that /proc does not show is zero, and then only dialing tells.
 type Host [bootIDSize + 8]byte
 
 // ThisHost identifies where this process runs.
 func ThisHost() (Host, error) {
 	var h Host
 	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return h, fmt.Errorf("cannot identify this host; is /proc mounted? %w", err)
+	if err := mmap.Limit("identify this host", err); errors.Is(err, ucs.ErrLimit) {
+		return h, err
 	}
 	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(string(text)), "-", ""))
-	if err != nil || len(id) != bootIDSize {
-		return h, fmt.Errorf("%w: the boot id %q is not a UUID", ucs.ErrInvalid, text)
+	if err == nil && len(id) == bootIDSize {
+		copy(h[:], id)
 	}
 	var ns unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/net", &ns); err != nil {
-		return h, fmt.Errorf("cannot identify the network namespace: /proc/self/ns/net: %w", err)
+	if unix.Stat("/proc/self/ns/net", &ns) == nil {
+		binary.LittleEndian.PutUint64(h[bootIDSize:], ns.Ino)
 	}
-	copy(h[:], id)
-	binary.LittleEndian.PutUint64(h[bootIDSize:], ns.Ino)
 	return h, nil
+}
+
+// differ reports whether two parts of a [Host] are known, and not the same.
+func differ(a, b []byte) bool {
+	unknown := make([]byte, len(a))
+	return !bytes.Equal(a, b) && !bytes.Equal(a, unknown) && !bytes.Equal(b, unknown)
 }
 
 // Address implements [uct.Interface]. The interface's part is the version and
@@ -57,9 +64,9 @@ func (i *Interface) Reachable(peer uct.Address) error {
 			ucs.ErrUnreachable, peer.Interface[0], i.Name, version)
 	case len(peer.Device) != len(i.Host) || len(peer.Interface) != 1+nameSize:
 		return fmt.Errorf("%w: %w: damaged %s address", ucs.ErrUnreachable, ucs.ErrInvalid, i.Name)
-	case !bytes.Equal(peer.Device[:bootIDSize], i.Host[:bootIDSize]):
+	case differ(peer.Device[:bootIDSize], i.Host[:bootIDSize]):
 		return fmt.Errorf("%w: the peer is on another host (its boot id differs)", ucs.ErrUnreachable)
-	case Host(peer.Device) != i.Host:
+	case differ(peer.Device[bootIDSize:], i.Host[bootIDSize:]):
 		return fmt.Errorf("%w: the peer is in another network namespace; share one between the containers",
 			ucs.ErrUnreachable)
 	}

@@ -32,8 +32,12 @@ func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) 
 	l.handler = h
 	i.add(l)
 	address := i.socketAddress(peer.Interface[1:])
+	doubt := ""
+	if Host(peer.Device) != i.Host || [bootIDSize]byte(peer.Device) == [bootIDSize]byte{} {
+		doubt = ", or it is on another host or in another network namespace, which a masked /proc hides"
+	}
 	l.tasks.Go(func() {
-		err := l.connect(address, memory.File)
+		err := l.connect(address, memory.File, doubt)
 		_ = memory.File.Close()
 		if err != nil {
 			_ = l.Fail(err)
@@ -49,7 +53,7 @@ func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) 
 	return l.endpoint, nil
 }
 
-func (l *Link) connect(address *unix.SockaddrUnix, memory *os.File) error {
+func (l *Link) connect(address *unix.SockaddrUnix, memory *os.File, doubt string) error {
 	s := l.shared.socket
 	err := unix.Connect(s.fd, address)
 	// A full backlog gives EAGAIN, and no event when it drains.
@@ -57,7 +61,7 @@ func (l *Link) connect(address *unix.SockaddrUnix, memory *os.File) error {
 		err = unix.Connect(s.fd, address)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: its worker is closed or its process has ended: %w", ucs.ErrUnreachable, mmap.Limit("connect", err))
+		return fmt.Errorf("%w: its worker is closed or its process has ended%s: %w", ucs.ErrUnreachable, doubt, mmap.Limit("connect", err))
 	}
 	return mmap.Limit("send the rings", retry(s.conn.Write, func() error { return s.send(helloPacket(l.ringSize), memory) }))
 }

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 
+	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
@@ -47,7 +48,7 @@ func statusError(status byte) error {
 	case statusAccess:
 		return fmt.Errorf("%w: the owner has closed the region, or never had it", ucs.ErrAccess)
 	case statusLimit:
-		return fmt.Errorf("%w: the peer is out of descriptors or address space; raise its ulimit -n or -v", ucs.ErrLimit)
+		return fmt.Errorf("%w: the peer is out of descriptors or address space; raise its ulimit -n or -v", mmap.ErrExhausted)
 	case statusVersion:
 		return fmt.Errorf("%w: the peer does not speak version %d of shared memory", ucs.ErrRejected, version)
 	}

@@ -1,0 +1,144 @@
+package confined_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+const guestVariable = "GTEST_GUEST"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(guestVariable) == "" {
+		os.Exit(m.Run())
+	}
+	g := guest{remotes: map[string]*ucp.Remote{}, memories: map[string]*ucp.Memory{}}
+	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	for o := (order{}); in.Decode(&o) == nil; o = (order{}) {
+		var a answer
+		if err := g.obey(o, &a); err != nil {
+			a.Err, a.Limit, a.Unreachable = err.Error(), errors.Is(err, ucs.ErrLimit), errors.Is(err, ucs.ErrUnreachable)
+		}
+		if out.Encode(a) != nil {
+			return
+		}
+	}
+}
+
+type order struct {
+	Verb, Name string
+	N          int
+	Data       []byte
+}
+
+type answer struct {
+	Err, Text          string
+	Limit, Unreachable bool
+	Data               []byte
+	N                  int
+}
+
+// guest is a child process. An order that fails leaves it with what it had.
+type guest struct {
+	node     *ucp.Context
+	worker   *ucp.Worker
+	ep       *ucp.Endpoint
+	memories map[string]*ucp.Memory
+	remotes  map[string]*ucp.Remote
+}
+
+func keep[T any](place **T) func(*T, error) error {
+	return func(v *T, err error) error {
+		if err == nil {
+			*place = v
+		}
+		return err
+	}
+}
+
+func (g *guest) obey(o order, a *answer) (err error) {
+	const rights = ucp.RemoteRead | ucp.RemoteWrite
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	switch mem := g.memories[o.Name]; o.Verb {
+	case "context":
+		return keep(&g.node)(ucp.NewContext(ucp.Options{}))
+	case "worker":
+		if err = keep(&g.worker)(g.node.NewWorker(ucp.WorkerOptions{})); err == nil {
+			a.Data = g.worker.Address()
+		}
+	case "alloc", "register":
+		if o.Verb == "alloc" {
+			mem, err = g.node.Alloc(o.N, rights)
+		} else {
+			mem, err = g.node.Register(make([]byte, o.N), rights)
+		}
+		if err == nil {
+			g.memories[o.Name], a.Data = mem, mem.Export()
+		}
+	case "peek":
+		a.Data = mem.Bytes()[:regionSize]
+	case "free":
+		return mem.Close()
+	case "listen":
+		var l *ucp.Listener
+		if l, err = g.worker.Listen("127.0.0.1:0"); err == nil {
+			a.Text = l.Addr().String()
+		}
+	case "connect":
+		return keep(&g.ep)(g.worker.Connect(ctx, o.Data))
+	case "dial":
+		return keep(&g.ep)(g.worker.Dial(ctx, o.Name))
+	case "import":
+		var r *ucp.Remote
+		if r, err = g.ep.Import(ctx, o.Data); err == nil {
+			g.remotes[o.Name] = r
+		}
+	case "drop":
+		return g.remotes[o.Name].Close()
+	case "send":
+		var plan ucp.Plan
+		plan, err = g.ep.ExplainSend(o.Data)
+		a.Text = transportOf(plan)
+		return errors.Join(err, g.ep.SendTag(ctx, 1, o.Data))
+	case "send from":
+		return g.ep.SendTag(ctx, 1, mem.Bytes()[:o.N])
+	case "receive":
+		a.Data = make([]byte, o.N)
+		_, err = g.worker.RecvTag(ctx, 1, ^uint64(0), a.Data)
+	case "put":
+		return roundTrip(ctx, g.remotes[o.Name], a)
+	default:
+		return confine(o, a)
+	}
+	return err
+}
+
+func transportOf(plan ucp.Plan) string {
+	name, _, _ := strings.Cut(strings.Join(plan.Lanes, "+"), "/")
+	return name
+}
+
+func roundTrip(ctx context.Context, r *ucp.Remote, a *answer) error {
+	src, dst := make([]byte, regionSize), make([]byte, regionSize)
+	rand.Read(src)
+	if err := r.Put(ctx, 0, src); err != nil {
+		return err
+	}
+	if err := r.Get(ctx, 0, dst); err != nil || !bytes.Equal(src, dst) {
+		return fmt.Errorf("the bytes did not come back: %w", err)
+	}
+	plan, err := r.Explain(ucp.OpPut, src)
+	a.Text, a.Data = transportOf(plan), src
+	return err
+}
