@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
@@ -193,7 +195,8 @@ func TestOutOfLockedMemory(t *testing.T) {
 	host := ibmock.RoCEHost()
 	host.LockedMemory = 8 << 20
 	fabric := gtest.NewFabric(t, host)
-	a, b := fabric.NewNode(ucp.Options{}), fabric.NewNode(ucp.Options{})
+	log, warnings := observer.New(zap.WarnLevel)
+	a, b := fabric.NewNode(ucp.Options{Logger: zap.New(log)}), fabric.NewNode(ucp.Options{})
 	region, local := b.Alloc(piece, rights), a.Alloc(piece, 0)
 	old := a.Import(a.Connect(b), region)
 	limited := func(err error) {
@@ -235,4 +238,5 @@ func TestOutOfLockedMemory(t *testing.T) {
 		require.NoError(t, ballast[0].Close())
 		ballast = ballast[1:]
 	}
+	require.Positive(t, warnings.FilterMessage("going on without a device").Len())
 }
