@@ -194,8 +194,8 @@ func (m *Memory) Close() error {
 func (m *Memory) revoke() (err error) {
 	c := m.context
 	c.mu.Lock()
-	c.byBase.Remove(m.region.Base, m)
-	c.byAddress.Remove(uint64(word.Address(m.region.Data)), m)
+	c.byBase.Remove(m)
+	c.byAddress.Remove(m)
 	children := slices.Collect(maps.Keys(m.children))
 	c.mu.Unlock()
 

@@ -18,7 +18,7 @@ func TestAgainstAPlainSearch(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"toggle": func(t *rapid.T) {
 				if s := draw(t); model[s] {
-					index.Remove(s.start, s)
+					index.Remove(s)
 					delete(model, s)
 				} else {
 					index.Add(s.start, s.length, s)
