@@ -72,7 +72,8 @@ func (k *cmaKey) attach(g link.Grant) (err error) {
 }
 
 func (k *cmaKey) Close() error {
-	k.pending, k.guard = nil, nil
+	k.cancel()
+	k.guard = nil
 	return nil
 }
 

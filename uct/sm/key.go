@@ -43,9 +43,10 @@ var (
 
 // importing is the part of a key that asks the owner over a link.
 type importing struct {
-	query   link.Query
-	pending uct.Completion // nil once completed or cancelled
-	granted func(link.Grant) error
+	query    link.Query
+	pending  uct.Completion // nil once completed or cancelled
+	granted  func(link.Grant) error
+	withdraw func()
 }
 
 func (m *importing) start(l *link.Link, r uct.RemoteRegion, c uct.Completion, granted func(link.Grant) error) (err error) {
@@ -53,7 +54,15 @@ func (m *importing) start(l *link.Link, r uct.RemoteRegion, c uct.Completion, gr
 		return err
 	}
 	m.pending, m.granted = c, granted
-	return l.Ask(m.query, m)
+	m.withdraw, err = l.Ask(m.query, m)
+	return err
+}
+
+func (m *importing) cancel() {
+	if m.pending != nil {
+		m.pending = nil
+		m.withdraw()
+	}
 }
 
 func (m *importing) Answered(g link.Grant, err error) {

@@ -138,7 +138,7 @@ func (k *shmKey) Mapping() *uct.Mapping {
 }
 
 func (k *shmKey) Close() error {
-	k.pending = nil
+	k.cancel()
 	if k.window == nil {
 		return nil
 	}

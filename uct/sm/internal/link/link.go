@@ -44,7 +44,6 @@ type Link struct {
 	cause    error            // why the link is ending or has ended
 	drainEnd uint64           // the position in rx that it ends at, at the latest
 	flushes  []uct.Completion // wait for connected
-	askers   []Asker          // wait for answers, oldest first
 
 	posted bool // in iface.news, under iface.mu
 	stop   chan struct{}

@@ -189,7 +189,8 @@ func TestQueriesWaitForAdmitAndKeepTheirOrder(t *testing.T) {
 	near, far := f.connect()
 	var want []uint64
 	for key := range uint64(10 * window) {
-		require.NoError(t, near.Ask(Query{Key: key}, near))
+		_, err := near.Ask(Query{Key: key}, near)
+		require.NoError(t, err)
 		want = append(want, key)
 	}
 	f.until("a window of queries", func() bool {

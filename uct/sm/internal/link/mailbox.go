@@ -1,6 +1,7 @@
 package link
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"io"
@@ -33,13 +34,20 @@ type mailbox struct {
 	stopped   bool
 	broken    error
 
-	unsent  []Query  // ours
-	asked   int      // ours that are sent, until Progress takes the answer
-	answers []answer // to ours
-	queries []Query  // the peer's
+	unsent  list.List // of question
+	askers  []Asker   // of those that are sent and unanswered, oldest first
+	asked   int       // ours that are sent, until Progress takes the answer
+	answers []answer  // to ours
+	queries []Query   // the peer's
+}
+
+type question struct {
+	query Query
+	asker Asker
 }
 
 type answer struct {
+	asker Asker
 	grant Grant
 	err   error
 }
@@ -49,17 +57,21 @@ type Asker interface {
 	Answered(g Grant, err error)
 }
 
-// Ask sends q to the peer, which answers once it has admitted us.
-func (l *Link) Ask(q Query, a Asker) error {
+// Ask sends q to the peer, which answers once it has admitted us. Unless q has
+// left by then, withdraw forgets it, so that a stopped peer makes nothing pile up.
+func (l *Link) Ask(q Query, a Asker) (withdraw func(), _ error) {
 	if err := l.Err(); err != nil {
-		return err
+		return nil, err
 	}
-	l.askers = append(l.askers, a)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unsent = append(l.unsent, q)
+	place := l.unsent.PushBack(question{q, a})
 	l.startSending()
-	return nil
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.unsent.Remove(place)
+	}, nil
 }
 
 // Admit implements [uct.Gated].
@@ -98,9 +110,7 @@ func (l *Link) readNews() {
 	l.used = true
 	l.iface.poll(l)
 	for _, a := range answers {
-		asker := l.askers[0]
-		l.askers[0], l.askers = nil, l.askers[1:]
-		asker.Answered(a.grant, a.err)
+		a.asker.Answered(a.grant, a.err)
 		closeFiles(a.grant.Files)
 	}
 	if connected {
@@ -142,12 +152,13 @@ func (l *Link) sort(in *inbox) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch p := in.packet; {
-	case p[0] == kindAnswer && len(p) == answerSize && len(l.answers) < l.asked:
+	case p[0] == kindAnswer && len(p) == answerSize && len(l.askers) > 0:
 		grant, err := parseAnswer((*[answerSize]byte)(p), in.files)
 		if err == nil && in.lostFiles {
 			err = errNoDescriptor
 		}
-		l.answers = append(l.answers, answer{grant, err})
+		l.answers = append(l.answers, answer{l.askers[0], grant, err})
+		l.askers[0], l.askers = nil, l.askers[1:]
 	case len(in.files) > 0:
 		return errGarbage
 	case p[0] == kindBell && len(p) == 1:
@@ -165,7 +176,7 @@ func (l *Link) sort(in *inbox) error {
 func (m *mailbox) canAnswer() bool { return m.admitted && len(m.queries) > 0 }
 
 func (m *mailbox) canSend() bool {
-	return m.connected && !m.stopped && (m.canAnswer() || len(m.unsent) > 0 && m.asked < window)
+	return m.connected && !m.stopped && (m.canAnswer() || m.unsent.Len() > 0 && m.asked < window)
 }
 
 // startSending is called with mu held.
@@ -200,10 +211,10 @@ func (l *Link) nextToSend() func() error {
 		l.queries = l.queries[1:]
 		return func() error { return l.answer(q) }
 	}
-	q := l.unsent[0]
-	l.unsent = l.unsent[1:]
+	q := l.unsent.Remove(l.unsent.Front()).(question)
+	l.askers = append(l.askers, q.asker)
 	l.asked++
-	return func() error { return l.shared.socket.send(q.packet()) }
+	return func() error { return l.shared.socket.send(q.query.packet()) }
 }
 
 func (l *Link) answer(q Query) error {
