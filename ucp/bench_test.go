@@ -36,18 +36,19 @@ func BenchmarkRMA(b *testing.B) {
 	}
 }
 
+func cpuTime(b *testing.B) time.Duration {
+	var now unix.Timespec
+	require.NoError(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
+	return time.Duration(now.Nano())
+}
+
 // BenchmarkIdle reports the CPU time of two connected workers that do nothing.
 func BenchmarkIdle(b *testing.B) {
 	importRegion(open(b, hostRoutes[0].route, "all", false), 8)
-	used := func() time.Duration {
-		var usage unix.Rusage
-		require.NoError(b, unix.Getrusage(unix.RUSAGE_SELF, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
 	time.Sleep(100 * time.Millisecond)
-	before := used()
+	before := cpuTime(b)
 	for b.Loop() {
 		time.Sleep(time.Second)
 	}
-	b.ReportMetric(100*(used()-before).Seconds()/b.Elapsed().Seconds(), "%core")
+	b.ReportMetric(100*(cpuTime(b)-before).Seconds()/b.Elapsed().Seconds(), "%core")
 }

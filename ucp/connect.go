@@ -34,7 +34,7 @@ func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
 
 // startConnect draws a nonce, unless a listener was told one.
 func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoint], error) {
-	peer, err := w.parsePeer(slices.Clone(address))
+	peer, err := wire.ParseCopy(address, w.parsePeer)
 	w.mu.Lock()
 	defer w.unlock()
 	if w.closing {

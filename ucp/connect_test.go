@@ -90,10 +90,10 @@ func TestUnreachablePeers(t *testing.T) {
 	require.ErrorContains(t, err, "no transport is usable")
 }
 
-// tapped is a transport whose received messages pass through a filter.
+// tapped is a transport whose received messages pass through handlers of a test.
 type tapped struct {
 	uct.Transport
-	filter func(id uint8, data []byte) (keep bool)
+	wrap func(uct.Handler) uct.Handler
 }
 
 func (tr tapped) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
@@ -101,7 +101,7 @@ func (tr tapped) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
 	for i, r := range resources {
 		resources[i].Open = func(p uct.Params) (uct.Interface, error) {
 			accept := p.Accept
-			p.Accept = func(ep uct.Endpoint) uct.Handler { return tap{accept(ep), tr} }
+			p.Accept = func(ep uct.Endpoint) uct.Handler { return tr.wrap(accept(ep)) }
 			inner, err := r.Open(p)
 			return tappedDialer{inner.(uct.Dialer), tr}, err
 		}
@@ -115,22 +115,26 @@ type tappedDialer struct {
 }
 
 func (d tappedDialer) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) {
-	return d.Dialer.Dial(peer, tap{h, d.tr})
+	return d.Dialer.Dial(peer, d.tr.wrap(h))
 }
 
 type tap struct {
 	uct.Handler
-	tr tapped
+	filter func(id uint8, data []byte) (keep bool)
 }
 
 func (h tap) Receive(id uint8, data []byte) {
-	if data = slices.Clone(data); h.tr.filter(id, data) {
+	if data = slices.Clone(data); h.filter(id, data) {
 		h.Handler.Receive(id, data)
 	}
 }
 
 func tappedNode(t *testing.T, o ucp.Options, filter func(uint8, []byte) bool) *gtest.Node {
-	o.Transports = []uct.Transport{tapped{sm.Shm(), filter}}
+	return wrappedNode(t, o, func(h uct.Handler) uct.Handler { return tap{h, filter} })
+}
+
+func wrappedNode(t *testing.T, o ucp.Options, wrap func(uct.Handler) uct.Handler) *gtest.Node {
+	o.Transports = []uct.Transport{tapped{sm.Shm(), wrap}}
 	return gtest.NewNode(t, o)
 }
 

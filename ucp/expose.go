@@ -80,13 +80,13 @@ func (e *Endpoint) peerRegion(packed []byte) *Remote {
 	cache := &e.mail.regions
 	r := cache.byBase[wire.KeyBase(packed)]
 	if r == nil {
-		key, err := wire.ParseKey(slices.Clone(packed))
-		if err != nil || key.Context != e.peerContext {
+		key, err := wire.ParseCopy(packed, wire.ParseKey)
+		if err != nil || key.Context != e.peerContext || !cache.makeRoom() {
 			return nil
 		}
 		o := e.newImport(key)
 		r, o.consumed, o.result.remote.cached = o.result.remote, true, true
-		cache.add(r)
+		cache.byBase[r.base], cache.oldest = r, append(cache.oldest, r)
 		if r.postImports() {
 			o.turn.leave()
 			r.endImport()
@@ -104,7 +104,9 @@ func (c *regionCache) forget(r *Remote) {
 	c.oldest = slices.DeleteFunc(c.oldest, func(other *Remote) bool { return other == r })
 }
 
-func (c *regionCache) add(r *Remote) {
+// makeRoom fails while the peer owes an answer for every entry. Evicting those
+// would only let it make us ask without end.
+func (c *regionCache) makeRoom() bool {
 	excess := len(c.oldest) + 1 - maxCachedRegions
 	c.oldest = slices.DeleteFunc(c.oldest, func(old *Remote) bool {
 		m := old.mappedTransfers.Load()
@@ -119,5 +121,5 @@ func (c *regionCache) add(r *Remote) {
 	if c.byBase == nil {
 		c.byBase = map[uint64]*Remote{}
 	}
-	c.byBase[r.base], c.oldest = r, append(c.oldest, r)
+	return excess <= 0
 }

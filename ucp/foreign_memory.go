@@ -61,7 +61,7 @@ func (e *Endpoint) importC(region CRegion) (*Remote, error) {
 	if region.Address == 0 || region.Address+region.Length < region.Address {
 		return nil, fmt.Errorf("%w: no region has %d bytes at %#x", ucs.ErrInvalid, region.Length, region.Address)
 	}
-	key, err := wire.ParseCKey(slices.Clone(region.Key))
+	key, err := wire.ParseCopy(region.Key, wire.ParseCKey)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (e *Endpoint) Import(ctx context.Context, key []byte) (*Remote, error) {
 
 // StartImport starts an [Endpoint.Import].
 func (e *Endpoint) StartImport(key []byte) (Future[*Remote], error) {
-	k, err := wire.ParseKey(slices.Clone(key))
+	k, err := wire.ParseCopy(key, wire.ParseKey)
 	if e.foreign {
 		err = fmt.Errorf("%w: the peer is C UCX; use ImportC", ucs.ErrInvalid)
 	} else if err == nil && k.Context != e.peerContext {

@@ -43,9 +43,9 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 	if length > uint64(limit) {
 		return Frame{}, errNotSockcm
 	}
-	f := Frame{Rejected: head[8] != 0, Data: make([]byte, length)}
-	_, err := io.ReadFull(r, f.Data)
-	return f, err
+	var data bytes.Buffer // grows with what comes, not with what is announced
+	_, err := io.CopyN(&data, r, int64(length))
+	return Frame{Rejected: head[8] != 0, Data: data.Bytes()}, err
 }
 
 var errNotSockcm = fmt.Errorf("%w: the peer does not speak the protocol of UCX's listeners", ucs.ErrInvalid)

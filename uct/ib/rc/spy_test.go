@@ -17,6 +17,8 @@ type spy struct {
 	requests []verbs.SendRequest // while record is set, with all their data in Local[0]
 	attr     verbs.QPAttr        // of the last step to RTS
 
+	rewrite func(*verbs.SendRequest) // if not nil, edits what is posted
+
 	postError, pollError error
 	bellError            error // after all requests were taken
 	// If resolve is not nil, each step to RTR waits for its result from there.
@@ -103,7 +105,10 @@ func (q spyQP) PostSend(requests []verbs.SendRequest) (int, error) {
 	if q.posts++; q.postError != nil {
 		return 0, q.postError
 	}
-	for _, r := range requests {
+	for i, r := range requests {
+		if q.rewrite != nil {
+			q.rewrite(&requests[i])
+		}
 		if r.Flags&verbs.Signaled != 0 {
 			q.signaled++
 		}

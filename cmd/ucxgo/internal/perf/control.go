@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -67,11 +68,11 @@ func readFrame(r io.Reader) (m message, err error) {
 	if string(head[:len(magic)]) != magic || size > maxFrame {
 		return m, errForeign
 	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(r, body); err != nil {
+	var body bytes.Buffer // grows with what comes, not with what is announced
+	if _, err := io.CopyN(&body, r, int64(size)); err != nil {
 		return m, err
 	}
-	if json.Unmarshal(body, &m) != nil {
+	if json.Unmarshal(body.Bytes(), &m) != nil {
 		return message{}, errForeign
 	}
 	return m, nil

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"bytes"
+	"encoding/binary"
 	"net"
 	"testing"
 
@@ -68,4 +69,34 @@ func TestServerRefusesABadClient(t *testing.T) {
 		require.NoError(t, c.finish(nil))
 		require.ErrorContains(t, <-served, want)
 	}
+}
+
+func TestAPeersTextCannotSteerTheTerminal(t *testing.T) {
+	const steering = "\x1b[2J\r\nforged\u202e"
+	errs := []error{(&Params{Test: steering}).Check(), (&Params{Test: "ucp_get", Size: 1, Iterations: 1, Memory: steering}).Check()}
+	for _, m := range []message{{Kind: kindFailure, Failure: steering}, {Kind: steering}} {
+		near, far := net.Pipe()
+		c := newControl(near, "server")
+		require.NoError(t, writeFrame(far, &m))
+		require.NoError(t, far.Close())
+		_, err := c.receive(kindHello, 0)
+		errs = append(errs, c.finish(err))
+	}
+	for _, err := range errs {
+		require.ErrorContains(t, err, "forged")
+		require.Regexp(t, "^[ -~]*$", err.Error())
+	}
+}
+
+func FuzzFrames(f *testing.F) {
+	f.Add([]byte(`{"Kind":"hello","Params":{"Test":"ucp_get","Size":8,"Iterations":1,"Memory":"\u001b"}}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		for _, frame := range [][]byte{body, append(binary.BigEndian.AppendUint32([]byte(magic), uint32(len(body))), body...)} {
+			if m, err := readFrame(bytes.NewReader(frame)); err == nil {
+				if err := m.Params.Check(); err != nil {
+					require.Equal(t, printable(err.Error()), err.Error())
+				}
+			}
+		}
+	})
 }
