@@ -68,7 +68,7 @@ func (e *Endpoint) arrive(m *wire.Eager, o *op) {
 	if o != nil && !o.claim {
 		o.data.write(0, m.Data)
 	} else {
-		a.data = e.worker.buffers.append(nil, m.Data)
+		a.store(&a.data, m.Data)
 	}
 	a.offerTo(o)
 }
@@ -77,8 +77,21 @@ func (e *Endpoint) newArrival(v *wire.Envelope) *arrival {
 	w := e.worker
 	a, id := w.arrivals.get()
 	a.id, a.Envelope, a.from, a.charge = id, *v, e, len(v.Header)
-	a.Header = w.buffers.append(nil, v.Header)
+	a.Header = nil
+	a.store(&a.Header, v.Header)
 	return a
+}
+
+// store appends to a's header or data.
+func (a *arrival) store(to *[]byte, data []byte) {
+	a.from.mail.stored += len(data)
+	*to = a.from.worker.buffers.append(*to, data)
+}
+
+func (a *arrival) free(stored *[]byte) {
+	a.from.mail.stored -= len(*stored)
+	a.from.worker.buffers.put(*stored)
+	*stored = nil
 }
 
 // offerTo hands a new arrival to the receive that matched it, or queues it.
@@ -105,13 +118,12 @@ func (e *Endpoint) receivePart(id uint8, message []byte) bool {
 	if !ok || a == nil || m.Offset != uint64(a.received) || uint64(len(data)) > a.Length-m.Offset {
 		return false
 	}
-	w := e.worker
 	if a.received += len(data); a.complete() {
 		delete(e.mail.partial, m.Of)
 		defer e.throttle()
 	}
 	if a.receiver == 0 {
-		a.data = w.buffers.append(a.data, data)
+		a.store(&a.data, data)
 		return true
 	}
 	if o := e.exchange(a.receiver, kindReceive); o != nil {
@@ -186,8 +198,8 @@ func (a *arrival) deliver(o *op) {
 	default: // the parts to come go to o, or nowhere once that has ended
 		id := a.id
 		a.receiver = o.id
-		e.worker.buffers.put(a.data)
-		a.id, a.data = e.worker.arrivals.rename(id), nil
+		a.free(&a.data)
+		a.id = e.worker.arrivals.rename(id)
 	}
 	if o.remaining == 0 {
 		o.step()
@@ -223,8 +235,8 @@ func (a *arrival) release() {
 	e, w := a.from, a.from.worker
 	a.forget()
 	e.refund(a.charge)
-	w.buffers.put(a.Header)
-	w.buffers.put(a.data)
+	a.free(&a.Header)
+	a.free(&a.data)
 	w.arrivals.put(a.id)
 	*a = arrival{}
 }

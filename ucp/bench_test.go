@@ -37,6 +37,7 @@ func BenchmarkRMA(b *testing.B) {
 }
 
 func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
 	var now unix.Timespec
 	require.NoError(b, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
 	return time.Duration(now.Nano())

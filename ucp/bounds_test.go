@@ -61,3 +61,29 @@ func TestStrangersAreBounded(t *testing.T) {
 		w.tidy()
 	}
 }
+
+func TestAnUnfinishedMessageGivesCNoEndlessRoom(t *testing.T) {
+	w := shmWorker(t)
+	e, err := w.Connect(t.Context(), shmWorker(t).Address())
+	require.NoError(t, err)
+	w.mu.Lock()
+	defer w.unlock()
+	e.foreign = true
+	defer func() { e.foreign = false }()
+
+	data := make([]byte, 64<<10)
+	e.receive(wire.IDTagFirst, wire.AppendTagFirst(nil, 1, 1<<40, 1))
+	const elsewhere = maxOverrun - 1<<20 // spares the test that memory
+	e.mail.stored += elsewhere
+	held, limit := elsewhere, w.context.window.bytes+maxOverrun
+	for message := uint64(2); e.err == nil && held <= limit; message++ {
+		e.receive(wire.IDTagFirst, append(wire.AppendTagFirst(nil, 1, 1<<40, message), data[:100]...))
+		e.receive(wire.IDTagMore, append(wire.Part{Of: message, Offset: 100}.Append(nil), data[100:]...))
+		held += len(data)
+	}
+	require.Greater(t, held, limit)
+	require.ErrorContains(t, e.err, "UCX_MAX_UNEXPECTED")
+	e.foreign = false
+	w.tidy()
+	require.Equal(t, elsewhere, e.mail.stored)
+}

@@ -46,6 +46,8 @@ func (e *Endpoint) receive(id uint8, data []byte) {
 	}
 	if !ok {
 		e.violation(fmt.Sprintf("a bad message of type %d", id))
+	} else if e.foreign && e.overrun() {
+		e.violation("far more unmatched data than " + unexpectedKey.Name() + " allows")
 	}
 }
 

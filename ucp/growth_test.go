@@ -15,6 +15,7 @@ import (
 
 // pairOn opens two nodes that have only tls. Those of RDMA are on a mock fabric.
 func pairOn(tb testing.TB, tls string, faults ibmock.Faults, env ...string) (a, b *gtest.Node) {
+	tb.Helper()
 	o := options(true, append(env, "UCX_TLS="+tls)...)
 	if tls != "rc_v" && tls != "ud_v" {
 		return gtest.NewNode(tb, o), gtest.NewNode(tb, o)
@@ -36,6 +37,7 @@ type closer interface{ Close() error }
 // grow reports what each of n things costs: the least CPU time of any round, and
 // the Go memory of the first, when no pool has been filled yet.
 func grow(b *testing.B, n int, open func(i int) (closer, error)) {
+	b.Helper()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	all, opening, closing, memory := make([]closer, n), math.Inf(1), math.Inf(1), math.NaN()
 	timed := func(each func(i int) error) float64 {
@@ -97,6 +99,7 @@ func BenchmarkGrowth(b *testing.B) {
 
 // roundTrips reports the best mean of 50, with one goroutine playing both sides.
 func roundTrips(b *testing.B, tls string, idle int) {
+	b.Helper()
 	const batch, batches = 50, 40
 	x, y := pairOn(b, tls, ibmock.Faults{})
 	for range idle {

@@ -21,6 +21,7 @@ type mail struct {
 	credit quota // what we may send
 	held   quota // what the peer sent, and has not been given back
 	freed  quota // the part of that which we no longer hold
+	stored int   // bytes in the buffers of arrivals
 	paused bool
 	// orphaned is set once the endpoint has ended, and the worker counts what is held.
 	orphaned bool
@@ -154,6 +155,16 @@ func (e *Endpoint) throttle() {
 			e.violation(fmt.Sprintf("more than %s allows, and cannot be held back", unexpectedKey.Name()))
 		}
 	})
+}
+
+// maxOverrun is how far a C peer can get past the limit, by leaving a message
+// unfinished so that throttle has to read on.
+const maxOverrun = 256 << 20
+
+func (e *Endpoint) overrun() bool {
+	m := e.mailbox()
+	held := quota{m.held.messages, m.stored + m.stream.buffer.Len()}
+	return held.exceeds(quotaOf(e.worker.context.window.bytes + maxOverrun))
 }
 
 func (e *Endpoint) receiveCredit(c *wire.Control) bool {

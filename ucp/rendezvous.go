@@ -50,7 +50,7 @@ func (e *Endpoint) receiveOffer(message []byte) bool {
 	}
 	a := e.newArrival(&m.Envelope)
 	a.offer, a.request, a.address = true, m.Request, m.Address
-	a.data = e.worker.buffers.append(nil, m.Key)
+	a.store(&a.data, m.Key)
 	o := e.worker.inboxOf(&m.Envelope).receives.Take(m.Tag)
 	if o == nil || o.claim {
 		setEntry(&e.mail.offers, m.Request, a)

@@ -101,7 +101,7 @@ func TestAPeersReasonIsEscaped(t *testing.T) {
 func TestAListenersReasonIsEscaped(t *testing.T) {
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer l.Close()
+	defer func() { assert.NoError(t, l.Close()) }()
 	a, refused := newNode(t, false), make(chan error, 1)
 	go func() {
 		_, err := a.Worker.Dial(t.Context(), l.Addr().String())
@@ -109,9 +109,9 @@ func TestAListenersReasonIsEscaped(t *testing.T) {
 	}()
 	conn, err := l.Accept()
 	require.NoError(t, err)
-	defer conn.Close()
+	defer func() { assert.NoError(t, conn.Close()) }()
 	_, err = conn.Write(wire.Frame{Rejected: true, Data: wire.AppendTrailer(nil, []byte(strings.Repeat(steering, 500)))}.Append(nil))
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	err = <-refused
 	require.ErrorIs(t, err, ucs.ErrRejected)
 	requireEscaped(t, err.Error())
