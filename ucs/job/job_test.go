@@ -97,6 +97,7 @@ func TestLaunchers(t *testing.T) {
 		{"too large", alps + "ALPS_APP_PE=4294967296", nil, "alps[77] ?/? ?/?", "ALPS_APP_PE"},
 		{"past the size", ompi + "OMPI_COMM_WORLD_RANK=16", nil, "openmpi[ns] ?/? 5/8", "OMPI_COMM_WORLD_SIZE"},
 		{"past the node", torch + "LOCAL_RANK=2", nil, "torchrun[run] 3/4 ?/?", "LOCAL_WORLD_SIZE"},
+		{"a local rank past the size", "LOCAL_RANK=5 WORLD_SIZE=2", nil, "torchrun[] ?/? ?/?", "WORLD_SIZE"},
 		{"past the list", slurm + "SLURM_NODEID=4", nil, "slurm[42] 6/7 0/?", "SLURM_NODEID"},
 		{"no repeat", slurm + "SLURM_TASKS_PER_NODE=2(x0),1(x9)", nil, "slurm[42] 6/7 0/?", "SLURM_TASKS_PER_NODE"},
 		{"junk after our node", slurm + "SLURM_TASKS_PER_NODE=1(x9),2(x3", nil, "slurm[42] 6/7 0/?", "SLURM_TASKS_PER_NODE"},

@@ -49,6 +49,7 @@ func (s *source) place(j *Job, ccm bool) {
 	s.order(&rank, &size, 1)
 	s.order(&local, &onNode, 1)
 	s.order(&onNode, &size, 0)
+	s.order(&local, &size, 1)
 	j.Rank, j.Size, j.LocalRank, j.RanksOnNode = rank.value, size.value, local.value, onNode.value
 }
 
