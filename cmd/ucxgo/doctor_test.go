@@ -84,6 +84,8 @@ func TestDoctorOnSettings(t *testing.T) {
 		{"UCX_IB_SL=16", "roce", `^FAIL +settings .*UCX_IB_SL.*\n +fix: .*\n$`},
 		{"UCX_ATOMIC_MODE=device", "unspecified-link", `FAIL +settings .*has no effect`},
 		{"UCX_MEMTYPE_CACHE=n", "holes", `note +settings .*UCX_MEMTYPE_CACHE`},
+		{"UCX_NUM_PPN=131072", "roce", `FAIL +mlx5_0:1 +share: .*share 1,.*\n +fix: start fewer.*\nFAIL +rc_.*\n +fix: start fewer`},
+		{"LOCAL_RANK=x", "roce", `^FAIL +job .*LOCAL_RANK="x".*\n +fix: .*\nok +settings`},
 		{"UCX_PROTO_EMULATION_ENABLE=y", "unspecified-link", `ok +settings`},
 	} {
 		t.Run(c.env, func(t *testing.T) {

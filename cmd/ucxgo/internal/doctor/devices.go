@@ -24,6 +24,10 @@ const (
 	// lockedProbe is well above the usual default limit of 8 MiB.
 	lockedProbe = 32 << 20
 	raiseLimit  = "raise `ulimit -l`"
+
+	// spentShare is in the error of a rank that has used up its share of a device.
+	spentShare   = "UCX_NUM_PPN"
+	enlargeShare = "start fewer ranks on this node, or lower UCX_NUM_PPN to the number that use the device"
 )
 
 // fault is the first step that fails on a device or port.
@@ -197,6 +201,8 @@ func (e *exam) checkPort(name string, state verbs.PortState) *fault {
 // It returns nil if the device merely lacks what the transport needs.
 func classify(d uct.Dropped) *fault {
 	switch text := d.Reason.Error(); {
+	case strings.Contains(text, spentShare):
+		return &fault{"share", text, enlargeShare}
 	case errors.Is(d.Reason, ucs.ErrLimit):
 		return advised("locked memory", text, raiseLimit)
 	case strings.Contains(text, "partition"):

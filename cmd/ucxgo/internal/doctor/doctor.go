@@ -14,6 +14,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/ucs/job"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -67,6 +68,7 @@ type exam struct {
 // Examine reports each finding as it is made.
 func Examine(ctx context.Context, p Patient, report func(Finding)) {
 	e := &exam{Patient: p, report: report, excluded: map[string]func(string, string) error{}}
+	e.checkJob()
 	if !e.checkSettings() {
 		return
 	}
@@ -88,6 +90,14 @@ func (p *Patient) options(settings ...config.Setting) ucp.Options {
 	o.Logger = zap.NewNop()
 	o.Config.Settings = slices.Concat(o.Config.Settings, settings)
 	return o
+}
+
+// checkJob leaves the sound facts in the options, so that no context warns again.
+func (e *exam) checkJob() {
+	var err error
+	if e.Options.Job, err = job.Read(job.Options{Environ: e.Options.Config.Environ}); err != nil {
+		e.fail("job", err.Error(), "correct or remove it")
+	}
 }
 
 // checkSettings surveys the machine, and reports whether that was possible.

@@ -76,10 +76,13 @@ func (e *exam) checkTransfer(ctx context.Context, r *uct.Resource) {
 	fix := "remove that cause, or " + doWithout(r.Name)
 	switch {
 	case result.Err != "" || err != nil:
-		if slices.Contains(rdmaNames(), r.Name) {
+		problem := cmp.Or(result.Err, fmt.Sprint(err))
+		if strings.Contains(problem, spentShare) {
+			fix = enlargeShare
+		} else if slices.Contains(rdmaNames(), r.Name) {
 			fix = "check that the fabric carries this UCX_IB_SL and that the GID's link is up, or " + doWithout(r.Name)
 		}
-		e.fail(t.Lane, "transfer: "+cmp.Or(result.Err, fmt.Sprint(err)), fix)
+		e.fail(t.Lane, "transfer: "+problem, fix)
 	case result.NoRMA != "" && r.Name == "cma":
 		e.fail(t.Lane, "cma permission: "+result.NoRMA,
 			"set UCX_CMA_ALLOW_PTRACE=y where kernel.yama.ptrace_scope is 1, or grant CAP_SYS_PTRACE, or "+doWithout(r.Name))
