@@ -36,9 +36,12 @@ var errNameless = fmt.Errorf("%w: the C peer has not said who it is; have it sen
 
 // acceptC is accept for a connection that no ucxgo worker made.
 func (w *Worker) acceptC(local *wireup.Local, conn uct.Endpoint) uct.Handler {
+	why := w.overfull()
 	if !w.context.allowC {
-		w.context.log.Info("connection rejected", zap.Stringer("lane", local),
-			zap.String("reason", "a peer built on C UCX needs Options.AllowCPeers"))
+		why = "a peer built on C UCX needs Options.AllowCPeers"
+	}
+	if why != "" {
+		w.context.log.Info("connection rejected", zap.Stringer("lane", local), zap.String("reason", why))
 		return nil
 	}
 	if w.closing || w.nameless >= maxStrangers {

@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -146,7 +147,7 @@ func (h *handshake) serveC(data []byte) (*Endpoint, error) {
 	}
 	o := h.offerToC(mode, peer.Lane.Endpoints[0].Lane)
 	defer o.withdraw()
-	if err = o.err; err == nil {
+	if err = cmp.Or(o.err, h.roomForC()); err == nil {
 		err = o.connect(peer, awaitCRequest)
 	}
 	if err != nil {
@@ -160,6 +161,15 @@ func (h *handshake) serveC(data []byte) (*Endpoint, error) {
 		return nil, err
 	}
 	return h.wireUpC(o, true)
+}
+
+func (h *handshake) roomForC() error {
+	h.worker.mu.Lock()
+	defer h.worker.mu.Unlock()
+	if why := h.worker.overfull(); why != "" {
+		return errors.New(why)
+	}
+	return nil
 }
 
 // wireUpC waits for the wireup, which the server starts.

@@ -211,7 +211,7 @@ func (e *Endpoint) loseLane(l *lane, err error) {
 		e.joined(l)
 	case x.stage == awaitReply && l.index > 0,
 		// The initiator closes what it does not need, maybe ahead of its Ack.
-		x.stage == awaitAck && e.openLanes() != 1<<l.index:
+		x.stage == awaitAck && l != e.messages && e.openLanes() != 1<<l.index:
 		e.dropLane(l, err)
 	case isRejection(err):
 		e.fail(err)
