@@ -200,6 +200,11 @@ func (a *arrival) deliver(o *op) {
 		a.receiver = o.id
 		a.free(&a.data)
 		a.id = e.worker.arrivals.rename(id)
+		if e.foreign { // or a message above the limit could never be read
+			e.mail.held.add(0, -a.charge)
+			a.charge = 0
+			e.throttle()
+		}
 	}
 	if o.remaining == 0 {
 		o.step()

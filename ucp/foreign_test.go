@@ -1,10 +1,12 @@
 package ucp_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -132,4 +134,27 @@ func TestCGetsNoNewWindowByReconnecting(t *testing.T) {
 		require.NoError(t, err)
 	}
 	c.read(c.dial(nil))
+}
+
+func TestAHugeEagerMessageOfCWaitsForItsReceive(t *testing.T) {
+	const part, parts = 32 << 10, 2048 // more than the sockets hold
+	c := newHandC(t, "UCX_MAX_UNEXPECTED=256K")
+	socket, data := c.dial(nil), slices.Repeat([]byte{7}, part)
+	c.read(socket)
+	message := tcpFrame(wire.IDTagFirst, append(wire.AppendTagFirst(nil, 1, part*parts, 9), data...))
+	for i := uint64(1); i < parts; i++ {
+		message = append(message, tcpFrame(wire.IDTagMore, append(wire.Part{Of: 9, Offset: i * part}.Append(nil), data...))...)
+	}
+	require.NoError(t, socket.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
+	sent, err := socket.Write(message)
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+
+	buf := make([]byte, part*parts)
+	future, err := c.Worker.StartRecvTag(1, ucp.ExactMask, buf)
+	require.NoError(t, err)
+	require.NoError(t, socket.SetWriteDeadline(time.Now().Add(time.Minute)))
+	c.write(socket, message[sent:])
+	_, err = future.Wait(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, len(buf), bytes.Count(buf, []byte{7}))
 }

@@ -144,9 +144,8 @@ func (w *Worker) overfull() string {
 // throttle stops reading a C peer that is over the limit, since it takes no credits.
 func (e *Endpoint) throttle() {
 	m := e.mailbox()
-	over := m.held.exceeds(e.worker.context.window) || m.stream.buffer.Len() > streamWindow
-	// The rest of a message that has begun must get through, or it could never be read.
-	if over = over && len(m.partial) == 0 || e.overdrawn(); !e.foreign || over == m.paused {
+	over := m.held.exceeds(e.worker.context.window) || m.stream.buffer.Len() > streamWindow || e.overdrawn()
+	if !e.foreign || over == m.paused {
 		return
 	}
 	m.paused = over

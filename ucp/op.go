@@ -160,7 +160,9 @@ func (o *op) abandon(err error) {
 			o.detach()
 			return
 		}
-		if o.offered {
+		if o.keyed && o.endpoint.foreign {
+			o.endpoint.abort(0) // or C could read bytes from after the send
+		} else if o.offered {
 			o.withdraw(wire.Recall, err)
 		}
 	default:

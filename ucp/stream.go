@@ -64,7 +64,6 @@ func (e *Endpoint) endStream() error {
 	}
 	e.messages.control(wire.Control{Kind: wire.StreamEnd})
 	e.unseen |= 1 << e.messages.index
-	e.unseen |= 1 << e.messages.index
 	e.pumpNow()
 	return nil
 }

@@ -38,7 +38,7 @@ func (s *source) ccmCredentials() Credentials {
 	return c
 }
 
-// trusted refuses a file that another user could have written.
+// trusted refuses a file of another user, or one that all may write.
 func trusted(info fs.FileInfo) error {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
 		return fmt.Errorf("its owner is user %d, who is neither root nor this process's user", stat.Uid)
