@@ -131,6 +131,10 @@ func receive[T any](ctx context.Context, w *ucp.Worker, id uint16) (value T, fro
 	if err != nil {
 		return value, nil, err
 	}
+	const most = 256 << 20 // the length is only the sender's word
+	if m.Length > most {
+		return value, nil, errors.Join(fmt.Errorf("a rank announced a message of %d bytes", m.Length), m.Close())
+	}
 	payload := make([]byte, m.Length)
 	if err = m.Read(ctx, payload); err == nil {
 		err = json.Unmarshal(payload, &value)

@@ -86,7 +86,8 @@ func (t *team) finish(ctx context.Context, block int, stdout io.Writer) error {
 	}
 	summary := []string{fmt.Sprintf("%d ranks verified all blocks of %d bytes", len(t.peers), block)}
 	for _, transport := range slices.Sorted(maps.Keys(blocks)) {
-		summary = append(summary, fmt.Sprintf("%d over %s", blocks[transport], transport))
+		escaped := strings.Trim(fmt.Sprintf("%.40q", transport), `"`) // other ranks chose the names
+		summary = append(summary, fmt.Sprintf("%d over %s", blocks[transport], escaped))
 	}
 	_, err := fmt.Fprintln(stdout, strings.Join(summary, ", "))
 	return err
