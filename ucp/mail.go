@@ -156,8 +156,8 @@ func (e *Endpoint) throttle() {
 	})
 }
 
-// maxOverrun is how far a C peer can get past the limit, by leaving a message
-// unfinished so that throttle has to read on.
+// maxOverrun is how far a C peer can get past the limit with what a transport
+// still delivers after a pause, or by ignoring RC's credits.
 const maxOverrun = 256 << 20
 
 func (e *Endpoint) overrun() bool {

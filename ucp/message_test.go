@@ -297,3 +297,24 @@ func TestAReceiveNeverSucceedsWithBytesFromAfterTheSend(t *testing.T) {
 	}
 	require.NoError(t, ep.Err())
 }
+
+func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
+	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDFetch })
+	b := newNode(t, false)
+	future, err := b.Worker.StartRecvTag(1, ucp.ExactMask, b.Alloc(1<<20, readWrite).Bytes())
+	require.NoError(t, err)
+	ep := a.Connect(b)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	req, err := ep.StartSendTag(1, make([]byte, 1<<20))
+	require.NoError(t, err)
+	require.ErrorIs(t, req.Wait(ctx), context.DeadlineExceeded)
+
+	require.NoError(t, ep.SendTag(t.Context(), 2, nil))
+	_, err = b.Worker.RecvTag(t.Context(), 2, ucp.ExactMask, nil)
+	require.NoError(t, err)
+	require.False(t, future.Done(), "the sender has not said that it no longer writes")
+	require.NoError(t, ep.Close())
+	_, err = future.Wait(t.Context())
+	require.ErrorContains(t, err, "gave the message up")
+}

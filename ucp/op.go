@@ -84,7 +84,7 @@ type exchange struct {
 	// Of a send.
 	message    uint64 // the id of an eager one in several parts
 	offered    bool
-	keyed      bool      // so that the peer may be reading the buffer
+	keyed      bool      // the peer has the key to the buffer; of a receive too
 	withdrawal wire.Kind // the last step taken
 	fetches    int       // that are being served
 	withdrawn  error     // why; of a receive too

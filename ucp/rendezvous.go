@@ -93,7 +93,7 @@ func (o *op) fetch(offset, length int) {
 	m := wire.Fetch{Sender: o.peerRequest, Receiver: o.id, Offset: uint64(offset), Length: uint64(length)}
 	if mem := o.local; mem != nil && mem.region.Access&RemoteWrite != 0 && length >= minSplit/2 && e.hasRMA() &&
 		wire.FetchOverhead+len(mem.key) <= min(e.messages.conn.MaxMessage(), wire.MaxPackedKey) {
-		m.Address, m.Key = mem.addressOf(o.data.single[offset:]), mem.key
+		m.Address, m.Key, o.keyed = mem.addressOf(o.data.single[offset:]), mem.key, true
 	}
 	w.scratch = m.Append(w.scratch[:0])
 	e.messages.queue(wire.IDFetch, w.scratch)

@@ -125,7 +125,7 @@ func (w *Worker) cancel(o *op, cause error) {
 	if o.offered || o.kind == kindReceive && o.endpoint != nil {
 		w.awaitBriefly(o)
 	}
-	if o.keyed && !o.done && !o.endpoint.foreign {
+	if o.offered && o.keyed && !o.done && !o.endpoint.foreign {
 		o.withdraw(wire.Recall, cause)
 		w.awaitBriefly(o)
 	}

@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -28,7 +29,11 @@ func (e *Endpoint) receiveWithdraw(m *wire.Control) {
 	}
 	for n := e.mail.exchanges.head; n != nil && m.Kind == wire.Recall; n = n.next {
 		if o := n.item; o.kind == kindReceive && o.peerRequest == m.Request {
-			if o.withdrawn = errWithdrawn; o.children.empty() { // else the part that is being read answers
+			if o.withdrawn = errWithdrawn; o.keyed { // the sender may be writing, and will say when it has stopped
+				o.err = cmp.Or(o.err, errWithdrawn)
+				return
+			}
+			if o.children.empty() { // else the part that is being read answers
 				e.sendReceipt(wire.IDTaken, wire.Receipt{Request: m.Request, Status: wire.StatusCanceled})
 			}
 			o.abandonSoon(errWithdrawn)

@@ -46,6 +46,7 @@ type card struct {
 type server struct {
 	card
 	node    *ucp.Context
+	worker  *ucp.Worker
 	running sync.WaitGroup
 }
 
@@ -60,7 +61,7 @@ func newServer(o ucp.Options, fatal func(error)) (*server, error) {
 	if err := errors.Join(noWorker, noAlloc, noHeap); err != nil {
 		return nil, errors.Join(err, node.Close())
 	}
-	s := &server{card: card{worker.Address(), [2][]byte{alloc.Export(), heap.Export()}}, node: node}
+	s := &server{card: card{worker.Address(), [2][]byte{alloc.Export(), heap.Export()}}, node: node, worker: worker}
 	for i := range 2 * clients {
 		buf := make([]byte, slotSize)
 		if mem, err := node.Alloc(slotSize, both); err != nil {
@@ -100,8 +101,9 @@ func echo(worker *ucp.Worker, buf []byte) error {
 }
 
 func (s *server) close() error {
-	defer s.running.Wait()
-	return s.node.Close()
+	err := s.worker.Close()
+	s.running.Wait() // before their buffers go
+	return errors.Join(err, s.node.Close())
 }
 
 // usage is what must not grow.
