@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -35,8 +36,8 @@ type victim struct {
 // arena is a node, and a source of peers on one transport.
 type arena struct {
 	*gtest.Node
-	mock      bool
-	newVictim func() *victim
+	mock, shared bool
+	newVictim    func() *victim
 }
 
 const matrixTimeout = time.Second
@@ -49,7 +50,7 @@ func eachTransport(t *testing.T, run func(*testing.T, *arena)) {
 				env = append(env, "UCX_NET_DEVICES=lo")
 			}
 			o, a := ucp.Options{AllowEmulation: true, Config: gtest.Env(env...)}, &arena{mock: strings.Contains(tls, "_")}
-			if !a.mock {
+			if a.shared = !a.mock && tls != "tcp"; !a.mock {
 				a.Node, a.newVictim = gtest.NewNode(t, o), func() *victim {
 					p := startOwner(t, env...)
 					signal := func(s syscall.Signal) func() { return func() { p.signal(s) } }
@@ -84,6 +85,7 @@ func (a *arena) operations(t *testing.T, v *victim) (*ucp.Endpoint, map[string]o
 		"send":        func(ctx context.Context, b []byte) error { return ep.SendTag(ctx, 1, b[:1000]) },
 		"send parts":  func(ctx context.Context, b []byte) error { return ep.SendTag(ctx, 1, b[:100_000]) },
 		"send large":  func(ctx context.Context, b []byte) error { return ep.SendTag(ctx, 1, b) },
+		"send alloc":  func(ctx context.Context, b []byte) error { return ep.SendTag(ctx, 1, b) },
 		"send sync":   func(ctx context.Context, b []byte) error { return ep.SendTagSync(ctx, 1, b[:8]) },
 		"send active": func(ctx context.Context, b []byte) error { return ep.SendActive(ctx, 1, b[:8], b) },
 		"flush":       func(ctx context.Context, _ []byte) error { return ep.Flush(ctx) },
@@ -104,6 +106,13 @@ func (a *arena) operations(t *testing.T, v *victim) (*ucp.Endpoint, map[string]o
 			blocks := []ucp.Block{{Remote: r, Offset: 8, Data: b[:100]}, {Remote: r, Offset: 108, Data: b[100:]}}
 			return ep.GetBatch(ctx, ucp.Batch{Blocks: blocks, Notice: &ucp.Notice{}})
 		}
+		all["put batch"+kind] = func(ctx context.Context, b []byte) error {
+			return ep.PutBatch(ctx, ucp.Batch{Blocks: []ucp.Block{{Remote: r, Offset: 8, Data: b}}})
+		}
+		all["compare-swap"+kind] = func(ctx context.Context, _ []byte) error {
+			_, err := r.CompareSwap32(ctx, 4, 0, 0)
+			return err
+		}
 		all["atomic"+kind] = func(ctx context.Context, _ []byte) error {
 			_, err := r.FetchAdd64(ctx, 0, 1)
 			return err
@@ -114,11 +123,16 @@ func (a *arena) operations(t *testing.T, v *victim) (*ucp.Endpoint, map[string]o
 
 const matrixSize = 300_000
 
-// together runs each operation on a goroutine and a buffer of its own.
-func together(all map[string]operation, run func(name string, op operation, buf []byte)) (wait func()) {
+// together runs each operation on a goroutine and a buffer of its own, which is
+// from Alloc if its name says so.
+func (a *arena) together(all map[string]operation, run func(name string, op operation, buf []byte)) (wait func()) {
 	var running sync.WaitGroup
 	for name, op := range all {
-		running.Go(func() { run(name, op, make([]byte, matrixSize)) })
+		buf := make([]byte, matrixSize)
+		if strings.HasSuffix(name, "alloc") {
+			buf = a.Alloc(matrixSize, readWrite).Bytes()
+		}
+		running.Go(func() { run(name, op, buf) })
 	}
 	return running.Wait
 }
@@ -149,10 +163,15 @@ func TestMatrixKilled(t *testing.T) {
 		v, next := a.newVictim(), a.newVictim()
 		before := holdings()
 		ep, all := a.operations(t, v)
+		for name := range all {
+			if strings.HasSuffix(name, "alloc") {
+				before[0]++ // its buffer's descriptor
+			}
+		}
 		untilFailure := func(name string, op operation, buf []byte) {
 			assert.ErrorIs(t, repeat(ctx, op, buf), ucs.ErrPeerFailed, name)
 		}
-		wait, waitForStreams := together(all, untilFailure), together(streamOperations(ep), untilFailure)
+		wait, waitForStreams := a.together(all, untilFailure), a.together(streamOperations(ep), untilFailure)
 		time.Sleep(20 * time.Millisecond)
 		v.kill()
 		wait()
@@ -183,9 +202,11 @@ func TestMatrixSilent(t *testing.T) {
 			_, err := a.Worker.Connect(ctx, v.Address)
 			return err
 		}
-		together(all, func(name string, op operation, buf []byte) {
-			// An eager send, and native RMA on a host, need nothing of the peer.
-			if err := op(ctx, buf); err != nil || name == "connect" || name == "send sync" {
+		a.together(all, func(name string, op operation, buf []byte) {
+			// An eager send needs nothing of the peer, nor does what shared memory serves.
+			mayPass := slices.Contains([]string{"send", "send parts", "flush", "import"}, name) ||
+				a.shared && !strings.HasPrefix(name, "send") && name != "connect"
+			if err := op(ctx, buf); err != nil || !mayPass {
 				assert.ErrorIs(t, err, ucs.ErrPeerFailed, name)
 			}
 		})()
@@ -200,7 +221,7 @@ func TestMatrixDeadline(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
 		returned := make(chan []byte, len(all))
-		together(all, func(name string, op operation, buf []byte) {
+		a.together(all, func(name string, op operation, buf []byte) {
 			if err := repeat(ctx, op, buf); !errors.Is(err, ucs.ErrPeerFailed) {
 				assert.ErrorIs(t, err, context.DeadlineExceeded, name)
 			}

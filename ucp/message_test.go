@@ -318,3 +318,17 @@ func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
 	_, err = future.Wait(t.Context())
 	require.ErrorContains(t, err, "gave the message up")
 }
+
+func TestGivingUpAReceiveStopsASenderThatHasItsKey(t *testing.T) {
+	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDFetch })
+	b := newNode(t, false)
+	req, err := a.Connect(b).StartSendTag(1, make([]byte, 1<<20))
+	require.NoError(t, err)
+	m, err := b.Worker.ClaimTag(t.Context(), 1, ucp.ExactMask)
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, m.Read(ctx, b.Alloc(1<<20, readWrite).Bytes()), context.DeadlineExceeded)
+	require.ErrorIs(t, m.From.Err(), ucs.ErrPeerFailed)
+	require.ErrorIs(t, req.Wait(t.Context()), ucs.ErrPeerFailed)
+}

@@ -129,10 +129,12 @@ func (w *Worker) cancel(o *op, cause error) {
 		o.withdraw(wire.Recall, cause)
 		w.awaitBriefly(o)
 	}
-	if o.abandon(cause); !o.done {
+	// Nothing else stops a sender that has the key to a receive's buffer.
+	written := o.kind == kindReceive && o.keyed && !o.done
+	if o.abandon(cause); !o.done && !written {
 		w.awaitBriefly(o)
 	}
-	if !o.done {
+	if !o.done || written {
 		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
 			ucs.ErrPeerFailed, o.name))
 	}

@@ -18,7 +18,9 @@ func (o *op) withdraw(step wire.Kind, cause error) {
 	if e := o.endpoint; o.withdrawal != step && !e.foreign && e.err == nil {
 		e.messages.control(wire.Control{Kind: step, Request: o.id})
 	}
-	o.withdrawal, o.withdrawn = step, cause
+	if o.withdrawal, o.withdrawn = step, cause; step == wire.Recall {
+		o.err = cmp.Or(o.err, cause) // the receive may fail now, even if all of it moves
+	}
 }
 
 func (e *Endpoint) receiveWithdraw(m *wire.Control) {
