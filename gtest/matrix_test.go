@@ -161,6 +161,7 @@ func TestMatrixKilled(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		v, next := a.newVictim(), a.newVictim()
+		a.Alloc(8, readWrite) // the first opens tables that stay
 		before := holdings()
 		ep, all := a.operations(t, v)
 		for name := range all {
