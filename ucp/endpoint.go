@@ -34,6 +34,7 @@ type Endpoint struct {
 	absent   []string // why there are no other lanes
 	limit    error    // one of those reasons, if it is a limit of ours
 	closing  bool
+	parting  bool // closing, with nothing left to deliver
 	err      error
 	linger   int // polls left in which a failed endpoint still receives
 	mail     *mail

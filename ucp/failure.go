@@ -48,6 +48,9 @@ var errGoodbye = fmt.Errorf("%w: the peer closed the endpoint", ucs.ErrPeerFaile
 
 func (e *Endpoint) teardown() {
 	w := e.worker
+	if e.parting { // a peer that hangs up on our goodbye has not failed
+		e.err = ucs.ErrClosed
+	}
 	if !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, errGoodbye) {
 		w.context.log.Info("endpoint failed", zap.String("peer", e.peerName()), zap.Error(e.err))
 	}

@@ -45,6 +45,9 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 		}
 	}
 	err := w.flushAll(ctx, endpoints, func(e *Endpoint) bool { return e.owes() })
+	for _, e := range endpoints {
+		e.parting = e.parting || e.err == nil
+	}
 
 	grace, cancel := context.WithTimeout(context.Background(), goodbyeGrace)
 	defer cancel()
