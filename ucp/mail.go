@@ -3,6 +3,7 @@ package ucp
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -18,11 +19,12 @@ type mail struct {
 	// quick is the largest payload that is eager and one packet, wherever it lies.
 	quick int
 
-	credit quota // what we may send
-	held   quota // what the peer sent, and has not been given back
-	freed  quota // the part of that which we no longer hold
-	stored int   // bytes in the buffers of arrivals
-	paused bool
+	credit  quota // what we may send
+	held    quota // what the peer sent, and has not been given back
+	freed   quota // the part of that which we no longer hold
+	stored  int   // bytes in the buffers of arrivals
+	paused  bool
+	grantIn int // polls, while the endpoint is in the worker's owing
 	// orphaned is set once the endpoint has ended, and the worker counts what is held.
 	orphaned bool
 
@@ -120,12 +122,38 @@ func (e *Endpoint) refund(bytes int) {
 	}
 }
 
-// grant gives back what was freed: by the quarter window, or at once if the peer
-// is running dry, as old messages may keep a quarter from ever adding up.
+// grant gives back what was freed, by the quarter window. Old messages may keep a
+// quarter from ever adding up, so a peer that is running dry gets less, but only
+// once freeing has paused: a grant for each message would slow down the very
+// receiver that has fallen behind.
 func (e *Endpoint) grant() {
-	m, window := e.mail, e.worker.context.window
-	due := m.freed.exceeds(window.quarters(1)) || m.freed.messages > 0 && m.held.exceeds(window.quarters(3))
-	if due && e.err == nil {
+	m, w := e.mail, e.worker
+	switch window := w.context.window; {
+	case m.freed.exceeds(window.quarters(1)):
+		e.sendCredit()
+	case m.freed.messages > 0 && m.held.exceeds(window.quarters(3)):
+		if m.grantIn == 0 {
+			w.owing = append(w.owing, e)
+		}
+		m.grantIn = grantPolls
+	}
+}
+
+const grantPolls = 256
+
+// grantOwed runs on each poll while a peer is running dry.
+func (w *Worker) grantOwed() {
+	w.posted++
+	w.owing = slices.DeleteFunc(w.owing, func(e *Endpoint) bool {
+		if e.mail.grantIn--; e.mail.grantIn == 0 {
+			e.sendCredit()
+		}
+		return e.mail.grantIn == 0
+	})
+}
+
+func (e *Endpoint) sendCredit() {
+	if m := e.mail; m.freed.messages > 0 && e.err == nil {
 		e.messages.control(wire.Control{Kind: wire.Credit, Messages: uint64(m.freed.messages), Bytes: uint64(m.freed.bytes)})
 		m.held.add(-m.freed.messages, -m.freed.bytes)
 		m.freed = quota{}

@@ -25,6 +25,8 @@ type engine struct {
 	sends    int
 	// ending lists failed endpoints whose last messages may still be on their way.
 	ending []*Endpoint
+	// owing lists those that will grant credit soon.
+	owing []*Endpoint
 
 	driving bool   // a waiter is polling
 	drives  uint64 // how many have, or have sent without waiting
@@ -51,6 +53,9 @@ func (w *Worker) progress() bool {
 	w.gathered, w.polled = false, true
 	for _, l := range w.locals {
 		events += l.Progress()
+	}
+	if len(w.owing) > 0 {
+		w.grantOwed()
 	}
 	if len(w.ending) > 0 {
 		w.endLingering(events == 0)
