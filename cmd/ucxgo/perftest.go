@@ -40,13 +40,14 @@ type perftest struct {
 }
 
 func definePerftest(flags *pflag.FlagSet) action {
-	t := &perftest{params: perf.Params{Size: 8, Iterations: 1_000_000, Warmup: 10_000}, port: 13337}
+	t := &perftest{params: perf.Params{Size: 8, Iterations: 1_000_000, Warmup: 10_000, Threads: 1}, port: 13337}
 	p := &t.params
 	flags.StringVarP(&p.Test, "test", "t", "", "the `test` to run, from the list below")
 	flags.VarP(number{&p.Size, parseSize}, "size", "s", "message `size` in bytes, such as 8, 4k or 1M")
 	flags.VarP(number{&p.Iterations, upTo(math.MaxInt64)}, "iterations", "n", "timed iterations")
 	flags.VarP(number{&p.Warmup, upTo(math.MaxInt64)}, "warmup", "w", "most iterations of warm-up, which also ends after 0.1 s")
 	flags.VarP(number{&p.Window, upTo(math.MaxInt64)}, "window", "O", "most outstanding operations (default: the test's own)")
+	flags.VarP(number{&p.Threads, upTo(math.MaxInt64)}, "threads", "T", "goroutines on each side's one worker and endpoint, each doing -n iterations")
 	flags.StringVar(&p.Memory, "memory", perf.MemoryAlloc, "`kind` of buffers: alloc (shareable) or heap (registered slices)")
 	flags.BoolVar(&p.Verify, "verify", false, "change the payload in each iteration, and check every byte")
 	flags.BoolVar(&p.ZeroCopy, "zero-copy", false, "fail rather than emulate")
@@ -119,6 +120,8 @@ func (t *perftest) check(host string) error {
 		return nil // a server, which takes the rest from its client
 	case t.bind != "":
 		return errors.New("--bind is for a server, so it does not go with HOST, --spawn or -l")
+	case t.params.Threads == 0:
+		return errors.New("-T must be at least 1")
 	}
 	return t.params.Check()
 }

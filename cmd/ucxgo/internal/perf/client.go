@@ -74,7 +74,7 @@ func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 	if _, err := s.exchange(message{Kind: kindRound}); err != nil {
 		return err
 	}
-	return out.end(result, after.StagedBytes-before.StagedBytes, after.EmulatedOps-before.EmulatedOps)
+	return out.end(result, s.allocations, after.StagedBytes-before.StagedBytes, after.EmulatedOps-before.EmulatedOps)
 }
 
 // warmUp plays rounds of 1, 2, 4... iterations.
@@ -95,10 +95,13 @@ func (s *side) leadRound(n uint64, progress func(sample)) (sample, error) {
 	if _, err := s.exchange(message{Kind: kindRound, Iterations: n}); err != nil {
 		return sample{}, err
 	}
+	before := mallocs()
 	result, err := s.play(n, progress)
 	if err != nil {
 		return sample{}, err
 	}
-	_, err = s.exchange(message{Kind: kindDone})
+	own := mallocs() - before
+	done, err := s.exchange(message{Kind: kindDone})
+	s.allocations = allocations{client: own, server: done.Allocations}
 	return result, err
 }

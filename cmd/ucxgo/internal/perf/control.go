@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// magic opens every frame. Its last byte is the protocol's version.
-	magic    = "ucxgopt1"
+	magic    = "ucxgopt2"
 	maxFrame = 256 << 10
 
 	helloTimeout  = 10 * time.Second
@@ -35,18 +36,21 @@ const (
 	kindOffer   kind = "offer" // Address and Key
 	kindPlan    kind = "plan"  // Emulated
 	kindRound   kind = "round" // Iterations; with none, the run is over
-	kindDone    kind = "done"  // ends a round
+	kindDone    kind = "done"  // ends a round; Allocations, from the server
 	kindFailure kind = "failure"
 )
 
 type message struct {
-	Kind       kind
-	Params     Params `json:",omitzero"`
-	Address    []byte `json:",omitzero"`
-	Key        []byte `json:",omitzero"`
-	Emulated   bool   `json:",omitzero"`
-	Iterations uint64 `json:",omitzero"`
-	Failure    string `json:",omitzero"`
+	Kind        kind
+	Params      Params `json:",omitzero"`
+	Address     []byte `json:",omitzero"`
+	Key         []byte `json:",omitzero"`
+	Emulated    bool   `json:",omitzero"`
+	Iterations  uint64 `json:",omitzero"`
+	Allocations uint64 `json:",omitzero"`
+	Failure     string `json:",omitzero"`
+
+	mallocs uint64 // the receiver's count when the message came, before decoding added to it
 }
 
 // writeFrame writes the magic, a big-endian 32-bit length, and m as JSON.
@@ -95,8 +99,15 @@ func newControl(conn net.Conn, peer string) *control {
 }
 
 func (c *control) read() error {
+	r := bufio.NewReader(c.conn)
 	for {
-		m, err := readFrame(c.conn)
+		var m message
+		_, err := r.Peek(1)
+		if err == nil {
+			count := mallocs()
+			m, err = readFrame(r)
+			m.mallocs = count
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return fmt.Errorf("lost the %s: it closed the connection", c.peer)

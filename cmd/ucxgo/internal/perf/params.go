@@ -80,6 +80,7 @@ type Params struct {
 	Iterations uint64
 	Warmup     uint64 // iterations at most
 	Window     uint64 // 0 for the test's default
+	Threads    uint64 // goroutines on each side; 0 means 1
 	Memory     string
 	Verify     bool
 	ZeroCopy   bool
@@ -120,7 +121,10 @@ func (p *Params) checkFor(t *Test) error {
 	case p.Memory != MemoryAlloc && p.Memory != MemoryHeap:
 		return fmt.Errorf("--memory must be %s or %s, not %.40q", MemoryAlloc, MemoryHeap, p.Memory)
 	}
-	return checkFits(p.Size)
+	if err := checkFits(p.Size); err != nil {
+		return err
+	}
+	return p.checkThreads(t)
 }
 
 // window returns the number of operations that t keeps outstanding.

@@ -54,6 +54,9 @@ func (r *Report) begin(s *side, p *Params) {
 	case s.peerEmulates:
 		path += " (the server's replies are emulated)"
 	}
+	if s.team != nil {
+		path += fmt.Sprintf(", %d goroutines", s.threads)
+	}
 	r.note(fmt.Sprintf("%s: %d bytes, window %d, %s memory, %s", s.test.Name, s.size, s.window, p.Memory, path))
 	switch {
 	case r.CSV:
@@ -71,7 +74,7 @@ func (r *Report) progress(s sample) {
 	}
 }
 
-func (r *Report) end(s sample, stagedBytes, emulatedOps uint64) error {
+func (r *Report) end(s sample, heap allocations, stagedBytes, emulatedOps uint64) error {
 	if r.FinalOnly {
 		r.row("", s)
 	} else {
@@ -88,6 +91,7 @@ func (r *Report) end(s sample, stagedBytes, emulatedOps uint64) error {
 		summary = fmt.Sprintf("verified every byte of %d iterations, %s", s.overall.iterations, summary)
 	}
 	r.note(summary)
+	r.note(fmt.Sprintf("heap allocations while timed: %d in the client, %d in the server", heap.client, heap.server))
 	return nil
 }
 

@@ -49,11 +49,13 @@ func follow(c *control, n *node, opts ucp.Options, p *Params) error {
 }
 
 func (s *side) followRound(n uint64) error {
+	before := mallocs()
 	if _, err := s.play(n, nil); err != nil {
 		return err
 	}
 	// A one-sided round takes as long as the client likes.
-	if _, err := s.control.receive(kindDone, 0); err != nil {
+	done, err := s.control.receive(kindDone, 0)
+	if err != nil {
 		return err
 	}
 	if s.audit != nil {
@@ -61,5 +63,6 @@ func (s *side) followRound(n uint64) error {
 			return err
 		}
 	}
-	return s.control.send(message{Kind: kindDone})
+	// A short one-sided round may be over before this side has begun it.
+	return s.control.send(message{Kind: kindDone, Allocations: max(done.mallocs, before) - before})
 }

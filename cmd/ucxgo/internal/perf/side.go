@@ -45,9 +45,13 @@ type side struct {
 	verify bool
 	size   int
 	window int
+	// threads is the number of goroutines, and team holds them if there are several.
+	threads int
+	team    *team
 
 	// Operations run between local and the peer's exposed. Each holds one
-	// payload or, to verify, one for each place in the window.
+	// payload or, to verify, one for each place in the window; in a team, one for
+	// each goroutine.
 	local, exposed []byte
 	// bellOut and bellIn follow the payloads; see [verifier].
 	bellOut []byte
@@ -62,6 +66,9 @@ type side struct {
 
 	meter *meter // the server's reading is not used
 	round round
+	// allocations are those of the latest round, and known to the client alone.
+	allocations allocations
+
 	// audit, if set, checks the server's memory once the client has ended a round.
 	audit func() error
 }
@@ -75,7 +82,7 @@ func join(c *control, n *node, p *Params, client bool) (*side, error) {
 	s := &side{
 		control: c, ctx: c.ctx, client: client,
 		test: test, verify: p.Verify, size: int(p.Size), window: p.window(&test),
-		meter: newMeter(c.ctx),
+		threads: max(1, int(p.Threads)), meter: newMeter(c.ctx),
 	}
 	key, err := s.allocate(n, p.Memory)
 	if err != nil {
@@ -109,7 +116,7 @@ func (s *side) exchange(m message) (message, error) {
 
 // allocate makes the two buffers and returns the exposed one's key.
 func (s *side) allocate(n *node, kind string) ([]byte, error) {
-	span, bell := s.size, 0
+	span, bell := s.size*s.threads, 0
 	if s.verify {
 		span, bell = s.size*s.window, 1
 	}
@@ -142,7 +149,12 @@ func (s *side) connect(n *node, offer *message) error {
 			return err
 		}
 	}
-	s.round = s.test.prepare(s)
+	if s.threads > 1 {
+		s.team = newTeam(s)
+		s.round = s.team.round
+	} else {
+		s.round = s.test.prepare(s)
+	}
 	return nil
 }
 
@@ -172,6 +184,9 @@ func (s *side) play(n uint64, progress func(sample)) (sample, error) {
 		if err := s.ep.Flush(s.ctx); err != nil {
 			return sample{}, fmt.Errorf("at the end of the run: %w", err)
 		}
+	}
+	if s.team != nil {
+		return s.team.sum(s.meter.sample()), nil
 	}
 	return s.meter.sample(), nil
 }
