@@ -12,9 +12,10 @@ UCX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ucxgo/ucx-1.22
 INTEROP_TESTS ?= .
 ORACLE = uct/ib/mlx5/internal/oracle
 INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
+BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX) $(BENCH_FLAGS)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
-.PHONY: build run test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
+.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
 
 build:
 	$(GO) build -o bin/ucxgo ./cmd/ucxgo
@@ -28,6 +29,20 @@ run: build
 	bin/ucxgo info -d $(CONTAINER)
 	$(MOCKTEST)
 	UCX_TLS=ud $(MOCKTEST) 2>&1 | grep 'no zero-copy path'
+
+bin/bench: build
+	$(GO) build -o $@ ./internal/bench
+
+# Needs two idle cores, scripts/ucx-peer --setup and ucx-utils. bin/bench -h lists BENCH_FLAGS.
+bench: bin/bench
+	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
+ifeq ($(findstring -rows,$(BENCH_FLAGS)),)
+	@if scripts/rdma-lab --check; then $(BENCH_RDMA); else echo "Then make bench-rdma measures rc_verbs."; fi
+endif
+
+# Also needs a C compiler and scripts/rdma-lab --setup.
+bench-rdma: bin/bench
+	@$(BENCH_RDMA)
 
 test:
 	$(GO) test -timeout 5m ./...
