@@ -13,7 +13,7 @@ import (
 )
 
 func TestDamagedFramesAreRefused(t *testing.T) {
-	frame := []byte("ucxgopt1\x00\x00\x00\x1f" + `{"Kind":"round","Iterations":5}`)
+	frame := []byte("ucxgopt2\x00\x00\x00\x1f" + `{"Kind":"round","Iterations":5}`)
 	m, err := readFrame(bytes.NewReader(frame))
 	require.NoError(t, err)
 	assert.Equal(t, message{Kind: kindRound, Iterations: 5}, m)
@@ -23,10 +23,10 @@ func TestDamagedFramesAreRefused(t *testing.T) {
 		require.Error(t, err, size)
 	}
 	for _, bad := range []string{
-		"ucxgopt2\x00\x00\x00\x02{}",
-		"ucxgopt1\xff\xff\xff\xff",
-		"ucxgopt1\x00\x00\x00\x01{",
-		"ucxgopt1\x00\x00\x00\x11" + `{"Iterations":-1}`,
+		"ucxgopt1\x00\x00\x00\x02{}",
+		"ucxgopt2\xff\xff\xff\xff",
+		"ucxgopt2\x00\x00\x00\x01{",
+		"ucxgopt2\x00\x00\x00\x11" + `{"Iterations":-1}`,
 	} {
 		_, err := readFrame(bytes.NewReader([]byte(bad)))
 		require.ErrorIs(t, err, errForeign, bad)
