@@ -112,6 +112,20 @@ func TestEveryTestOnEveryPath(t *testing.T) {
 	}
 }
 
+func TestGoroutinesShareAnEndpoint(t *testing.T) {
+	for _, mode := range []string{"UCX_TLS=posix perftest --spawn", "UCX_TLS=tcp perftest --spawn", "UCX_TLS=self perftest -l"} {
+		for _, flags := range []string{"tag_bw", "tag_bw -O 1", "tag_bw -s 100k", "tag_sync_bw", "ucp_am_bw", "ucp_am_bw -s 100k"} {
+			t.Run(mode+" "+flags, func(t *testing.T) {
+				t.Parallel()
+				stdout, stderr := start(t, mode+" -fv -T 8 -n 50 -w 3 -t "+flags).succeeds(t)
+				assert.Regexp(t, `^iterations,.*\n400(,\d+(\.\d+)?){7}\n$`, stdout)
+				assert.Contains(t, stderr, ", 8 goroutines\n")
+				assert.Regexp(t, `\nheap allocations while timed: \d+ in the client, \d+ in the server\n`, stderr)
+			})
+		}
+	}
+}
+
 func TestFiguresAgree(t *testing.T) {
 	stdout, stderr := start(t, "perftest --spawn -t ucp_put_bw -s 1M -n 20 -w 1 -fv --verify --zero-copy").succeeds(t)
 	assert.Contains(t, stderr, "1048576 bytes")
@@ -171,7 +185,7 @@ func TestClientWithoutServer(t *testing.T) {
 }
 
 func TestClientNoticesDeadServer(t *testing.T) {
-	for _, test := range []string{"ucp_put_lat", "ucp_put_bw", "ucp_get --verify", "ucp_fadd"} {
+	for _, test := range []string{"ucp_put_lat", "ucp_put_bw", "ucp_get --verify", "ucp_fadd", "tag_bw -T 8"} {
 		client, server := spawnForEver(t, "-t "+test)
 		require.NoError(t, unix.Kill(server, unix.SIGKILL))
 		assert.Regexp(t, "lost the server|peer failed", client.fails(t, 1), test)

@@ -52,7 +52,7 @@ func newTeam(s *side) *team {
 	for i := range t.members {
 		m, meter := &t.members[i], *s.meter
 		*m = *s
-		m.ctx, m.meter = t.ctx, &meter
+		m.ctx, m.meter = t.ctx, &meter //nolint:fatcontext // one context, shared
 		m.local, m.exposed = s.local[i*s.size:][:s.size], s.exposed[i*s.size:][:s.size]
 		m.round = s.test.prepare(m)
 	}
