@@ -12,7 +12,7 @@ UCX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ucxgo/ucx-1.22
 INTEROP_TESTS ?= .
 ORACLE = uct/ib/mlx5/internal/oracle
 INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
-BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX) $(BENCH_FLAGS)
+BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
 .PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
@@ -37,12 +37,12 @@ bin/bench: build
 bench: bin/bench
 	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
 ifeq ($(findstring -rows,$(BENCH_FLAGS)),)
-	@if scripts/rdma-lab --check; then $(BENCH_RDMA); else echo "Then make bench-rdma measures rc_verbs."; fi
+	@if scripts/rdma-lab --check; then $(BENCH_RDMA) -pairs 3 $(BENCH_FLAGS); else echo "Then make bench-rdma measures rc_verbs."; fi
 endif
 
-# Also needs a C compiler and scripts/rdma-lab --setup.
+# Also needs a C compiler and scripts/rdma-lab --setup. Programs start slowly there, so bench runs only 3 of these 7 pairs.
 bench-rdma: bin/bench
-	@$(BENCH_RDMA)
+	@$(BENCH_RDMA) $(BENCH_FLAGS)
 
 test:
 	$(GO) test -timeout 5m ./...

@@ -111,8 +111,9 @@ func (m *match) order(pair int) []*player {
 func (m *match) calibrate(p *player) error {
 	p.iterations = uint64(min(max(4*mib/m.row.size, 4), 1000))
 	if m.row.transport == "rc_verbs" {
-		p.iterations = 16
-	} else if _, err := m.run(p, m.duration/8); err != nil {
+		return nil // in the lab that fills a run already, and each start takes seconds
+	}
+	if _, err := m.run(p, m.duration/8); err != nil {
 		return err
 	}
 	_, err := m.run(p, m.duration)

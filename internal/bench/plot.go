@@ -62,7 +62,7 @@ func plot(results []result) string {
 	return c.String()
 }
 
-func (c *canvas) add(format string, args ...any) { c.WriteString(fmt.Sprintf(format+"\n", args...)) }
+func (c *canvas) add(format string, args ...any) { fmt.Fprintf(&c.Builder, format+"\n", args...) }
 
 func (c *canvas) x(size int) float64 {
 	return panelWidth * (math.Log2(float64(size)) - c.smallest) / (c.largest - c.smallest)

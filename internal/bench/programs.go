@@ -93,7 +93,8 @@ func (p *programs) ours(r row) *player {
 	}
 	return &player{name: "ucxgo", run: func(n uint64) (reading, error) {
 		n = max(1, n/uint64(max(1, r.threads)))
-		stdout, stderr, err := output(env, slices.Concat(args, []string{"-n", fmt.Sprint(n), "-w", fmt.Sprint(n/10 + 1)})...)
+		warmup := n/10 + 64 // as in ucx-peer; enough to fill a window
+		stdout, stderr, err := output(env, slices.Concat(args, []string{"-n", fmt.Sprint(n), "-w", fmt.Sprint(warmup)})...)
 		if err != nil {
 			return reading{}, err
 		}
@@ -104,8 +105,10 @@ func (p *programs) ours(r row) *player {
 func (p *programs) rivals(r row) (players []*player) {
 	switch r.against {
 	case oneGoroutine:
-		r.threads = 0
-		return []*player{p.ours(r)}
+		r.threads = 1
+		single := p.ours(r)
+		single.name = "-T 1"
+		return []*player{single}
 	case netConn:
 		return []*player{{name: "net.Conn", run: func(n uint64) (reading, error) { return runConn(r, n) }}}
 	case plainCopy:
