@@ -224,7 +224,7 @@ func checkActive(t *trip) {
 	for _, size := range messageSizes {
 		for _, header := range [][]byte{nil, pattern(2, 199)} {
 			req := t.started(t.ep.StartSendActive(9, header, pattern(3, size)))
-			m, err := t.Target.Worker.RecvActive(t.ctx, 9, nil)
+			m, err := t.Target.Worker.RecvActive(t.ctx, 9, nil, nil)
 			require.NoError(t, err)
 			require.Equal(t, uint64(9), m.Tag)
 			buf := make([]byte, m.Length)
@@ -233,7 +233,7 @@ func checkActive(t *trip) {
 			t.same(pattern(3, size), buf)
 
 			require.NoError(t, m.From.SendActive(t.ctx, 10, []byte("thanks"), nil))
-			reply, err := t.Initiator.Worker.RecvActive(t.ctx, 10, buf)
+			reply, err := t.Initiator.Worker.RecvActive(t.ctx, 10, buf, nil)
 			require.NoError(t, err)
 			require.Equal(t, "thanks", string(reply.Header))
 			require.Same(t, t.ep, reply.From)
@@ -253,13 +253,13 @@ func checkNotice(t *trip) {
 		req, err = t.ep.StartPutBatch(batch)
 	}
 	require.NoError(t, err)
-	m, err := t.Target.Worker.RecvActive(t.ctx, 4, nil)
+	m, err := t.Target.Worker.RecvActive(t.ctx, 4, nil, nil)
 	require.NoError(t, err)
 	t.same(src, mem.Bytes())
 	require.Equal(t, "in", string(m.Header))
 	require.NoError(t, req.Wait(t.ctx))
 
-	future, err := t.Target.Worker.StartRecvActive(4, nil)
+	future, err := t.Target.Worker.StartRecvActive(4, nil, nil)
 	require.NoError(t, errors.Join(err, mem.Close()))
 	batch.Blocks = []ucp.Block{{Remote: remote, Data: src}}
 	require.Error(t, t.ep.PutBatch(t.ctx, batch))

@@ -10,12 +10,20 @@ import (
 // [Worker.RecvActive] for the same id. The header arrives ahead of the payload, and
 // must fit one packet: 199 bytes always do. Otherwise it is like [Endpoint.SendTag].
 func (e *Endpoint) SendActive(ctx context.Context, id uint16, header, payload []byte) error {
+	if len(header) == 0 && e.sendShort(ctx, wire.IDActive, uint64(id), payload) {
+		return nil
+	}
 	l := active(id, header, payload)
 	return e.send(ctx, &l)
 }
 
 // StartSendActive starts an [Endpoint.SendActive].
 func (e *Endpoint) StartSendActive(id uint16, header, payload []byte) (Request, error) {
+	if len(header) == 0 {
+		if req := e.startShort(wire.IDActive, uint64(id), payload); req != 0 {
+			return Request{e.worker, req}, nil
+		}
+	}
 	l := active(id, header, payload)
 	return e.startSend(&l)
 }
@@ -25,16 +33,25 @@ func active(id uint16, header, payload []byte) letter {
 }
 
 // RecvActive returns the oldest active message or [Notice] with the given id. Its
-// header is appended to header[:0], which may be nil.
-func (w *Worker) RecvActive(ctx context.Context, id uint16, header []byte) (Message, error) {
-	res, err := w.receive(ctx, &w.active, uint64(id), ExactMask, &destination{claim: true, header: header})
+// header is appended to header[:0]. A payload that fits buf is in it on return, as
+// after [Worker.RecvTag]; a longer one is left for [Message.Read]. Both buffers may
+// be nil.
+func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (Message, error) {
+	if err := w.lockToReceive(ctx); err != nil {
+		return Message{}, err
+	}
+	if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
+		w.unlock()
+		return Message{Tag: uint64(id), Length: length, Header: header, From: from}, nil
+	}
+	res, err := w.receiveLocked(ctx, &w.active, uint64(id), ExactMask, &destination{whole(buf), true, header})
 	return res.message, err
 }
 
 // StartRecvActive starts a [Worker.RecvActive].
-func (w *Worker) StartRecvActive(id uint16, header []byte) (Future[Message], error) {
-	req, err := w.startReceive(&w.active, uint64(id), ExactMask, &destination{claim: true, header: header})
-	return Future[Message]{request: req, pick: claimed}, err
+func (w *Worker) StartRecvActive(id uint16, header, buf []byte) (Future[Message], error) {
+	req, err := w.startReceive(&w.active, uint64(id), ExactMask, &destination{whole(buf), true, header})
+	return Future[Message]{request: req}, err
 }
 
 // Notice is an active message with no payload, which the peer gets only if and

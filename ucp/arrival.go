@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"github.com/ucxgo/ucxgo/internal/memcopy"
 	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
@@ -38,7 +39,8 @@ func (e *Endpoint) receiveTag(message []byte) bool {
 		e.arrive(&wire.Eager{Envelope: wire.Envelope{Tag: tag, Length: uint64(len(data))}, Data: data}, o)
 		return true
 	}
-	o.result.message.Tag, o.result.message.Length = tag, copy(o.data.single, data)
+	memcopy.Copy(o.data.single[:len(data)], data)
+	o.result.message.Tag, o.result.message.Length = tag, len(data)
 	e.refund(len(data))
 	o.finish()
 	return true
@@ -65,7 +67,7 @@ func (e *Endpoint) arrive(m *wire.Eager, o *op) {
 		a.message = m.Message
 		setEntry(&e.mail.partial, a.message, a)
 	}
-	if o != nil && !o.claim {
+	if o.takes(m.Length) {
 		o.data.write(0, m.Data)
 	} else {
 		a.store(&a.data, m.Data)
@@ -156,17 +158,20 @@ func (a *arrival) match(o *op) {
 	if a.sync != 0 && e.err == nil {
 		e.messages.queue(wire.IDTagSyncAck, wire.AppendSyncAck(e.worker.header[:0], a.sync))
 	}
-	if !o.claim {
+	if o.claim {
+		o.result.message = Message{Tag: a.Tag, Length: int(a.Length), Header: append(o.Header[:0], a.Header...), From: e}
+	}
+	if o.takes(a.Length) {
 		a.deliver(o)
 		return
 	}
-	o.result.message = Message{Tag: a.Tag, Length: int(a.Length), Header: append(o.Header[:0], a.Header...), From: e}
-	if a.Length > 0 {
-		o.result.message.id = a.id
-	} else {
-		a.decline(0)
-	}
+	o.result.message.id = a.id
 	o.finish()
+}
+
+// takes reports whether the receive o, which may be nil, uses a payload up.
+func (o *op) takes(length uint64) bool {
+	return o != nil && (!o.claim || length <= uint64(o.data.length))
 }
 
 // deliver moves the payload to o's buffer, as far as it has come.

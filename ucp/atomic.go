@@ -69,6 +69,15 @@ func (r *Remote) FetchAdd64(ctx context.Context, offset, delta uint64) (uint64, 
 // It is atomic against all other atomics of this package. It is so against the
 // owner's sync/atomic only if the owner's UCX_ATOMIC_MODE comes to cpu.
 func (r *Remote) Atomic64(ctx context.Context, offset uint64, op Op, operand uint64) (uint64, error) {
+	// The commonest atomic is one instruction, and worth a path with no other call.
+	if m := r.mappedAtomics.Load(); op == OpAdd && ctx.Err() == nil && m != nil &&
+		r.permits(RemoteRead|RemoteWrite, offset, 8) && (r.base+offset)%8 == 0 && r.open(m) {
+		race.Sync()
+		old := word.At64(m.Data[offset:]).Add(operand) - operand
+		if race.Sync(); intact(m) && r.mappedAtomics.Load() != nil {
+			return old, nil
+		}
+	}
 	a := unary(8, offset, op, operand)
 	return r.atomic(ctx, &a)
 }
@@ -98,32 +107,29 @@ func (r *Remote) CompareSwap32(ctx context.Context, offset uint64, old, value ui
 func (r *Remote) StartAtomic64(offset uint64, op Op, operand uint64) (Future[uint64], error) {
 	a := unary(8, offset, op, operand)
 	req, err := r.startAtomic(&a)
-	return Future[uint64]{req, a.Old, word64}, err
+	return Future[uint64]{req, a.Old}, err
 }
 
 // StartAtomic32 starts a [Remote.Atomic32].
 func (r *Remote) StartAtomic32(offset uint64, op Op, operand uint32) (Future[uint32], error) {
 	a := unary(4, offset, op, uint64(operand))
 	req, err := r.startAtomic(&a)
-	return Future[uint32]{req, a.Old, word32}, err
+	return Future[uint32]{req, uint32(a.Old)}, err
 }
 
 // StartCompareSwap64 starts a [Remote.CompareSwap64].
 func (r *Remote) StartCompareSwap64(offset, old, value uint64) (Future[uint64], error) {
 	a := compareSwap(8, offset, old, value)
 	req, err := r.startAtomic(&a)
-	return Future[uint64]{req, a.Old, word64}, err
+	return Future[uint64]{req, a.Old}, err
 }
 
 // StartCompareSwap32 starts a [Remote.CompareSwap32].
 func (r *Remote) StartCompareSwap32(offset uint64, old, value uint32) (Future[uint32], error) {
 	a := compareSwap(4, offset, uint64(old), uint64(value))
 	req, err := r.startAtomic(&a)
-	return Future[uint32]{req, a.Old, word32}, err
+	return Future[uint32]{req, uint32(a.Old)}, err
 }
-
-func word64(r result) uint64 { return r.word }
-func word32(r result) uint32 { return uint32(r.word) }
 
 func atomicName(a *uct.Atomic) string {
 	if !uct.AllAtomics.Has(a.Op) {

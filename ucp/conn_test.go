@@ -27,7 +27,7 @@ type pipes struct {
 func (p pipes) open() (near, far net.Conn) {
 	ep := p.a.Connect(p.b)
 	require.NoError(p.t, ep.SendActive(p.t.Context(), 1, nil, nil))
-	m, err := p.b.Worker.RecvActive(p.t.Context(), 1, nil)
+	m, err := p.b.Worker.RecvActive(p.t.Context(), 1, nil, nil)
 	require.NoError(p.t, err)
 	return ep.Stream(), m.From.Stream()
 }

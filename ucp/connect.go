@@ -48,7 +48,7 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 		if err != nil {
 			return Future[*Endpoint]{}, err
 		}
-		return Future[*Endpoint]{request: w.finishedLocked(0), pick: func(result) *Endpoint { return e }}, nil
+		return Future[*Endpoint]{request: w.finishedOp(result{endpoint: e})}, nil
 	}
 	e := w.newEndpoint()
 	e.peerWorker, e.peerContext = peer.Worker, peer.Context
@@ -66,7 +66,7 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 	e.setups.push(&o.order, o)
 	e.dialNext()
 	e.pumpNow()
-	return Future[*Endpoint]{request: o.request(), pick: func(r result) *Endpoint { return r.endpoint }}, nil
+	return Future[*Endpoint]{request: o.request()}, nil
 }
 
 func (w *Worker) parsePeer(address []byte) (*wire.WorkerAddress, error) {

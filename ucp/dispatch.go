@@ -11,8 +11,10 @@ func (e *Endpoint) receive(id uint8, data []byte) {
 	var ok bool
 	switch id {
 	case wire.IDTag:
+		e.worker.heat(e)
 		ok = e.receiveTag(data)
 	case wire.IDTagFirst, wire.IDTagSync, wire.IDTagSyncFirst, wire.IDActive, wire.IDActiveFirst, wire.IDActiveReply:
+		e.worker.heat(e)
 		ok = e.receiveEager(id, data)
 	case wire.IDTagMore, wire.IDActiveMore:
 		ok = e.receivePart(id, data)

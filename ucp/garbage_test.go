@@ -93,7 +93,7 @@ func traffic(ctx context.Context, r *rand.Rand, ep *ucp.Endpoint, from, to *gtes
 		func() { _ = ep.SendTag(ctx, 2, plain()[:40<<10]) }, // stays unexpected
 		func() {
 			if req, err := ep.StartSendActive(2, []byte("header"), plain()); err == nil {
-				if m, err := to.Worker.RecvActive(ctx, 2, nil); err == nil {
+				if m, err := to.Worker.RecvActive(ctx, 2, nil, nil); err == nil {
 					_ = m.Read(ctx, plain())
 				}
 				_ = req.Wait(ctx)
@@ -147,7 +147,7 @@ func survive(t *testing.T, seed uint64) (damaged, dropped bool) {
 	if dropped = err != nil; !dropped {
 		_ = ep.SendActive(ctx, 1, nil, nil)
 		var both sync.WaitGroup
-		if hello, err := b.Worker.RecvActive(ctx, 1, nil); err == nil {
+		if hello, err := b.Worker.RecvActive(ctx, 1, nil, nil); err == nil {
 			_ = hello.Close()
 			both.Go(func() { traffic(ctx, rand.New(rand.NewPCG(seed, 2)), hello.From, b, a, regions[a]) })
 		}

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -27,6 +28,7 @@ type lane struct {
 	transfers uct.TransferEndpoint
 	atomics   uct.AtomicEndpoint
 	importer  uct.Importer
+	rings     *ring.Duplex // if the transport lends them
 	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
 	outbox bytes.Buffer
 }
@@ -40,6 +42,9 @@ func (l *lane) attach(conn uct.Endpoint) error {
 	l.transfers, _ = conn.(uct.TransferEndpoint)
 	l.atomics, _ = conn.(uct.AtomicEndpoint)
 	l.importer, _ = conn.(uct.Importer)
+	if lender, ok := conn.(ring.Lender); ok {
+		l.rings = lender.Rings()
+	}
 	caps := &l.local.Caps
 	if caps.HasRMA() && l.importer == nil || caps.Transfer.Max > 0 && l.transfers == nil ||
 		caps.Atomic32|caps.Atomic64 != 0 && l.atomics == nil {
@@ -68,7 +73,10 @@ func (l *lane) close() {
 	if err := l.conn.Close(); err != nil {
 		l.endpoint.worker.context.log.Warn("closing a lane", zap.Stringer("lane", l.local), zap.Error(err))
 	}
-	l.conn, l.outbox = nil, bytes.Buffer{}
+	if w := l.endpoint.worker; w.hot == l.endpoint {
+		w.hot = nil
+	}
+	l.conn, l.rings, l.outbox = nil, nil, bytes.Buffer{}
 }
 
 // Receive implements [uct.Handler].

@@ -76,7 +76,7 @@ func TestDialEndsUpOnTheBestLanes(t *testing.T) {
 			require.NoError(t, err)
 			require.Contains(t, fmt.Sprint(path), transport)
 			require.NoError(t, ep.SendActive(t.Context(), 1, nil, nil))
-			m, err := nodes[1-i].Worker.RecvActive(t.Context(), 1, nil)
+			m, err := nodes[1-i].Worker.RecvActive(t.Context(), 1, nil, nil)
 			require.NoError(t, err)
 			require.Same(t, []*ucp.Endpoint{far, near}[i], m.From)
 		}

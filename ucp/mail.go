@@ -129,7 +129,7 @@ func (e *Endpoint) refund(bytes int) {
 func (e *Endpoint) grant() {
 	m, w := e.mail, e.worker
 	switch window := w.context.window; {
-	case m.freed.exceeds(window.quarters(1)):
+	case m.freed.exceeds(w.context.grantAt):
 		e.sendCredit()
 	case m.freed.messages > 0 && m.held.exceeds(window.quarters(3)):
 		if m.grantIn == 0 {

@@ -7,8 +7,8 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// Message is a message whose payload has yet to be read. Call Read or Close, or
-// it counts against its sender for good. One with a Length of 0 needs neither.
+// Message is a message that has matched. Unless the receive had room for all of
+// its payload, call Read or Close, or it counts against its sender for good.
 type Message struct {
 	Tag    uint64 // or the id of an active message
 	Length int    // of the payload
@@ -18,8 +18,6 @@ type Message struct {
 
 	id uint64 // of the arrival; 0 if there is nothing to read
 }
-
-func claimed(r result) Message { return r.message }
 
 // Read fills the first Length bytes of buf, and uses the message up. A large
 // payload goes there directly. Otherwise it is like [Worker.RecvTag].
@@ -42,16 +40,16 @@ func (m Message) StartRead(buf []byte) (Request, error) {
 	defer w.unlock()
 	a := w.arrivals.find(m.id)
 	switch {
-	case m.id == 0:
-		return w.finishedLocked(0), nil
+	case m.Length == 0:
+		return w.finishedLocked(), nil
 	case a == nil:
-		return Request{}, m.From.wrap("read", fmt.Errorf("%w: the message was read or closed before", ucs.ErrInvalid))
+		return Request{}, m.From.wrap("read", fmt.Errorf("%w: the message was received whole, read or closed before", ucs.ErrInvalid))
 	case uint64(len(buf)) < a.Length:
 		return Request{}, m.From.wrap("read", truncated(a.Length, len(buf)))
 	case a.err == nil && a.complete():
 		copy(buf, a.data)
 		a.release()
-		return w.finishedLocked(0), nil
+		return w.finishedLocked(), nil
 	}
 	o := w.newOp(nil, kindReceive, "read")
 	o.data = whole(buf)

@@ -176,7 +176,7 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 				check(req.Wait(ctx))
 				req, err = ep.StartSendActive(1, header, src)
 				check(err)
-				m, err := b.Worker.RecvActive(ctx, 1, header)
+				m, err := b.Worker.RecvActive(ctx, 1, header, nil)
 				check(err)
 				check(m.Read(ctx, dst))
 				check(req.Wait(ctx))

@@ -143,7 +143,7 @@ func (m *model) matched(p *posting, l letter) {
 // does not depend on timing, but probing and cancelling do.
 func (m *model) catchUp() {
 	m.NoError(m.ep.SendActive(m.ctx, 1, nil, nil))
-	_, err := m.target.RecvActive(m.ctx, 1, nil)
+	_, err := m.target.RecvActive(m.ctx, 1, nil, nil)
 	m.NoError(err)
 }
 

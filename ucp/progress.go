@@ -4,9 +4,11 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 )
 
@@ -19,17 +21,20 @@ type engine struct {
 	busy []*Endpoint
 	// posted counts what was handed to transports, which is progress too.
 	posted int
-	// gathered is set while a transport may hold back a send, until its next poll.
-	gathered bool
-	polled   bool // since the background goroutine began its nap
-	sends    int
+	// gathered is 1 while a transport may hold back a send, until its next poll.
+	// Wait reads it without the lock.
+	gathered atomic.Uint64
+	lastSend uint64 // the request of the latest non-blocking one
+	polled   bool   // since the background goroutine began its nap
+	// shortcuts counts the sends and receives since the last poll.
+	shortcuts int
 	// ending lists failed endpoints whose last messages may still be on their way.
 	ending []*Endpoint
 	// owing lists those that will grant credit soon.
 	owing []*Endpoint
 
 	driving bool   // a waiter is polling
-	drives  uint64 // how many have, or have sent without waiting
+	drives  uint64 // how many have
 	parked  int    // waiters that rely on somebody else's polling
 	woke    bool   // one of those needs a CPU
 	armed   bool   // the background goroutine sleeps until a transport wakes it
@@ -50,7 +55,8 @@ func (w *Worker) progress() bool {
 		return false
 	}
 	events, before := 0, w.posted
-	w.gathered, w.polled = false, true
+	word.Release(&w.gathered, 0)
+	w.polled, w.drives, w.shortcuts = true, w.visits(), 0
 	for _, l := range w.locals {
 		events += l.Progress()
 	}
@@ -138,6 +144,21 @@ func (w *Worker) unlock() {
 	w.mu.Unlock()
 }
 
+// pollEvery is after how many sends and receives that waited for nothing the
+// worker polls once, so that it sees credits and serves other peers.
+const pollEvery = 256
+
+// visits counts the callers that have waited or needed not to. While it rises, the
+// background goroutine keeps off the lock.
+func (w *Worker) visits() uint64 { return w.drives + uint64(w.shortcuts) }
+
+// keepUp goes with a send that may need no poll of its own.
+func (w *Worker) keepUp() {
+	if w.shortcuts++; w.shortcuts >= pollEvery {
+		w.progress()
+	}
+}
+
 // await returns when o is done or ctx has ended. It gives up the lock meanwhile.
 func (w *Worker) await(ctx context.Context, o *op) {
 	if !o.done && !w.driving {
@@ -187,7 +208,7 @@ func (w *Worker) drive(ctx context.Context, o *op) {
 func (w *Worker) breathe(pace *spin.Pacer, worked bool) bool {
 	woke := w.woke
 	w.woke = false
-	w.mu.Unlock()
+	w.mu.Offer()
 	if woke {
 		runtime.Gosched()
 	}
@@ -205,15 +226,15 @@ func (w *Worker) serve() {
 	defer timer.Stop()
 	var (
 		pace   spin.Pacer
-		seen   uint64 // w.drives when we last looked
-		eager  uint64 // stay up until w.drives gets here
+		seen   uint64 // w.visits() when we last looked
+		eager  uint64 // stay up until it gets here
 		napped bool
 	)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for !w.closed {
-		visited := w.drives != seen
-		seen = w.drives
+		visited := w.visits() != seen
+		seen = w.visits()
 		needed := w.parked > 0 || seen < eager
 		var alarm <-chan time.Time
 		switch {
@@ -225,7 +246,7 @@ func (w *Worker) serve() {
 			fallthrough
 		case !needed && (visited || w.driving):
 			// A visitor that only sends does not poll.
-			if neglected := napped && !w.polled; !w.driving && (w.gathered || neglected) && w.progress() && neglected {
+			if neglected := napped && !w.polled; !w.driving && (w.gathered.Load() != 0 || neglected) && w.progress() && neglected {
 				eager, napped = seen+eagerDrives, false
 				continue
 			}

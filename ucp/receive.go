@@ -15,7 +15,8 @@ type inbox struct {
 	messages match.Messages[arrival]
 }
 
-// destination is what a receive brings: a buffer, or a claim on the message.
+// destination is what a receive brings: a buffer, and with claim the right to
+// leave a message that does not fit for a later Read.
 type destination struct {
 	data   vector
 	claim  bool
@@ -30,10 +31,23 @@ func (w *Worker) inboxOf(v *wire.Envelope) *inbox {
 }
 
 func (w *Worker) receive(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
+	if err := w.lockToReceive(ctx); err != nil {
+		return result{}, err
+	}
+	return w.receiveLocked(ctx, box, tag, mask, d)
+}
+
+// lockToReceive takes the lock, unless ctx has ended.
+func (w *Worker) lockToReceive(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
-		return result{}, &ucs.OpError{Op: "receive", Err: err}
+		return &ucs.OpError{Op: "receive", Err: err}
 	}
 	w.mu.Lock()
+	return nil
+}
+
+// receiveLocked and startReceiveLocked give the lock up.
+func (w *Worker) receiveLocked(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
 	defer w.unlock()
 	o, err := w.newReceive(box, tag, mask, d)
 	if err != nil {
@@ -44,6 +58,10 @@ func (w *Worker) receive(ctx context.Context, box *inbox, tag, mask uint64, d *d
 
 func (w *Worker) startReceive(box *inbox, tag, mask uint64, d *destination) (Request, error) {
 	w.mu.Lock()
+	return w.startReceiveLocked(box, tag, mask, d)
+}
+
+func (w *Worker) startReceiveLocked(box *inbox, tag, mask uint64, d *destination) (Request, error) {
 	defer w.unlock()
 	o, err := w.newReceive(box, tag, mask, d)
 	if err != nil {
@@ -53,6 +71,7 @@ func (w *Worker) startReceive(box *inbox, tag, mask uint64, d *destination) (Req
 }
 
 func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, error) {
+	w.keepUp()
 	if err := w.usable(); err != nil {
 		return nil, &ucs.OpError{Op: "receive", Err: err}
 	}

@@ -72,7 +72,7 @@ func (e *Endpoint) StartImport(key []byte) (Future[*Remote], error) {
 	}
 	o := e.newImport(k)
 	e.pump()
-	return Future[*Remote]{request: o.request(), pick: func(r result) *Remote { return r.remote }}, nil
+	return Future[*Remote]{request: o.request()}, nil
 }
 
 func (e *Endpoint) newRemote(k *wire.Key) *Remote {

@@ -52,7 +52,7 @@ func (e *Endpoint) receiveOffer(message []byte) bool {
 	a.offer, a.request, a.address = true, m.Request, m.Address
 	a.store(&a.data, m.Key)
 	o := e.worker.inboxOf(&m.Envelope).receives.Take(m.Tag)
-	if o == nil || o.claim {
+	if !o.takes(m.Length) {
 		setEntry(&e.mail.offers, m.Request, a)
 	}
 	a.offerTo(o)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -21,8 +20,7 @@ type Request struct {
 // Future is a [Request] that has a result.
 type Future[T any] struct {
 	request Request
-	early   uint64 // the result of an operation that was done at once
-	pick    func(result) T
+	early   T // the result, if the request is a ticket
 }
 
 // result holds whichever of these an operation yields.
@@ -31,6 +29,25 @@ type result struct {
 	endpoint *Endpoint
 	remote   *Remote
 	message  Message
+}
+
+// pick returns the part of r that has type T.
+func pick[T any](r *result) (value T) {
+	switch v := any(&value).(type) {
+	case *uint64:
+		*v = r.word
+	case *uint32:
+		*v = uint32(r.word)
+	case **Endpoint:
+		*v = r.endpoint
+	case **Remote:
+		*v = r.remote
+	case *Message:
+		*v = r.message
+	case *TagInfo:
+		*v = TagInfo{Tag: r.message.Tag, Length: r.message.Length}
+	}
+	return value
 }
 
 var errStale = &ucs.OpError{
@@ -42,7 +59,10 @@ var errStale = &ucs.OpError{
 // first, the operation is given up and may be partly applied. Should a device
 // not let go of the buffer promptly, that fails the endpoint.
 func (r Request) Wait(ctx context.Context) error {
-	_, err := r.wait(ctx, 0)
+	if r.redeem() {
+		return nil
+	}
+	_, err := r.wait(ctx)
 	return err
 }
 
@@ -63,9 +83,19 @@ func (r Request) Done() bool {
 
 // Wait is [Request.Wait].
 func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
-	res, err := f.request.wait(ctx, f.early)
-	if err == nil || errors.Is(err, ucs.ErrTruncated) {
-		value = f.pick(res)
+	if f.request.redeem() {
+		return f.early, nil
+	}
+	return f.wait(ctx)
+}
+
+func (f Future[T]) wait(ctx context.Context) (value T, err error) {
+	res, err := f.request.wait(ctx)
+	switch {
+	case err == nil && f.request.id&ticketBit != 0:
+		value = f.early
+	case err == nil || errors.Is(err, ucs.ErrTruncated):
+		value = pick[T](&res)
 	}
 	return value, err
 }
@@ -73,19 +103,24 @@ func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
 // Done is [Request.Done].
 func (f Future[T]) Done() bool { return f.request.Done() }
 
-func (r Request) wait(ctx context.Context, early uint64) (result, error) {
+// redeem is all of Wait for a ticket, while no send is held back.
+func (r Request) redeem() bool {
+	return r.id&ticketBit != 0 && r.worker.gathered.Load() == 0 && r.worker.tickets.redeem(r.id)
+}
+
+func (r Request) wait(ctx context.Context) (result, error) {
 	w := r.worker
 	if w == nil {
 		return result{}, errStale
 	}
-	if w.bursting.Load() {
+	if w.gathered.Load() != 0 {
 		w.endBurst()
 	}
 	if r.id&ticketBit != 0 {
 		if !w.tickets.redeem(r.id) {
 			return result{}, errStale
 		}
-		return result{word: early}, nil
+		return result{}, nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -152,42 +187,7 @@ func (w *Worker) awaitBriefly(o *op) {
 func (w *Worker) endBurst() {
 	w.mu.Lock()
 	defer w.unlock()
-	if w.bursting.Store(false); w.gathered {
+	if w.gathered.Load() != 0 {
 		w.progress()
 	}
-}
-
-// tickets stand in for the ops of operations that were done at once, so that
-// those need no lock and can still be waited for only once.
-type tickets struct {
-	last atomic.Uint64
-	open [1024]atomic.Uint64
-}
-
-const ticketBit = 1 << 63
-
-func (t *tickets) redeem(id uint64) bool { return t.open[id%uint64(len(t.open))].CompareAndSwap(id, 0) }
-
-func (t *tickets) issue() (id uint64, ok bool) {
-	id = t.last.Add(1) | ticketBit
-	return id, t.open[id%uint64(len(t.open))].CompareAndSwap(0, id)
-}
-
-// finished returns a request for an operation that has succeeded.
-func (w *Worker) finished(word uint64) Request {
-	if id, ok := w.tickets.issue(); ok {
-		return Request{w, id}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.finishedLocked(word)
-}
-
-func (w *Worker) finishedLocked(word uint64) Request {
-	if id, ok := w.tickets.issue(); ok {
-		return Request{w, id}
-	}
-	o := w.newOp(nil, kindFlush, "")
-	o.done, o.result.word = true, word
-	return Request{w, o.id}
 }

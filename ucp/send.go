@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -17,10 +18,6 @@ type letter struct {
 	sync bool
 }
 
-// pollEvery is after how many sends that waited for nothing the sender polls
-// once, so that it sees credits and serves peers.
-const pollEvery = 256
-
 func (e *Endpoint) send(ctx context.Context, l *letter) error {
 	if err := ctx.Err(); err != nil {
 		return e.wrap("send", err)
@@ -28,6 +25,7 @@ func (e *Endpoint) send(ctx context.Context, l *letter) error {
 	w := e.worker
 	w.mu.Lock()
 	defer w.unlock()
+	w.keepUp()
 	o, err := e.newSend(l, 0)
 	if o != nil {
 		_, err = w.consume(ctx, o)
@@ -39,28 +37,33 @@ func (e *Endpoint) startSend(l *letter) (Request, error) {
 	w := e.worker
 	w.mu.Lock()
 	defer w.unlock()
-	var flags uct.Flags
-	if w.bursting.Load() {
-		flags, w.gathered = uct.More, true
-	} else {
-		w.bursting.Store(true)
-	}
-	o, err := e.newSend(l, flags)
+	w.keepUp()
+	o, err := e.newSend(l, w.gather())
+	var req Request
 	switch {
 	case err != nil:
-		return Request{}, err
+		return req, err
 	case o == nil:
-		return w.finishedLocked(0), nil
+		req = w.finishedLocked()
+	default:
+		req = o.request()
 	}
-	return o.request(), nil
+	w.lastSend = req.id
+	return req, nil
+}
+
+// gather returns the flags of a non-blocking send.
+func (w *Worker) gather() uct.Flags {
+	if !w.unwaited(w.lastSend) {
+		return 0
+	}
+	word.Release(&w.gathered, 1)
+	return uct.More
 }
 
 // newSend returns no op if the message has left.
 func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	w := e.worker
-	if w.sends++; w.sends%pollEvery == 0 {
-		w.progress()
-	}
 	err := e.usable()
 	if err == nil {
 		err = e.checkHeader(l.Header)
@@ -70,9 +73,8 @@ func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	}
 	l.Length = uint64(l.data.length)
 	m, size := e.mailbox(), l.data.length+len(l.Header)
-	if size <= m.quick && !l.sync && m.outgoing.empty() && m.credit.covers(size) && e.sendWhole(l, flags) {
+	if !l.sync && e.ready(size) && e.sendWhole(l, flags) {
 		m.credit.add(-1, -size)
-		w.drives++ // keeps the background goroutine off the lock
 		return nil, nil
 	}
 	o := w.newOp(e, kindSend, "send")
@@ -170,7 +172,7 @@ func (o *op) more() uct.Flags {
 	if o.turn.next == nil {
 		return 0
 	}
-	o.worker.gathered = true
+	word.Release(&o.worker.gathered, 1)
 	return uct.More
 }
 

@@ -25,6 +25,9 @@ type TagInfo struct {
 //
 // If data lies in a [Memory] with RemoteRead, the peer may get that region's key.
 func (e *Endpoint) SendTag(ctx context.Context, tag uint64, data []byte) error {
+	if e.sendShort(ctx, wire.IDTag, tag, data) {
+		return nil
+	}
 	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
 }
 
@@ -42,6 +45,9 @@ func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte
 // waited for, it may be held back until the next Wait or Flush, or for a
 // millisecond, so that a burst travels together.
 func (e *Endpoint) StartSendTag(tag uint64, data []byte) (Request, error) {
+	if id := e.startShort(wire.IDTag, tag, data); id != 0 {
+		return Request{e.worker, id}, nil
+	}
 	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
 }
 
@@ -65,30 +71,43 @@ func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, erro
 // If buf lies in a [Memory] with RemoteWrite, the sender may get that region's key
 // and write to buf itself; after an error it may do so until the region is closed.
 func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
-	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{data: whole(buf)})
-	return tagInfo(res), err
+	if err := w.lockToReceive(ctx); err != nil {
+		return TagInfo{}, err
+	}
+	if info, ok := w.recvTagDirect(tag, mask, buf, true); ok {
+		w.unlock()
+		return info, nil
+	}
+	res, err := w.receiveLocked(ctx, &w.tagged, tag, mask, &destination{data: whole(buf)})
+	return pick[TagInfo](&res), err
 }
 
 // RecvTagVector is [Worker.RecvTag] into the concatenation of parts.
 func (w *Worker) RecvTagVector(ctx context.Context, tag, mask uint64, parts [][]byte) (TagInfo, error) {
 	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{data: scattered(parts)})
-	return tagInfo(res), err
+	return pick[TagInfo](&res), err
 }
 
 // StartRecvTag starts a [Worker.RecvTag]. Receives match in the order that they
 // were started. To cancel one, wait for it with a context that has ended.
 func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (Future[TagInfo], error) {
-	req, err := w.startReceive(&w.tagged, tag, mask, &destination{data: whole(buf)})
-	return Future[TagInfo]{request: req, pick: tagInfo}, err
+	w.mu.Lock()
+	if ticket := w.tickets.next(); ticket != 0 {
+		if info, ok := w.recvTagDirect(tag, mask, buf, false); ok {
+			w.tickets.take(ticket)
+			w.unlock()
+			return Future[TagInfo]{Request{w, ticket}, info}, nil
+		}
+	}
+	req, err := w.startReceiveLocked(&w.tagged, tag, mask, &destination{data: whole(buf)})
+	return Future[TagInfo]{request: req}, err
 }
 
 // StartRecvTagVector starts a [Worker.RecvTagVector].
 func (w *Worker) StartRecvTagVector(tag, mask uint64, parts [][]byte) (Future[TagInfo], error) {
 	req, err := w.startReceive(&w.tagged, tag, mask, &destination{data: scattered(parts)})
-	return Future[TagInfo]{request: req, pick: tagInfo}, err
+	return Future[TagInfo]{request: req}, err
 }
-
-func tagInfo(r result) TagInfo { return TagInfo{Tag: r.message.Tag, Length: r.message.Length} }
 
 // ProbeTag describes the message that a receive would match now, and leaves it.
 func (w *Worker) ProbeTag(tag, mask uint64) (info TagInfo, found bool) {
@@ -111,5 +130,5 @@ func (w *Worker) ClaimTag(ctx context.Context, tag, mask uint64) (Message, error
 // StartClaimTag starts a [Worker.ClaimTag].
 func (w *Worker) StartClaimTag(tag, mask uint64) (Future[Message], error) {
 	req, err := w.startReceive(&w.tagged, tag, mask, &destination{claim: true})
-	return Future[Message]{request: req, pick: claimed}, err
+	return Future[Message]{request: req}, err
 }

@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -39,11 +39,9 @@ type Worker struct {
 	life      context.Context //nolint:containedctx // ends with Close, and so do handshakes
 	end       context.CancelFunc
 	self      loopback
-	// bursting is set from the start of a send until the next Wait.
-	bursting atomic.Bool
 
 	// mu guards what follows, the interfaces, and all that hangs off the worker.
-	mu             sync.Mutex
+	mu             spin.Mutex
 	closing        bool   // no new endpoints
 	closed         bool   // the interfaces are gone
 	lastAddress    []byte // once closed
@@ -60,6 +58,7 @@ type Worker struct {
 	// temporaries counts the buffers that are registered for one fragment.
 	temporaries int
 	engine
+	direct
 	watchdog
 	foreigners
 	stats Stats

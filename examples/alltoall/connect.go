@@ -127,7 +127,7 @@ func send[T any](ctx context.Context, to *ucp.Endpoint, id uint16, value T) erro
 }
 
 func receive[T any](ctx context.Context, w *ucp.Worker, id uint16) (value T, from *ucp.Endpoint, err error) {
-	m, err := w.RecvActive(ctx, id, nil)
+	m, err := w.RecvActive(ctx, id, nil, nil)
 	if err != nil {
 		return value, nil, err
 	}

@@ -66,7 +66,7 @@ func (t *team) finish(ctx context.Context, block int, stdout io.Writer) error {
 		if err := send(ctx, t.peers[0], idReport, blocks); err != nil {
 			return err
 		}
-		_, err := t.worker.RecvActive(ctx, idDone, nil)
+		_, err := t.worker.RecvActive(ctx, idDone, nil, nil)
 		return err
 	}
 

@@ -123,7 +123,7 @@ func TestMessagesWithNoWireup(t *testing.T) {
 	})
 	t.Run("ThenCDoes", func(t *testing.T) {
 		p, s, from := begin(t, "-w", "50")
-		m, _ := s.read(s.worker.RecvActive(s.ctx, amEcho, nil))
+		m, _ := s.read(s.worker.RecvActive(s.ctx, amEcho, nil, nil))
 		s.Same(from, m.From)
 		s.NoError(from.SendTag(s.ctx, tagDone, nil))
 		p.passes()

@@ -117,7 +117,7 @@ func (s *side) read(m ucp.Message, err error) (ucp.Message, []byte) {
 }
 
 func (s *side) recvHello() *session {
-	m, data := s.read(s.worker.RecvActive(s.ctx, amHello, nil))
+	m, data := s.read(s.worker.RecvActive(s.ctx, amHello, nil, nil))
 	remote, err := m.From.ImportC(ucp.CRegion{Address: le.Uint64(data), Length: le.Uint64(data[8:]), Access: readWrite, Key: data[16:]})
 	s.NoError(err)
 	return &session{s, m.From, remote}
@@ -225,7 +225,7 @@ func (s *session) echoActive(size int) {
 	seed, data := s.next(size)
 	header := words(seed, 0)
 	s.NoError(s.ep.SendActive(s.ctx, amEcho, header, data))
-	m, back := s.read(s.worker.RecvActive(s.ctx, amEchoed, nil))
+	m, back := s.read(s.worker.RecvActive(s.ctx, amEchoed, nil, nil))
 	s.Equal(header, m.Header)
 	s.same(data, back)
 }
@@ -318,7 +318,7 @@ func (s *session) serve() {
 
 func (s *session) serveActive(ctx context.Context) error {
 	for {
-		m, err := s.worker.RecvActive(ctx, amEcho, nil)
+		m, err := s.worker.RecvActive(ctx, amEcho, nil, nil)
 		if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func newServer(o ucp.Options, fatal func(error)) (*server, error) {
 func echo(worker *ucp.Worker, buf []byte) error {
 	ctx, want := context.Background(), make([]byte, slotSize)
 	for {
-		m, err := worker.RecvActive(ctx, echoID, nil)
+		m, err := worker.RecvActive(ctx, echoID, nil, nil)
 		if err != nil {
 			return err
 		}

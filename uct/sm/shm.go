@@ -10,11 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
 )
 
 var (

@@ -57,7 +57,7 @@ func (m *Message[T]) Remove() bool {
 
 // Find returns the oldest message whose tag equals tag under mask, or nil.
 func (q *Messages[T]) Find(tag, mask uint64) *T {
-	if q.tables[arrivalOrder].count == 0 {
+	if q.Empty() {
 		return nil
 	}
 	for i, indexed := range q.masks {
@@ -90,3 +90,6 @@ func (q *Messages[T]) index(mask uint64) {
 		q.tables[i].add(&n.item.nodes[i], n.item, n.item.tag(), mask)
 	}
 }
+
+// Empty reports whether no message is held.
+func (q *Messages[T]) Empty() bool { return q.tables[arrivalOrder].count == 0 }

@@ -54,14 +54,21 @@ func (r *Receive[T]) Remove() bool {
 	return true
 }
 
-// Take removes and returns the oldest receive that matches tag, or nil.
-func (q *Receives[T]) Take(tag uint64) *T {
-	var oldest *Receive[T]
+// Wants reports whether any receive matches tag.
+func (q *Receives[T]) Wants(tag uint64) bool { return len(q.masks) > 0 && q.oldest(tag) != nil }
+
+func (q *Receives[T]) oldest(tag uint64) (oldest *Receive[T]) {
 	for _, u := range q.masks {
 		if n := q.table.first(tag, u.mask); n != nil && (oldest == nil || n.item.age < oldest.age) {
 			oldest = n.item
 		}
 	}
+	return oldest
+}
+
+// Take removes and returns the oldest receive that matches tag, or nil.
+func (q *Receives[T]) Take(tag uint64) *T {
+	oldest := q.oldest(tag)
 	if oldest == nil {
 		return nil
 	}

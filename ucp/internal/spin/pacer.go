@@ -39,14 +39,18 @@ func (p *Pacer) Step(worked bool) bool {
 		return false
 	}
 	if p.idle++; p.idle%burst != 0 {
-		pause()
+		Pause()
 	} else {
-		// The peer may be a goroutine, or a process that shares our core.
-		runtime.Gosched()
-		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		yield()
 	}
 	return p.idle < patience
 }
 
 // SkipPolls makes the next Step yield, for a loop that has nothing to poll.
 func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }
+
+// yield makes way for a goroutine, and for a process that shares our core.
+func yield() {
+	runtime.Gosched()
+	unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}

@@ -1,4 +1,4 @@
 package spin
 
-// pause tells the CPU that it is spinning, which lets the polled line arrive sooner.
-func pause()
+// Pause tells the CPU that it is spinning, which lets the polled line arrive sooner.
+func Pause()

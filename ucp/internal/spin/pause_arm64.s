@@ -1,5 +1,5 @@
 #include "textflag.h"
 
-TEXT ·pause(SB), NOSPLIT, $0-0
+TEXT ·Pause(SB), NOSPLIT, $0-0
 	ISB	$15
 	RET

@@ -91,6 +91,15 @@ func ParseTag(b []byte) (tag uint64, data []byte, ok bool) {
 	return le.Uint64(b), b[TagHeader:], true
 }
 
+// ParseActive reads [IDActive].
+func ParseActive(b []byte) (id uint16, header, data []byte, ok bool) {
+	word, rest, ok := ParseTag(b)
+	if n := uint64(len(rest)) - word>>32; ok && n <= uint64(len(rest)) {
+		return uint16(word), rest[n:], rest[:n], true
+	}
+	return 0, nil, nil, false
+}
+
 // ParseEager reads any message that opens an eager one.
 func ParseEager(id uint8, b []byte) (m Eager, ok bool) {
 	r := reader{rest: b}

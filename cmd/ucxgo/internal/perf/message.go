@@ -36,7 +36,7 @@ func (s *side) greet(n *node, offer *message) (err error) {
 		}
 	} else {
 		var m ucp.Message
-		m, err = n.worker.RecvActive(s.ctx, greeting, nil)
+		m, err = n.worker.RecvActive(s.ctx, greeting, nil, nil)
 		s.ep = m.From
 	}
 	if err == nil {
@@ -94,11 +94,16 @@ func (t *talker) place(buf []byte, slot int) []byte {
 func generationOf(count uint64) uint8 { return uint8(count%251) + 1 }
 
 func (t *talker) payload(slot int) []byte {
-	buf := t.place(t.local, slot)
 	if t.verify {
-		fill(buf, generationOf(t.sent))
-		t.sent++
+		return t.generate(slot)
 	}
+	return t.local
+}
+
+func (t *talker) generate(slot int) []byte {
+	buf := t.place(t.local, slot)
+	fill(buf, generationOf(t.sent))
+	t.sent++
 	return buf
 }
 
@@ -116,25 +121,13 @@ func (t *talker) send() (err error) {
 	}
 }
 
-func (t *talker) startSend(slot int) (ucp.Request, error) {
-	switch buf := t.payload(slot); t.test.carrier {
-	case taggedSync:
-		return t.ep.StartSendTagSync(uint64(t.out), buf)
-	case active:
-		return t.ep.StartSendActive(t.out, nil, buf)
-	default:
-		return t.ep.StartSendTag(uint64(t.out), buf)
-	}
-}
-
 func (t *talker) receive() (err error) {
 	buf, length := t.place(t.exposed, 0), 0
 	switch t.test.carrier {
 	case active:
 		var m ucp.Message
-		if m, err = t.worker.RecvActive(t.ctx, t.in, nil); err == nil {
-			length, err = m.Length, m.Read(t.ctx, buf)
-		}
+		m, err = t.worker.RecvActive(t.ctx, t.in, nil, buf)
+		length = m.Length
 	case streamed:
 		length, err = io.ReadFull(t.stream, buf)
 	default:
@@ -149,6 +142,10 @@ func (t *talker) check(buf []byte, length int, err error) error {
 	if err != nil || !t.verify {
 		return err
 	}
+	return t.compare(buf, length)
+}
+
+func (t *talker) compare(buf []byte, length int) error {
 	if length != t.size {
 		return fmt.Errorf("%w: message %d has %d bytes, not %d", errCorrupt, t.received, length, t.size)
 	}
@@ -177,31 +174,65 @@ func (t *talker) pingPong(n uint64) (err error) {
 	return err
 }
 
-// produce sends a window at a time, and ends when the server has received all.
+// produce ends when the server has received all.
 func (t *talker) produce(n uint64) (err error) {
-	for n > 0 && err == nil {
-		count := int(min(n, uint64(t.window)))
-		if n -= uint64(count); count == 1 || t.stream != nil {
-			for ; count > 0 && err == nil; count-- {
-				if err = t.send(); err == nil {
-					err = t.meter.tick()
-				}
-			}
-			continue
-		}
-		for slot := 0; slot < count && err == nil; slot++ {
-			if t.sends[slot], err = t.startSend(slot); err == nil {
-				err = t.meter.tick()
-			}
-		}
-		for slot := 0; slot < count && err == nil; slot++ {
-			err = t.sends[slot].Wait(t.ctx)
+	if t.window > 1 && t.stream == nil {
+		err, n = t.produceWindowed(n), 0
+	}
+	for ; n > 0 && err == nil; n-- {
+		if err = t.send(); err == nil {
+			err = t.meter.tick()
 		}
 	}
 	if err == nil {
-		_, err = t.worker.RecvActive(t.ctx, receipt, nil)
+		_, err = t.worker.RecvActive(t.ctx, receipt, nil, nil)
 	}
 	return err
+}
+
+// produceWindowed waits, whenever the window is full, for all sends but the newest.
+// The pipeline then never runs dry.
+func (t *talker) produceWindowed(n uint64) (err error) {
+	next, out := 0, 0
+	for ; n > 0; n-- {
+		switch buf := t.payload(next); t.test.carrier {
+		case taggedSync:
+			t.sends[next], err = t.ep.StartSendTagSync(uint64(t.out), buf)
+		case active:
+			t.sends[next], err = t.ep.StartSendActive(t.out, nil, buf)
+		default:
+			t.sends[next], err = t.ep.StartSendTag(uint64(t.out), buf)
+		}
+		if err != nil {
+			return err
+		}
+		if err = t.meter.tick(); err != nil {
+			return err
+		}
+		if next++; next == len(t.sends) {
+			next = 0
+		}
+		if out++; out == len(t.sends) {
+			if err = t.reap(next, out-1); err != nil {
+				return err
+			}
+			out = 1
+		}
+	}
+	return t.reap((next-out+len(t.sends))%len(t.sends), out)
+}
+
+// reap waits for count sends, from a slot on.
+func (t *talker) reap(slot, count int) error {
+	for range count {
+		if err := t.sends[slot].Wait(t.ctx); err != nil {
+			return err
+		}
+		if slot++; slot == len(t.sends) {
+			slot = 0
+		}
+	}
+	return nil
 }
 
 func (t *talker) consume(n uint64) (err error) {
@@ -209,7 +240,9 @@ func (t *talker) consume(n uint64) (err error) {
 		err, n = t.consumePosted(n), 0
 	}
 	for ; n > 0 && err == nil; n-- {
-		err = t.receive()
+		if err = t.receive(); err == nil {
+			err = t.meter.tick()
+		}
 	}
 	if err != nil {
 		return err
@@ -227,7 +260,9 @@ func (t *talker) consumePosted(n uint64) (err error) {
 			err = t.check(buf, info.Length, failed)
 		}
 		if i < n && err == nil {
-			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf)
+			if t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf); err == nil {
+				err = t.meter.tick()
+			}
 		}
 		if slot++; slot == t.window {
 			slot = 0

@@ -120,10 +120,10 @@ func (i *Interface) Progress() (n int) {
 	}
 	// Backwards, because a link that fails leaves the list.
 	for _, l := range slices.Backward(i.polled) {
-		if l.chores || l.rx.Ready() {
+		if l.chores() || l.Rx.Ready() {
 			n += l.progress()
 		} else {
-			l.streaming = false
+			l.streamEnd = 0
 		}
 	}
 	if i.looks += len(i.polled); i.looks >= sweepPeriod {
@@ -149,15 +149,15 @@ func (i *Interface) add(l *Link) {
 }
 
 func (i *Interface) poll(l *Link) {
-	if !l.polled {
-		l.polled = true
+	if !l.Polled {
+		l.Polled = true
 		i.polled = append(i.polled, l)
 	}
 }
 
 func (i *Interface) unpoll(l *Link) {
-	if l.polled {
-		l.polled = false
+	if l.Polled {
+		l.Polled = false
 		k := slices.Index(i.polled, l)
 		i.polled = slices.Delete(i.polled, k, k+1)
 	}
@@ -167,16 +167,16 @@ func (i *Interface) sweep() {
 	i.looks = 0
 	spare := len(i.polled) - keepPolling
 	i.polled = slices.DeleteFunc(i.polled, func(l *Link) bool {
-		if l.used {
-			l.used = false
+		if moved := l.Rx.Position() + l.Tx.Position() + 1; l.swept != moved {
+			l.swept = moved
 			return false
 		}
 		l.check()
-		if spare <= 0 || l.chores || l.blocked || !l.rx.Sleep() {
+		if spare <= 0 || l.chores() || l.blocked || !l.Rx.Sleep() {
 			return false
 		}
 		spare--
-		l.polled = false
+		l.Polled = false
 		return true
 	})
 }

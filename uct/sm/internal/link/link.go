@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
 )
 
 type state uint8
@@ -23,15 +23,12 @@ const (
 
 // Link implements [uct.Endpoint] and [uct.Gated].
 type Link struct {
-	rx        ring.Reader
-	state     state
-	chores    bool // unflushed, or cause is set: progress is due without a record
-	streaming bool // the last poll found a record
-	unflushed bool // the reader has not been told of a record
-	blocked   bool // a Send was refused, and nobody has been told to retry
-	polled    bool // in iface.polled; if not, rx sleeps
-	used      bool // since the last sweep
-	tx        ring.Writer
+	ring.Duplex // while it is not in iface.polled, Rx sleeps
+	state       state
+	blocked     bool // a Send was refused, and nobody has been told to retry
+	// streamEnd is the position in Rx after the last poll, if that found a record.
+	streamEnd uint64
+	swept     uint64 // both positions added up, at the last sweep
 
 	refused    int // the size that blocked is about
 	maxMessage int
@@ -56,16 +53,19 @@ func newLink(i *Interface, s *socket, memory []byte, us side) *Link {
 	shared.Hold()
 	control, data := shared.ring(us)
 	l := &Link{
-		tx: ring.NewWriter(control, data), rx: ring.NewReader(shared.ring(1 - us)),
+		Duplex:   ring.Duplex{Tx: ring.NewWriter(control, data), Rx: ring.NewReader(shared.ring(1 - us))},
 		ringSize: len(data), maxMessage: ring.MaxMessage(len(data)),
 		iface: i, shared: shared, stop: make(chan struct{}),
 	}
-	l.connected = us == acceptor
+	l.connected, l.Bell = us == acceptor, l.ringBell
 	return l
 }
 
 // Shared returns the link's socket and memory, which last until Close.
 func (l *Link) Shared() *Shared { return l.shared }
+
+// Rings implements [ring.Lender].
+func (l *Link) Rings() *ring.Duplex { return &l.Duplex }
 
 // Err returns nil until the link has reported its failure or is closed.
 func (l *Link) Err() error {
@@ -91,15 +91,12 @@ func (l *Link) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	if id > uct.MaxMessageID || size > l.maxMessage {
 		return BadMessage(id, size, l.maxMessage)
 	}
-	l.used = true
 	l.iface.poll(l) // a reply is likely
-	if err := l.tx.Write(id, header, payload); err != nil {
+	if err := l.Tx.Write(id, header, payload); err != nil {
 		return l.refuse(err, size)
 	}
 	l.blocked = l.blocked && size < l.refused
-	if flags&uct.More != 0 {
-		l.unflushed, l.chores = true, true
-	} else {
+	if flags&uct.More == 0 {
 		l.flush()
 	}
 	return nil
@@ -115,19 +112,18 @@ func (l *Link) refuse(err error, size int) error {
 	if !errors.Is(err, ring.ErrFull) {
 		return l.Fail(err)
 	}
-	if l.unflushed {
+	if l.Tx.Unflushed() {
 		l.flush()
 	}
 	l.blocked, l.refused = true, size
-	if l.iface.armed.Load() && !l.tx.Wait() {
+	if l.iface.armed.Load() && !l.Tx.Wait() {
 		l.iface.post(l)
 	}
 	return uct.ErrBusy
 }
 
 func (l *Link) flush() {
-	l.unflushed = false
-	if l.tx.Flush() {
+	if l.Tx.Flush() {
 		l.ringBell()
 	}
 }
@@ -151,21 +147,22 @@ func (l *Link) Flush(c uct.Completion) (done bool, err error) {
 	return l.connected, nil
 }
 
+// chores reports whether progress is due without a record.
+func (l *Link) chores() bool { return l.Tx.Unflushed() || l.cause != nil }
+
 func (l *Link) progress() (n int) {
-	if l.unflushed {
+	if l.Tx.Unflushed() {
 		l.flush()
 	}
-	l.chores = l.cause != nil
-	if l.rx.Ready() {
+	if l.Rx.Ready() {
 		// A lone message goes up at once: looking for a second one would first
 		// wait for a cache line that the writer holds.
 		limit := 1
-		if l.streaming {
+		if l.streamEnd == l.Rx.Position() {
 			limit = batch
 		}
-		l.streaming, l.used = true, true
-		wake, err := l.rx.Read(l.handler, limit)
-		if wake {
+		wake, err := l.Rx.Read(l.handler, limit)
+		if l.streamEnd = l.Rx.Position(); wake {
 			l.ringBell()
 		}
 		if err != nil {
@@ -174,7 +171,7 @@ func (l *Link) progress() (n int) {
 		}
 		n = 1
 	}
-	if l.cause != nil && (!l.rx.Ready() || l.rx.Position() >= l.drainEnd) {
+	if l.cause != nil && (!l.Rx.Ready() || l.Rx.Position() >= l.drainEnd) {
 		l.disconnect(failed)
 		l.handler.Failed(l.cause)
 		n = 1
@@ -186,27 +183,27 @@ func (l *Link) progress() (n int) {
 // writing cannot put that off.
 func (l *Link) end(err error) {
 	if l.cause == nil {
-		l.cause, l.chores, l.drainEnd = err, true, l.rx.Position()+uint64(l.ringSize)
+		l.cause, l.drainEnd = err, l.Rx.Position()+uint64(l.ringSize)
 	}
 }
 
 func (l *Link) check() {
-	if err := l.rx.Check(); err != nil {
+	if err := l.Rx.Check(); err != nil {
 		l.end(peerFailed(err))
 	}
 }
 
 // arm returns false if Progress, or another Send, is due.
 func (l *Link) arm() bool {
-	if l.unflushed {
+	if l.Tx.Unflushed() {
 		l.flush()
 	}
-	if l.blocked && !l.tx.Wait() {
+	if l.blocked && !l.Tx.Wait() {
 		l.blocked = false
 		return false
 	}
 	l.check()
-	return l.cause == nil && l.rx.Sleep()
+	return l.cause == nil && l.Rx.Sleep()
 }
 
 func peerFailed(err error) error {

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -162,7 +162,7 @@ func TestBadPeerIsDroppedAlone(t *testing.T) {
 			}
 			return err
 		},
-		"bad record": func(_ *fixture, e *end) error { return e.tx.Write(uct.MaxMessageID+1, nil, nil) },
+		"bad record": func(_ *fixture, e *end) error { return e.Tx.Write(uct.MaxMessageID+1, nil, nil) },
 		"overwritten memory": func(f *fixture, e *end) error {
 			err := e.Send(0, nil, nil, 0)
 			copy(e.shared.memory, bytes.Repeat([]byte{0xa5}, len(e.shared.memory)))

@@ -107,7 +107,7 @@ func (l *Link) readNews() {
 	l.startSending()
 	l.mu.Unlock()
 
-	l.used = true
+	l.swept = 0
 	l.iface.poll(l)
 	for _, a := range answers {
 		a.asker.Answered(a.grant, a.err)

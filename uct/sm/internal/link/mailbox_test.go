@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
+	"github.com/ucxgo/ucxgo/internal/ring"
 )
 
 func TestWithdrawnQueriesDoNotPileUp(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"os"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
 )
 
 // version covers the packets, the ring and the layout of the shared memory.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/internal/word"
-	"github.com/ucxgo/ucxgo/uct/sm/internal/ring"
 )
 
 // side numbers the two ends. The shared memory starts with a page that has a

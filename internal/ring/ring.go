@@ -25,6 +25,7 @@ const (
 	linePair   = 128 // CPUs fetch cache lines in pairs
 	recordUnit = 32
 	headerSize = 8
+	maxLength  = 1<<24 - 1
 	largest    = 32<<10 + 64 - headerSize // a 32 KiB chunk and its protocol's header
 	wrapID     = 0xff                     // a record that fills the rest of the ring
 )
@@ -58,10 +59,10 @@ func take(flag *atomic.Uint64) bool { return flag.Load() != 0 && flag.Swap(0) !=
 
 // A header holds the stamp in bits 32 to 63, the id in 24 to 31 and the length
 // below. A stamp is never 0, as fresh memory is.
-func stamp(position uint64) uint32 { return uint32(position/recordUnit) | 1<<31 }
+func stamp(position uint64) uint64 { return uint64(uint32(position/recordUnit) | 1<<31) }
 
 func header(position uint64, id uint8, length int) uint64 {
-	return uint64(stamp(position))<<32 | uint64(id)<<24 | uint64(length)
+	return stamp(position)<<32 | uint64(id)<<24 | uint64(length)
 }
 
 func recordSize(length int) uint64 {

@@ -1,18 +1,25 @@
 package ring
 
 import (
+	"encoding/binary"
+
+	"github.com/ucxgo/ucxgo/internal/memcopy"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/internal/word"
 )
 
-// prefetchDistance is how far ahead the writer takes lines back from the reader.
-const prefetchDistance = 1024
+// The writer takes lines back from the reader a step at a time, this far ahead.
+const (
+	prefetchStep     = 256
+	prefetchDistance = 1024
+)
 
 // Writer is the sending end of a ring.
 type Writer struct {
 	data     []byte
 	position uint64
 	limit    uint64 // the position at which the ring is full, as last seen
+	flushed  uint64 // the position at the last Flush
 	wanted   uint64 // the limit that the last refused message needed
 	control
 }
@@ -34,34 +41,57 @@ func (w *Writer) Write(id uint8, a, b []byte) error {
 		offset = w.position & (size - 1)
 	}
 	record := w.data[offset : offset+need]
-	move(record[headerSize:], a)
-	move(record[headerSize+len(a):], b)
+	copy(record[headerSize:], a)
+	memcopy.Copy(record[headerSize+len(a):][:len(b)], b)
 	w.publish(record, header(w.position, id, length), need)
-	if w.limit-w.position > prefetchDistance+linePair {
-		prefetchForWrite(&w.data[(w.position+prefetchDistance)&(size-1)])
-	}
+	w.prefetch(need)
 	return nil
 }
 
-// move spares the commonest sizes a call.
-func move(dst, src []byte) {
-	if len(src) == 8 {
-		*(*[8]byte)(dst) = [8]byte(src)
-	} else if len(src) > 0 {
-		copy(dst, src)
+// WriteShort is Write for a word and b. It reports false if the ring is full or at
+// its end, which Write deals with.
+func (w *Writer) WriteShort(id uint8, head uint64, b []byte) bool {
+	position, need := w.position, recordSize(8+len(b))
+	rest := w.data[position&uint64(len(w.data)-1):]
+	if need >= uint64(len(rest)) || position+need > w.limit {
+		return false
+	}
+	binary.LittleEndian.PutUint64(rest[headerSize:], head)
+	memcopy.Copy(rest[headerSize+8:][:len(b)], b)
+	w.position += need
+	clearStale(rest[need:], position+need)
+	race.Sync()
+	word.Release(word.At64(rest), header(position, id, 8+len(b)))
+	if (position+need)%prefetchStep < need {
+		w.prefetch(need)
+	}
+	return true
+}
+
+// prefetch follows a record of that size.
+func (w *Writer) prefetch(size uint64) {
+	if w.position%prefetchStep < size && w.limit-w.position > prefetchDistance+prefetchStep {
+		prefetchForWrite(&w.data[(w.position+prefetchDistance)&uint64(len(w.data)-1)&^(prefetchStep-1)], prefetchStep)
 	}
 }
 
+// Expect tells the writer that a message is about to be written. It then wins the
+// line from the polling reader while its caller is still at work.
+func (w *Writer) Expect() { prefetchForWrite(&w.data[w.position&uint64(len(w.data)-1)], 1) }
+
 func (w *Writer) publish(record []byte, header, size uint64) {
 	w.position += size
-	// An old payload must not pass for the next header. Looking is cheaper than
-	// always clearing, which would fight the reader for one more cache line.
-	next := word.At64(w.data[w.position&uint64(len(w.data)-1):])
-	if uint32(next.Load()>>32) == stamp(w.position) {
-		next.Store(0)
-	}
+	clearStale(w.data[w.position&uint64(len(w.data)-1):], w.position)
 	race.Sync()
-	storeRelease(word.At64(record), header)
+	word.Release(word.At64(record), header)
+}
+
+// clearStale keeps an old payload from passing for the next header. Looking is
+// cheaper than always clearing, which would fight the reader for one more line.
+func clearStale(next []byte, position uint64) {
+	if p := word.At64(next); p.Load()>>32 == stamp(position) {
+		p.Store(0)
+	}
 }
 
 // makeRoom leaves need free bytes in one piece at the position.
@@ -88,10 +118,17 @@ func (w *Writer) makeRoom(need uint64) error {
 	return nil
 }
 
+// Position returns the number of bytes written so far.
+func (w *Writer) Position() uint64 { return w.position }
+
+// Unflushed reports whether anything was written since the last Flush.
+func (w *Writer) Unflushed() bool { return w.flushed != w.position }
+
 // Flush reports whether the reader sleeps, and must be woken for what was written.
 func (w *Writer) Flush() (wake bool) {
 	// This store is also the fence between our header and their flag. The reader
 	// sets its flag and then reads the header, so one of us sees the other.
+	w.flushed = w.position
 	w.written.Store(w.position)
 	return take(w.sleeping)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -91,7 +92,7 @@ func TestDamage(t *testing.T) {
 		"endless wrap": header(0, wrapID, 0),
 	} {
 		_, r := newRing()
-		r.next.Store(h)
+		word.At64(r.data[r.offset:]).Store(h)
 		_, err := r.Read(new(inbox), 1)
 		require.ErrorIs(t, err, ErrDamaged, name)
 	}
@@ -99,7 +100,7 @@ func TestDamage(t *testing.T) {
 	w, r := newRing()
 	require.NoError(t, w.Write(0, nil, nil))
 	w.Flush()
-	r.next.Store(0)
+	word.At64(r.data[r.offset:]).Store(0)
 	require.ErrorIs(t, r.Check(), ErrDamaged)
 
 	r.read.Store(1 << 40)
@@ -119,7 +120,7 @@ func FuzzReader(f *testing.F) {
 		_, r := newRing()
 		for ; len(headers) >= 4; headers = headers[4:] {
 			before := r.Position()
-			r.next.Store(uint64(r.stamp)<<32 | uint64(binary.LittleEndian.Uint32(headers)))
+			word.At64(r.data[r.offset:]).Store(stamp(r.position)<<32 | uint64(binary.LittleEndian.Uint32(headers)))
 			var got inbox
 			if _, err := r.Read(&got, 1); err != nil {
 				require.ErrorIs(t, err, ErrDamaged)

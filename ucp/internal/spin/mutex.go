@@ -1,0 +1,98 @@
+package spin
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ucxgo/ucxgo/internal/word"
+)
+
+// Mutex is a lock that costs one atomic instruction where [sync.Mutex] costs two,
+// and whose holder can see that it is wanted. Unlock wakes nobody: one waiter
+// polls, and the others sleep behind it.
+type Mutex struct {
+	state atomic.Uint64
+
+	_       [64]byte // the waiters' writes stay off the holder's line
+	waiters atomic.Int32
+	offers  atomic.Uint64
+	queue   sync.Mutex
+	won     time.Time // when a waiter last got the lock; under queue
+}
+
+const (
+	held    = 1
+	starved = 1 << 32 // newcomers must queue
+)
+
+const (
+	// turn is how long a busy holder keeps the lock from a waiter while several
+	// compete. Each change of hands moves all that it guards between two caches.
+	turn = 20 * time.Microsecond
+	// A waiter stops newcomers after starvation, and sleeps between tries after doze.
+	starvation = 100 * time.Microsecond
+	doze       = 2 * time.Millisecond
+)
+
+// Lock waits for the lock.
+func (m *Mutex) Lock() {
+	if !m.state.CompareAndSwap(0, held) {
+		m.wait()
+	}
+}
+
+// Unlock may be called by any goroutine.
+func (m *Mutex) Unlock() { word.ReleaseLow(&m.state) }
+
+// Wanted reports whether anybody waits for the lock.
+func (m *Mutex) Wanted() bool { return m.waiters.Load() != 0 }
+
+// Offer is Unlock for a holder that only polls. It returns when a waiter, if
+// there is one, has had the chance to take the lock.
+func (m *Mutex) Offer() {
+	if m.Unlock(); !m.Wanted() {
+		return
+	}
+	m.offers.Add(1)
+	for range burst {
+		if m.state.Load()&held != 0 || !m.Wanted() {
+			return
+		}
+		Pause()
+	}
+	runtime.Gosched()
+}
+
+func (m *Mutex) wait() {
+	m.waiters.Add(1)
+	m.queue.Lock()
+	start, offers := time.Now(), m.offers.Load()
+	var delay time.Duration
+	if start.Sub(m.won) < turn {
+		delay = turn
+	}
+	for tries, waited := 1, time.Duration(0); ; tries++ {
+		if waited >= delay || m.offers.Load() != offers {
+			if s := m.state.Load(); s&held == 0 && m.state.CompareAndSwap(s, held) {
+				break
+			}
+		}
+		if tries%burst != 0 {
+			Pause()
+			continue
+		}
+		if waited = time.Since(start); waited > starvation {
+			m.state.Or(starved)
+		}
+		if waited > doze {
+			time.Sleep(starvation)
+		} else {
+			yield()
+		}
+	}
+	m.won = time.Now()
+	m.waiters.Add(-1)
+	m.queue.Unlock()
+}
