@@ -63,6 +63,7 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"BackPressure", checkBackPressure, always},
 		{"More", checkMore, always},
 		{"ZeroCopySend", checkZeroCopySend, zeroCopySends},
+		{"Split", checkSplit, always},
 		{"SeveralEndpoints", checkSeveralEndpoints, always},
 		{"FlushThenClose", checkFlushThenClose, always},
 		{"CloseSilences", checkCloseSilences, always},

@@ -1,6 +1,7 @@
 package gtest
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/uct"
@@ -38,4 +39,45 @@ func checkZeroCopySend(f *fixture) {
 		}
 	}
 	b.receiveAll(f.both()...)
+}
+
+// checkSplit spoils each payload as soon as it may. The last is for a peer that
+// reads nothing until the transport pushes back.
+func checkSplit(f *fixture) {
+	a, b := f.connect()
+	ep, ok := a.ep.(uct.Splitter)
+	if !ok {
+		f.t.Skip("the endpoints are no Splitters")
+	}
+	const id, counter, first = 7, 9, 1<<32 - 1
+	header := pattern(0, uct.PlaceHead)
+	headerAt := func(offset int) []byte {
+		binary.LittleEndian.PutUint64(header[counter:], first+uint64(offset))
+		return slices.Clone(header)
+	}
+	room := a.ep.MaxMessage() - len(header)
+	for _, size := range []int{1, room, room + 1, 3 * room, 16 * largest} {
+		payload, sent := pattern(size, size), 0
+		b.inbox = nil
+		f.until("SendSplit to take it all", f.both(), func() bool {
+			for sent < size {
+				n, err := ep.SendSplit(id, headerAt(sent), counter, payload[sent:])
+				if f.busy(err) {
+					return false
+				}
+				f.NoError(err)
+				f.True(n > 0 && (n%room == 0 || sent+n == size), "SendSplit took %d of %d bytes", n, size-sent)
+				clear(payload[sent:][:n])
+				sent += n
+			}
+			return true
+		})
+		parts := slices.Collect(slices.Chunk(pattern(size, size), room))
+		f.until("the messages", f.both(), func() bool { return len(b.inbox) >= len(parts) })
+		f.Len(b.inbox, len(parts))
+		for i, m := range b.inbox {
+			f.EqualValues(id, m.id)
+			f.same(append(headerAt(i*room), parts[i]...), m.data, "a part")
+		}
+	}
 }

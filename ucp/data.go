@@ -12,9 +12,17 @@ func (o *op) postData(budget *int) error {
 	e, w := o.endpoint, o.worker
 	room := e.messages.conn.MaxMessage() - wire.PartHeader
 	for first := o.sent == 0; first || o.sent < int(o.Length); first = false {
-		offset, n := o.offset+o.sent, min(int(o.Length)-o.sent, room)
+		if *budget <= 0 {
+			return uct.ErrBusy
+		}
+		offset, rest := o.offset+o.sent, int(o.Length)-o.sent
+		payload := o.parent.data.run(offset, min(rest, max(*budget, room)))
+		if len(payload) < min(rest, room) {
+			payload = o.parent.data.view(offset, min(rest, room), &w.scratch)
+		}
 		header := wire.Part{Of: o.peerRequest, Offset: uint64(offset)}.Append(w.header[:0])
-		if *budget <= 0 || !e.messages.send(wire.IDData, header, o.parent.data.view(offset, n, &w.scratch), 0) {
+		n, ok := e.messages.sendSplit(wire.IDData, header, wire.PartCounter, payload)
+		if !ok {
 			return uct.ErrBusy
 		}
 		o.sent += n
@@ -39,27 +47,19 @@ func (e *Endpoint) receiveData(message []byte) bool {
 	return valid && ok
 }
 
-// Place implements [uct.Placer].
-func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
-	e := l.endpoint
-	m, _, valid := wire.ParsePart(wire.IDData, head)
-	if id != wire.IDData || !valid || !e.listening() || l != e.messages && !e.foreign {
-		return 0, nil
-	}
-	length -= wire.PartHeader
+func (e *Endpoint) placeData(head []byte, length int) []byte {
+	m, _, _ := wire.ParsePart(wire.IDData, head)
 	if o, ok := e.dataTarget(m, length); ok && o != nil {
-		if buf = o.data.run(int(m.Offset), length); len(buf) == length {
-			e.heard = true
-			return wire.PartHeader, buf
+		if buf := o.data.run(int(m.Offset), length); len(buf) == length {
+			return buf
 		}
 	}
-	return 0, nil
+	return nil
 }
 
-// Placed implements [uct.Placer].
-func (l *lane) Placed(head []byte, length int) {
+func (e *Endpoint) placedData(head []byte, length int) {
 	m, _, _ := wire.ParsePart(wire.IDData, head)
-	if o := l.endpoint.exchange(m.Of, kindReceive); o != nil {
-		o.moved(length - wire.PartHeader)
+	if o := e.exchange(m.Of, kindReceive); o != nil {
+		o.moved(length)
 	}
 }

@@ -16,17 +16,20 @@ const (
 	maxEmulatedGet = 256 << 10
 )
 
-// emulation is the initiator's side of emulated operations.
+// emulation is an endpoint's state for emulated operations.
 type emulation struct {
 	unanswered int
 	// puts are answered in order, and so carry no request id.
 	puts list[fragment]
+
+	placing bool // a transport has the target of a put, so beginServing is in force
+	delay   int  // turns for which replies wait for the rest of a put
 }
 
 // ask sends the request for a fragment, whose header is in the worker's scratch space.
-func (f *fragment) ask(id uint8, header, payload []byte) error {
+func (f *fragment) ask(id uint8, header []byte) error {
 	e := f.op.endpoint
-	if e.unanswered++; e.unanswered > maxUnanswered || !e.messages.send(id, header, payload, 0) {
+	if e.unanswered++; e.unanswered > maxUnanswered || !e.messages.send(id, header, nil, 0) {
 		f.release()
 		return uct.ErrBusy
 	}
@@ -35,27 +38,44 @@ func (f *fragment) ask(id uint8, header, payload []byte) error {
 }
 
 // emulate asks for the start of buf, and returns how much that was.
-func (o *op) emulate(buf []byte) (int, error) {
+func (o *op) emulate(buf []byte) (n int, err error) {
 	e, w, r := o.endpoint, o.endpoint.worker, o.current.Remote
 	address := r.base + o.current.Offset
 	if o.kind == kindPut {
-		buf = buf[:min(len(buf), e.messages.conn.MaxMessage()-wire.PutHeader)]
-		f := o.newFragment(nil, r, nil)
-		if err := f.ask(wire.IDPut, wire.Put{Address: address, Endpoint: e.peerID}.Append(w.header[:0]), buf); err != nil {
-			return 0, err
-		}
-		e.puts.push(&f.answer, f)
+		n, err = o.emulatePut(address, buf)
 	} else {
-		buf = buf[:min(len(buf), maxEmulatedGet)]
-		f := o.newFragment(nil, r, buf)
-		m := wire.Get{Address: address, Length: uint64(len(buf)), Endpoint: e.peerID, Request: f.id}
-		if err := f.ask(wire.IDGet, m.Append(w.header[:0]), nil); err != nil {
-			return 0, err
-		}
+		n = min(len(buf), maxEmulatedGet)
+		f := o.newFragment(nil, r, buf[:n])
+		m := wire.Get{Address: address, Length: uint64(n), Endpoint: e.peerID, Request: f.id}
+		err = f.ask(wire.IDGet, m.Append(w.header[:0]))
 	}
-	w.stats.StagedBytes += uint64(len(buf))
-	w.stats.EmulatedBytes += uint64(len(buf))
-	return len(buf), nil
+	if err != nil {
+		return 0, err
+	}
+	w.stats.StagedBytes += uint64(n)
+	w.stats.EmulatedBytes += uint64(n)
+	return n, nil
+}
+
+// emulatePut makes a fragment of each message, since each is answered.
+func (o *op) emulatePut(address uint64, buf []byte) (int, error) {
+	e := o.endpoint
+	room := e.messages.conn.MaxMessage() - wire.PutHeader
+	if buf = buf[:min(len(buf), (maxUnanswered-e.unanswered)*room)]; len(buf) == 0 {
+		return 0, uct.ErrBusy
+	}
+	header := wire.Put{Address: address, Endpoint: e.peerID}.Append(e.worker.header[:0])
+	n, ok := e.messages.sendSplit(wire.IDPut, header, wire.PutCounter, buf)
+	if !ok {
+		return 0, uct.ErrBusy
+	}
+	for left := n; left > 0; left -= room {
+		f := o.newFragment(nil, o.current.Remote, nil)
+		f.awaited = true
+		e.unanswered++
+		e.puts.push(&f.answer, f)
+	}
+	return n, nil
 }
 
 func (o *op) emulateAtomic() error {
@@ -65,7 +85,7 @@ func (o *op) emulateAtomic() error {
 		Address: a.Address, Endpoint: e.peerID, Request: f.id,
 		Size: a.Size, Op: a.Op, Operand: a.Operand, Compare: a.Compare,
 	}
-	if err := f.ask(wire.IDAtomic, m.Append(w.header[:0]), nil); err != nil {
+	if err := f.ask(wire.IDAtomic, m.Append(w.header[:0])); err != nil {
 		return err
 	}
 	w.stats.EmulatedOps++
@@ -95,19 +115,38 @@ func (e *Endpoint) answerPut(err error) bool {
 	return f != nil
 }
 
-func (e *Endpoint) answerGet(message []byte) bool {
-	m, data, ok := wire.ParsePart(wire.IDGetReply, message)
+// getTarget finds the get whose next length bytes a message brings, or nil.
+func (e *Endpoint) getTarget(message []byte, length int) *fragment {
+	m, _, ok := wire.ParsePart(wire.IDGetReply, message)
 	f := e.awaiting(m.Of)
-	if !ok || f == nil || f.op.kind != kindGet || m.Offset != uint64(f.received) || len(data) > len(f.buf)-f.received {
+	if !ok || f == nil || f.op.kind != kindGet || m.Offset != uint64(f.received) || length > len(f.buf)-f.received {
+		return nil
+	}
+	return f
+}
+
+func (e *Endpoint) placeGet(head []byte, length int) []byte {
+	if f := e.getTarget(head, length); f != nil && !f.op.abandoned { // else the buffer is the caller's again
+		return f.buf[f.received:][:length]
+	}
+	return nil
+}
+
+func (e *Endpoint) placedGet(head []byte, length int) bool {
+	f := e.getTarget(head, length)
+	if f == nil {
 		return false
 	}
-	if !f.op.abandoned { // else the buffer is the caller's again
-		copy(f.buf[f.received:], data)
-	}
-	if f.received += len(data); f.received == len(f.buf) {
+	if f.received += length; f.received == len(f.buf) {
 		f.answered(nil)
 	}
 	return true
+}
+
+func (e *Endpoint) answerGet(message []byte) bool {
+	_, data, _ := wire.ParsePart(wire.IDGetReply, message)
+	copy(e.placeGet(message, len(data)), data)
+	return e.placedGet(message, len(data))
 }
 
 func (e *Endpoint) answerAtomic(message []byte) bool {

@@ -278,5 +278,12 @@ func (k *channel) Place(id uint8, head []byte, length int) (skip int, buf []byte
 	return k.source.messages.Place(id, head, length)
 }
 
+// Release implements [uct.Placer].
+func (k *channel) Release() { k.source.messages.Release() }
+
 // Placed implements [uct.Placer].
-func (k *channel) Placed(head []byte, length int) { k.source.messages.Placed(head, length) }
+func (k *channel) Placed(id uint8, head []byte, length int, whole bool) {
+	if whole { // else the source may be gone
+		k.source.messages.Placed(id, head, length, true)
+	}
+}

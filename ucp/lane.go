@@ -29,6 +29,7 @@ type lane struct {
 	atomics   uct.AtomicEndpoint
 	importer  uct.Importer
 	rings     *ring.Duplex // if the transport lends them
+	splitter  uct.Splitter
 	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
 	outbox bytes.Buffer
 }
@@ -45,6 +46,7 @@ func (l *lane) attach(conn uct.Endpoint) error {
 	if lender, ok := conn.(ring.Lender); ok {
 		l.rings = lender.Rings()
 	}
+	l.splitter, _ = conn.(uct.Splitter)
 	caps := &l.local.Caps
 	if caps.HasRMA() && l.importer == nil || caps.Transfer.Max > 0 && l.transfers == nil ||
 		caps.Atomic32|caps.Atomic64 != 0 && l.atomics == nil {
@@ -134,7 +136,11 @@ func (l *lane) peerFailed(err error) error {
 // send reports whether a message has left. Any error but ErrBusy ends the lane.
 func (l *lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	race.Sync()
-	err := l.conn.Send(id, header, payload, flags)
+	return l.sent(id, l.conn.Send(id, header, payload, flags))
+}
+
+// sent takes a transport's answer to a message.
+func (l *lane) sent(id uint8, err error) bool {
 	if err == nil {
 		l.endpoint.worker.posted++
 		if wire.Delivers(id) {
@@ -178,7 +184,7 @@ func (l *lane) drain() bool {
 	for l.outbox.Len() > 0 {
 		b := l.outbox.Bytes()
 		end := 5 + int(binary.LittleEndian.Uint32(b[1:]))
-		if !l.send(b[0], nil, b[5:end], 0) {
+		if !l.send(b[0], nil, b[5:end], moreIf(end < len(b))) {
 			return l.outbox.Len() == 0
 		}
 		l.outbox.Next(end)

@@ -5,6 +5,14 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// The answers to at most maxDelayed pieces of a put wait for the next piece, for
+// delayTurns polls.
+const (
+	maxDelayed = 32
+	delayTurns = 64
 )
 
 // reply is what a target owes for an emulated request.
@@ -23,7 +31,7 @@ func refuse(request uint64) reply {
 
 // owe queues a reply, and reports whether the peer keeps to its window.
 func (e *Endpoint) owe(r reply) bool {
-	e.replies = append(e.replies, r)
+	e.replies, e.delay = append(e.replies, r), 0
 	if e.schedule(); e.foreign { // C has no window
 		e.throttle()
 		return true
@@ -51,11 +59,36 @@ func (e *Endpoint) servePut(message []byte) bool {
 	c.beginServing()
 	defer c.endServing()
 	mem, target := c.target(m.Address, uint64(len(data)), RemoteWrite)
-	if mem == nil {
+	copy(target, data)
+	return e.owePut(mem != nil, len(message))
+}
+
+// placePut keeps the target from being closed until [lane.Release].
+func (e *Endpoint) placePut(head []byte, length int) []byte {
+	m, _, _ := wire.ParsePut(head)
+	if m.Endpoint != e.id {
+		return nil
+	}
+	c := e.worker.context
+	c.beginServing()
+	_, target := c.target(m.Address, uint64(length), RemoteWrite)
+	if e.placing = target != nil; !e.placing {
+		c.endServing()
+	}
+	return target
+}
+
+// owePut answers a put that came in a message of length bytes. A full one is
+// likely to have more behind it, and their answers can share a packet.
+func (e *Endpoint) owePut(accepted bool, length int) bool {
+	if !accepted {
 		return e.owe(refuse(0))
 	}
-	copy(target, data)
-	return e.owe(reply{id: wire.IDCompletion})
+	ok := e.owe(reply{id: wire.IDCompletion})
+	if e.messages.splitter != nil && length == e.messages.conn.MaxMessage() && len(e.replies) < maxDelayed {
+		e.delay = delayTurns
+	}
+	return ok
 }
 
 func (e *Endpoint) serveGet(message []byte) bool {
@@ -90,8 +123,13 @@ func atomicReply(m wire.Atomic, old uint64) reply {
 }
 
 func (e *Endpoint) sendReplies() {
+	if e.delay > 0 && !e.closing {
+		e.delay--
+		e.worker.posted++ // so that nobody sleeps on them
+		return
+	}
 	sent, budget := 0, turnBytes
-	for sent < len(e.replies) && e.sendReply(&e.replies[sent], &budget) {
+	for sent < len(e.replies) && e.sendReply(&e.replies[sent], moreIf(sent+1 < len(e.replies)), &budget) {
 		sent++
 	}
 	e.replies = slices.Delete(e.replies, 0, sent)
@@ -101,7 +139,7 @@ func (e *Endpoint) sendReplies() {
 }
 
 // sendReply reports whether all of r has left.
-func (e *Endpoint) sendReply(r *reply, budget *int) bool {
+func (e *Endpoint) sendReply(r *reply, flags uct.Flags, budget *int) bool {
 	header := e.worker.header[:0]
 	switch r.id {
 	case wire.IDGetReply:
@@ -117,7 +155,7 @@ func (e *Endpoint) sendReply(r *reply, budget *int) bool {
 		}
 		header = (&wire.Control{Kind: r.refusal, Request: r.request}).Append(header)
 	}
-	return e.messages.send(r.id, header, nil, 0)
+	return e.messages.send(r.id, header, nil, flags)
 }
 
 func (e *Endpoint) sendData(r *reply, budget *int) bool {
@@ -128,17 +166,16 @@ func (e *Endpoint) sendData(r *reply, budget *int) bool {
 	mem, data := c.target(r.address, r.length, RemoteRead)
 	if mem == nil {
 		*r = refuse(r.request)
-		return e.sendReply(r, budget)
+		return e.sendReply(r, 0, budget)
 	}
 	for *budget > 0 {
-		part := data[r.offset:]
-		part = part[:min(len(part), e.messages.conn.MaxMessage()-wire.PartHeader)]
 		header := wire.Part{Of: r.request, Offset: r.offset}.Append(e.worker.header[:0])
-		if !e.messages.send(wire.IDGetReply, header, part, 0) {
+		n, ok := e.messages.sendSplit(wire.IDGetReply, header, wire.PartCounter, data[r.offset:])
+		if !ok {
 			break
 		}
-		*budget -= len(part)
-		if r.offset += uint64(len(part)); r.offset == r.length {
+		*budget -= n
+		if r.offset += uint64(n); r.offset == r.length {
 			return true
 		}
 	}

@@ -1,7 +1,7 @@
 package uct
 
 // PlaceHead is how much of a message a [Placer] needs to see.
-const PlaceHead = 16
+const PlaceHead = 24
 
 // Placer is a [Handler] that can say where a large message belongs, so that a
 // transport which reads from a stream needs no buffer in between.
@@ -10,11 +10,15 @@ type Placer interface {
 	// returns the buffer for all but its first skip bytes, which are part of head;
 	// or nil, and the message then goes to Receive as usual.
 	//
-	// The buffer is valid only within this call of Progress, so ask again in the
-	// next. If the answer is then nil, the rest of the message is dropped.
+	// Ask again for each read. If the answer is then nil, the rest of the message
+	// is dropped.
 	Place(id uint8, head []byte, length int) (skip int, buf []byte)
-	// Placed stands for Receive, once the buffer is full.
-	Placed(head []byte, length int)
+	// Release gives back a buffer of Place. Between the two, do not block and do
+	// not call the handler.
+	Release()
+	// Placed stands for Receive at the end of the message, and says whether all of
+	// it went into the buffer.
+	Placed(id uint8, head []byte, length int, whole bool)
 }
 
 // Pauser is an endpoint that can hold its peer back.

@@ -32,6 +32,13 @@ type buffer [2*(frameHeader+maxMessage) + controlRoom]byte
 
 const controlRoom = 256
 
+// recycle takes back b if it is the start of a buffer.
+func (s *stack) recycle(b []byte) {
+	if cap(b) == len(buffer{}) {
+		s.buffers.Put((*buffer)(b[:cap(b)]))
+	}
+}
+
 type endpoint struct {
 	iface   *iface
 	reactor *reactor
@@ -40,8 +47,11 @@ type endpoint struct {
 	fd      int
 	state   state
 	paused  bool
+	behind  bool   // in reactor.behind
 	events  uint32 // that epoll watches for
-	err     error  // why it ended
+	// stranded is why epoll would not take the socket back. The next tick ends it.
+	stranded error
+	err      error // why it ended
 
 	in  input
 	out output
@@ -52,6 +62,7 @@ type endpoint struct {
 }
 
 var (
+	_ uct.Splitter   = (*endpoint)(nil)
 	_ uct.Pauser     = (*endpoint)(nil)
 	_ uct.Identified = (*endpoint)(nil)
 )
@@ -105,6 +116,9 @@ func (e *endpoint) updateEvents() {
 		events |= unix.EPOLLOUT
 	}
 	if events != e.events && e.fd >= 0 {
+		if e.reactor.hot == e {
+			e.reactor.endSolo()
+		}
 		e.events = events
 		e.reactor.change(e.fd, events)
 	}
@@ -115,8 +129,8 @@ func (e *endpoint) detach() {
 	if e.fd >= 0 {
 		e.reactor.release(e.fd)
 	}
-	if e.reactor.hot == e {
-		e.reactor.hot = nil
+	if r := e.reactor; r.hot == e {
+		r.hot, r.streak, r.solo = nil, 0, false
 	}
 	e.releaseInput()
 	e.releaseOutput()

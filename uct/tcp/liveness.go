@@ -64,6 +64,10 @@ func (r *reactor) tick() int {
 
 // check reports whether the endpoint still waits.
 func (e *endpoint) check() bool {
+	if e.stranded != nil {
+		e.fail(e.stranded)
+		return false
+	}
 	limit := ticksPerTimeout + 1 // only part of the first tick counts
 	// C answers a request only when its program makes progress, which may be late.
 	if e.state == open && e.out.written > 0 || e.state == dialing && e.out.written > 0 && !e.native {

@@ -23,6 +23,10 @@ const (
 	restPolls = 1024
 )
 
+// soloStreak reads and writes in a row make it worth taking a socket out of the
+// epoll set, where each packet would cost a callback.
+const soloStreak = 32
+
 // The signals from other goroutines.
 const (
 	signalRung uint32 = 1 << iota
@@ -39,8 +43,12 @@ type reactor struct {
 	crowd   int
 	polls   uint
 	hot     *endpoint
+	streak  int  // its reads and writes since it became hot
+	solo    bool // it is out of the epoll set, and so neither paused nor blocked
 	// gathering holds the endpoints that may have output to write.
 	gathering []*endpoint
+	// behind holds those that may have input to deliver.
+	behind []*endpoint
 
 	stack   *stack
 	ifaces  []*iface
@@ -55,6 +63,7 @@ type reactor struct {
 	armed       atomic.Bool
 	wake        func()
 	events      [64]unix.EpollEvent
+	gather      gather
 }
 
 func newReactor(s *stack, wake func()) (*reactor, error) {
@@ -144,8 +153,13 @@ func (r *reactor) progress() (work int) {
 	if len(r.gathering) > 0 {
 		work += r.writeGathered()
 	}
+	if len(r.behind) > 0 {
+		work += r.deliverHeld()
+	}
 	r.polls++
 	switch {
+	case work > 0 && r.active > 1 && r.polls%fairPolls != 0:
+		return work // a stream of short messages cannot afford a system call each time
 	case r.active == 0:
 		if r.polls%restPolls == 0 && len(r.sockets) > 0 {
 			work += r.poll()
@@ -154,10 +168,10 @@ func (r *reactor) progress() (work int) {
 	case r.crowd > 0:
 		r.crowd--
 		work += r.poll()
-	case r.hot == nil || r.hot.paused || r.hot.out.blocked || r.polls%fairPolls == 0:
+	case r.hot == nil || r.hot.paused || r.hot.out.blocked:
 		work += r.poll()
 	default:
-		work += r.hot.read()
+		work += r.readHot()
 	}
 	if work > 0 && len(r.sockets) > 0 {
 		r.active = activePolls
@@ -167,7 +181,33 @@ func (r *reactor) progress() (work int) {
 	return work
 }
 
+// readHot also gives the other sockets their turn.
+func (r *reactor) readHot() int {
+	work := r.hot.read()
+	switch r.streak += work; {
+	case r.polls%fairPolls == 0:
+		work += r.poll()
+	case work == 0 && !r.solo && r.streak >= soloStreak && r.hot != nil:
+		r.solo = r.want(unix.EPOLL_CTL_DEL, r.hot.fd, 0) == nil
+	}
+	return work
+}
+
+// endSolo puts the hot socket back in the epoll set.
+func (r *reactor) endSolo() {
+	if r.streak = 0; !r.solo {
+		return
+	}
+	e := r.hot
+	r.solo = false
+	if err := r.want(unix.EPOLL_CTL_ADD, e.fd, e.events); err != nil {
+		e.stranded = setupError("epoll", err)
+		e.watch()
+	}
+}
+
 func (r *reactor) rest() {
+	r.endSolo()
 	r.active, r.crowd = 0, 0
 	_ = r.setBell(unix.EPOLL_CTL_MOD) // as in change
 }
@@ -197,8 +237,10 @@ func (r *reactor) poll() (work int) {
 // heat notes traffic on an endpoint.
 func (r *reactor) heat(e *endpoint) {
 	if r.hot != e && r.hot != nil {
+		r.endSolo()
 		r.crowd = crowdPolls
 	}
+	r.streak++
 	r.hot, r.active = e, activePolls
 }
 
@@ -212,13 +254,24 @@ func (r *reactor) writeGathered() int {
 	return work
 }
 
+func (r *reactor) deliverHeld() (work int) {
+	r.behind = slices.DeleteFunc(r.behind, func(e *endpoint) bool {
+		if e.in.held {
+			work += e.read()
+		}
+		e.behind = e.in.held
+		return !e.behind
+	})
+	return work
+}
+
 func (r *reactor) arm() bool {
 	r.armed.Store(true)
-	if r.signals.Load() != 0 || len(r.gathering) > 0 {
+	if r.signals.Load() != 0 || len(r.gathering)+len(r.behind) > 0 {
 		return false
 	}
 	if r.active > 0 {
-		if len(ready(r.epoll, r.events[:1])) > 0 {
+		if r.endSolo(); len(ready(r.epoll, r.events[:1])) > 0 {
 			return false
 		}
 		r.rest()

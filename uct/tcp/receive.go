@@ -11,14 +11,17 @@ const (
 	firstRead = 8 << 10
 	// readBurst bounds the reads of one socket in one Progress.
 	readBurst = 16
-	placeHead = frameHeader + uct.PlaceHead
+	// frameBurst bounds the frames that one read delivers. Its caller can then post
+	// receives in time, where thousands at once would all be unexpected.
+	frameBurst = 16
+	placeHead  = frameHeader + uct.PlaceHead
 )
 
-// input is what has been read and not yet delivered: at most part of one frame,
-// between two reads.
+// input is what has been read and not yet delivered.
 type input struct {
 	data []byte // the start of a buffer, or a small slice during a handshake
 	used int
+	held bool // it has whole frames, so the socket is left alone
 
 	// A message that goes straight into the handler's memory.
 	missing int // bytes
@@ -29,9 +32,7 @@ type input struct {
 }
 
 func (e *endpoint) releaseInput() {
-	if b := e.in.data; cap(b) == len(buffer{}) {
-		e.iface.stack.buffers.Put((*buffer)(b[:cap(b)]))
-	}
+	e.iface.stack.recycle(e.in.data)
 	e.in.data, e.in.used = nil, 0
 }
 
@@ -55,7 +56,12 @@ func (e *endpoint) space() []byte {
 // read delivers what the socket has, and returns 0 if that was nothing.
 func (e *endpoint) read() (work int) {
 	in := &e.in
-	for more := true; more; more = more && work < readBurst && !e.paused && e.fd >= 0 {
+	more := !in.held
+	if in.held {
+		work++
+		e.parse()
+	}
+	for ; more; more = more && !in.held && work < readBurst && !e.paused && e.fd >= 0 {
 		place, space := e.place(), e.space()
 		switch {
 		case place != nil:
@@ -66,6 +72,9 @@ func (e *endpoint) read() (work int) {
 			space = space[:min(firstRead, len(space))]
 		}
 		n, errno := receive(e.fd, place, space)
+		if place != nil {
+			e.placer.Release()
+		}
 		if errno == unix.EAGAIN {
 			break
 		}
@@ -76,8 +85,8 @@ func (e *endpoint) read() (work int) {
 		more, e.received = n == len(place)+len(space), true
 		placed := min(n, in.missing)
 		in.data = in.data[:len(in.data)+n-placed]
-		if in.missing -= placed; placed > 0 && in.missing == 0 && !in.dropped {
-			e.placer.Placed(in.head[:], in.length)
+		if in.missing -= placed; placed > 0 && in.missing == 0 {
+			e.placer.Placed(in.id, in.head[:], in.length, !in.dropped)
 		}
 		e.parse()
 	}
@@ -95,13 +104,13 @@ func (e *endpoint) place() []byte {
 		return nil
 	}
 	_, buf := e.placer.Place(in.id, in.head[:], in.length)
-	if in.dropped = len(buf) < in.missing; in.dropped {
+	if in.dropped = buf == nil; in.dropped {
 		return nil
 	}
 	return buf[len(buf)-in.missing:]
 }
 
-// parse handles every whole frame of the input.
+// parse handles whole frames of the input, and leaves the rest to the reactor.
 func (e *endpoint) parse() {
 	in := &e.in
 	if e.state == awaitMagic {
@@ -112,7 +121,8 @@ func (e *endpoint) parse() {
 			e.violation("something other than UCX's protocol")
 		}
 	}
-	for len(in.data)-in.used >= frameHeader { // an endpoint that has ended has no input
+	in.held = false
+	for frames := 0; len(in.data)-in.used >= frameHeader; frames++ { // an endpoint that has ended has no input
 		b := in.data[in.used:]
 		id, length, body := b[0], int(le.Uint32(b[1:])), b[frameHeader:]
 		switch {
@@ -122,6 +132,12 @@ func (e *endpoint) parse() {
 			e.violation("a frame of %d bytes; the most is %d, as with C's default UCX_TCP_RX_SEG_SIZE", length, maxMessage)
 		case len(body) < length:
 			e.startPlacing(id, body, length)
+			return
+		case frames >= frameBurst && e.state == open:
+			if in.held = true; !e.behind {
+				e.behind = true
+				e.reactor.behind = append(e.reactor.behind, e)
+			}
 			return
 		case id <= uct.MaxMessageID:
 			in.used += frameHeader + length
@@ -143,6 +159,7 @@ func (e *endpoint) startPlacing(id uint8, start []byte, length int) {
 		return
 	}
 	copy(buf, start[skip:])
+	e.placer.Release()
 	in.id, in.head, in.length = id, [uct.PlaceHead]byte(start), length
 	in.missing, in.dropped, in.used = length-len(start), false, len(in.data)
 }

@@ -62,10 +62,27 @@ type placer struct {
 	*inbox
 	target []byte
 	placed int
+	cut    int
+	lent   bool
 }
 
-func (p *placer) Place(uint8, []byte, int) (int, []byte) { return 4, p.target }
-func (p *placer) Placed([]byte, int)                     { p.placed++ }
+func (p *placer) Place(uint8, []byte, int) (int, []byte) {
+	if p.lent {
+		panic("the last buffer was not released")
+	}
+	p.lent = p.target != nil
+	return 4, p.target
+}
+
+func (p *placer) Release() { p.lent = false }
+
+func (p *placer) Placed(_ uint8, _ []byte, _ int, whole bool) {
+	if whole {
+		p.placed++
+	} else {
+		p.cut++
+	}
+}
 
 func TestLargePayloadsGoIntoPlace(t *testing.T) {
 	n := newNode(t)
@@ -83,6 +100,7 @@ func TestLargePayloadsGoIntoPlace(t *testing.T) {
 		r.write(frame[len(frame)-1:])
 		n.until("Placed", func() bool { return p.placed > i })
 		require.True(t, bytes.Equal(body[4:], p.target), cut)
+		require.False(t, p.lent)
 	}
 
 	// The handler takes its buffer back halfway.
@@ -94,7 +112,7 @@ func TestLargePayloadsGoIntoPlace(t *testing.T) {
 	r.write(append(frame[100:], unhex("02 01000000 41")...))
 	n.until("the next message", func() bool { return b.count > 0 })
 	require.Equal(t, []string{"\x02A"}, b.messages)
-	require.Zero(t, p.placed)
+	require.Equal(t, []int{0, 1}, []int{p.placed, p.cut})
 	require.Equal(t, make([]byte, len(target)), target)
 }
 

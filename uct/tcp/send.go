@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -33,10 +34,8 @@ func (e *endpoint) pending() []byte {
 }
 
 func (e *endpoint) releaseOutput() {
-	if o := &e.out; o.data != nil {
-		e.iface.stack.buffers.Put((*buffer)(o.data[:cap(o.data)]))
-		o.data, o.sent = nil, 0
-	}
+	e.iface.stack.recycle(e.out.data)
+	e.out.data, e.out.sent = nil, 0
 }
 
 func (o *output) fits(length int) bool {
@@ -63,19 +62,23 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 	if length > maxMessage || id > uct.MaxMessageID {
 		return fmt.Errorf("%w: a message with id %d and %d bytes", ucs.ErrInvalid, id, length)
 	}
-	if err := e.reserve(length); err != nil {
-		return err
-	}
 	o := &e.out
+	if e.state != open || o.broken != 0 || !o.fits(length) {
+		if err := e.reserve(length); err != nil {
+			return err
+		}
+	}
 	if large && o.blocked {
 		return uct.ErrBusy
 	}
-	o.data, e.unflushed = append(appendHeader(e.pending(), id, length), header...), true
-	if large {
+	data := append(appendHeader(e.pending(), id, length), header...)
+	if e.unflushed = true; large {
+		o.data = data
 		e.write(payload)
 		return nil
 	}
-	if o.data = append(o.data, payload...); flags&uct.More == 0 {
+	data = append(data, payload...)
+	if o.data = data; flags&uct.More == 0 {
 		e.write(nil)
 	} else if !o.listed {
 		o.listed = true
@@ -92,28 +95,39 @@ func (e *endpoint) write(tail []byte) {
 		return
 	}
 	head := o.data[o.sent:]
-	n, errno := send(e.fd, head, tail)
-	if errno != 0 {
-		n = 0
-	}
-	o.written += uint64(n)
-	switch {
-	case errno != 0 && errno != unix.EAGAIN:
-		if o.broken == 0 {
-			o.broken = errno
-		}
-		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // so that reading ends, if it would not anyway
-		e.releaseOutput()
+	switch n, ok := e.wrote(send(e.fd, head, tail)); {
+	case !ok:
 	case n == len(head)+len(tail):
 		e.releaseOutput()
 	default:
 		o.data = append(o.data, tail[max(n-len(head), 0):]...)
 		o.sent += min(n, len(head))
-		o.blocked = true
-		e.updateEvents()
+		e.block()
 	}
+}
+
+// wrote takes the result of a system call. It returns how much the socket took,
+// and false if that is broken.
+func (e *endpoint) wrote(n int, errno unix.Errno) (int, bool) {
 	e.reactor.heat(e)
 	e.watch()
+	switch o := &e.out; errno {
+	case 0:
+		o.written += uint64(n)
+		return n, true
+	case unix.EAGAIN:
+		return 0, true
+	default:
+		o.broken = cmp.Or(o.broken, errno)
+		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // so that reading ends, if it would not anyway
+		e.releaseOutput()
+		return 0, false
+	}
+}
+
+func (e *endpoint) block() {
+	e.out.blocked = true
+	e.updateEvents()
 }
 
 func (e *endpoint) unblock() {

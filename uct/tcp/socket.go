@@ -66,6 +66,11 @@ func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
 	} {
 		_ = unix.SetsockoptInt(fd, o[0], o[1], o[2]) // a kernel that lacks one still carries messages
 	}
+	if ip.IsLoopback() {
+		// Loopback has no congestion, and a default such as BBR would pace it with timers.
+		// Every kernel has Reno, and lets anybody choose it.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	return fd, nil
 }
 

@@ -18,6 +18,13 @@ const (
 // PutHeader is the size of a [Put].
 const PutHeader = 20
 
+// PutCounter and PartCounter are where the address of a [Put] and the offset of a
+// [Part] lie: all that differs between the headers of one payload's pieces.
+const (
+	PutCounter  = 0
+	PartCounter = 8
+)
+
 // Put is the header of an emulated put.
 type Put struct{ Address, Endpoint uint64 }
 
