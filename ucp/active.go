@@ -10,8 +10,8 @@ import (
 // [Worker.RecvActive] for the same id. The header arrives ahead of the payload, and
 // must fit one packet: 199 bytes always do. Otherwise it is like [Endpoint.SendTag].
 func (e *Endpoint) SendActive(ctx context.Context, id uint16, header, payload []byte) error {
-	if len(header) == 0 && e.sendShort(ctx, wire.IDActive, uint64(id), payload) {
-		return nil
+	if len(header) == 0 {
+		return e.sendShort(ctx, wire.IDActive, uint64(id), payload)
 	}
 	l := active(id, header, payload)
 	return e.send(ctx, &l)
@@ -20,9 +20,7 @@ func (e *Endpoint) SendActive(ctx context.Context, id uint16, header, payload []
 // StartSendActive starts an [Endpoint.SendActive].
 func (e *Endpoint) StartSendActive(id uint16, header, payload []byte) (Request, error) {
 	if len(header) == 0 {
-		if req := e.startShort(wire.IDActive, uint64(id), payload); req != 0 {
-			return Request{e.worker, req}, nil
-		}
+		return e.startShort(wire.IDActive, uint64(id), payload)
 	}
 	l := active(id, header, payload)
 	return e.startSend(&l)
@@ -37,12 +35,14 @@ func active(id uint16, header, payload []byte) letter {
 // after [Worker.RecvTag]; a longer one is left for [Message.Read]. Both buffers may
 // be nil.
 func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (Message, error) {
-	if err := w.lockToReceive(ctx); err != nil {
-		return Message{}, err
+	if err := ctx.Err(); err != nil {
+		return Message{}, receiveError(err)
 	}
-	if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
-		w.unlock()
-		return Message{Tag: uint64(id), Length: length, Header: header, From: from}, nil
+	if w.mu.Lock(); w.awaitHot(&w.active) {
+		if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
+			w.unlock()
+			return Message{Tag: uint64(id), Length: length, Header: header, From: from}, nil
+		}
 	}
 	res, err := w.receiveLocked(ctx, &w.active, uint64(id), ExactMask, &destination{whole(buf), true, header})
 	return res.message, err

@@ -140,7 +140,7 @@ func atomicName(a *uct.Atomic) string {
 
 func (r *Remote) aligned(a *uct.Atomic) bool { return (r.base+a.Address)&uint64(a.Size-1) == 0 }
 
-// atomicMapped is like putMapped.
+// atomicMapped takes no lock; see [Remote.mapped].
 func (r *Remote) atomicMapped(a *uct.Atomic) bool {
 	m := r.mappedAtomics.Load()
 	if m == nil || !r.permits(RemoteRead|RemoteWrite, a.Address, a.Size) || !r.aligned(a) ||

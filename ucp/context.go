@@ -32,7 +32,6 @@ type Context struct {
 	clock        ucs.Clock
 	peerTimeout  time.Duration
 	window       quota // of each endpoint
-	grantAt      quota // how much of that is given back at once
 	secret       []byte
 	allowC       bool
 	emulationBan string // empty if emulation is allowed
@@ -92,7 +91,6 @@ func openContext(o *Options) (*Context, error) {
 		window:  quotaOf(int(unexpectedKey.Get(cfg))),
 		workers: map[*Worker]struct{}{}, memories: map[*Memory]struct{}{}, stuck: make(chan bool),
 	}
-	c.grantAt = c.window.quarters(1)
 	if c.log == nil {
 		if c.log, c.closeLog, err = log.New(cfg); err != nil {
 			return nil, err

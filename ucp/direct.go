@@ -27,8 +27,10 @@ type direct struct {
 	streak int
 	// spoke is set from a blocking send until the next receive, which is then likely
 	// to be answered too.
-	spoke  bool
-	answer spin.Lead
+	spoke bool
+	// streaming is set if the last blocking receive did not have to wait.
+	streaming bool
+	answer    spin.Lead
 }
 
 const (
@@ -37,6 +39,9 @@ const (
 	missPenalty = 8
 	// hotPolls take about a microsecond.
 	hotPolls = 48
+	// A receiver that has caught up with a stream lets it get ahead again, or each
+	// poll would take the line that the sender is writing.
+	streamPauses = 12
 )
 
 // heat follows a message that Progress has brought from e.
@@ -56,12 +61,12 @@ func (e *Endpoint) ready(size int) bool {
 	return m != nil && size <= m.quick && m.outgoing.head == nil && m.credit.covers(size) && e.err == nil && !e.closing
 }
 
-// sendShort sends a message that has one word ahead of its data, or reports false.
-func (e *Endpoint) sendShort(ctx context.Context, id uint8, head uint64, data []byte) (sent bool) {
+// sendShort sends a message that has one word ahead of its data.
+func (e *Endpoint) sendShort(ctx context.Context, id uint8, head uint64, data []byte) error {
+	w, sent := e.worker, false
 	if ctx.Err() != nil {
-		return false
+		return e.send(ctx, short(id, head, data))
 	}
-	w := e.worker
 	w.mu.Lock()
 	if e.ready(len(data)) {
 		race.Sync()
@@ -71,41 +76,45 @@ func (e *Endpoint) sendShort(ctx context.Context, id uint8, head uint64, data []
 			r.Bell()
 		}
 	}
-	if sent {
-		e.spend(len(data))
-		w.spoke = true
-		w.keepUp()
+	if !sent {
+		w.unlock()
+		return e.send(ctx, short(id, head, data))
 	}
+	e.spend(len(data))
+	w.spoke = true
+	w.keepUp()
 	w.unlock()
-	return sent
+	return nil
 }
 
-// startShort is sendShort for a non-blocking send. It returns the request's id, or 0.
-func (e *Endpoint) startShort(id uint8, head uint64, data []byte) (request uint64) {
-	w := e.worker
+// startShort is sendShort for a non-blocking send.
+func (e *Endpoint) startShort(id uint8, head uint64, data []byte) (Request, error) {
+	w, sent := e.worker, false
 	w.mu.Lock()
-	if ticket := w.tickets.next(); ticket != 0 && e.ready(len(data)) {
+	ticket := w.tickets.next()
+	if ticket != 0 && e.ready(len(data)) {
 		race.Sync()
-		var sent bool
 		if r := e.messages.rings; r != nil && r.Polled && w.tickets.open(w.lastSend) {
 			word.Release(&w.gathered, 1)
 			sent = r.Tx.WriteShort(id, head, data)
 		} else {
 			sent = e.postShort(id, head, data, w.gather())
 		}
-		if sent {
-			e.spend(len(data))
-			w.tickets.take(ticket)
-			w.lastSend, request = ticket, ticket
-			w.keepUp()
-		}
 	}
-	if w.armed || len(w.chores) > 0 {
+	if !sent {
 		w.unlock()
-	} else {
-		w.mu.Unlock()
+		return e.startSend(short(id, head, data))
 	}
-	return request
+	e.spend(len(data))
+	w.tickets.take(ticket)
+	w.lastSend = ticket
+	w.keepUp()
+	w.unlock()
+	return Request{w, ticket}, nil
+}
+
+func short(id uint8, head uint64, data []byte) *letter {
+	return &letter{Envelope: wire.Envelope{Active: id == wire.IDActive, Tag: head}, data: whole(data)}
 }
 
 func (e *Endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags) bool {
@@ -118,23 +127,28 @@ func (e *Endpoint) spend(size int) {
 	e.mail.credit.add(-1, -size)
 }
 
-// peek returns the hot ring's next message, if that has this id.
-func (w *Worker) peek(id uint8) []byte {
-	if e := w.hot; e != nil && e.err == nil {
-		return e.messages.rings.Rx.Peek(id)
-	}
-	return nil
-}
-
-// awaitHot comes before the peek of a blocking receive. It polls the hot ring for a
-// moment, unless others rely on this worker's progress.
-func (w *Worker) awaitHot() {
+// awaitHot comes before a blocking receive looks at the hot ring, and reports whether
+// it may. It polls the ring for a moment, unless others rely on this worker's progress.
+func (w *Worker) awaitHot(box *inbox) bool {
 	e, spoke := w.hot, w.spoke
-	w.spoke = false
-	if e == nil || w.streak < hotStreak || w.driving || w.parked+len(w.busy)+len(w.owing) > 0 || w.context.job.crowded {
-		return
+	if w.spoke = false; e == nil || w.gathered.Load() != 0 {
+		return false
 	}
 	r, polls := e.messages.rings, 0
+	if !spoke && r.Rx.Ready() {
+		w.streaming = true
+		return true
+	}
+	needed := w.driving || w.parked+len(w.busy)+len(w.owing) > 0
+	if w.streak < hotStreak || needed || w.sharesCore || w.context.job.crowded || !box.messages.Empty() {
+		return true
+	}
+	if w.streaming && !spoke {
+		for range streamPauses {
+			spin.Pause()
+		}
+	}
+	w.streaming = false
 	if spoke {
 		w.answer.Wait()
 	}
@@ -149,22 +163,21 @@ func (w *Worker) awaitHot() {
 		r.Tx.Expect()
 		w.answer.Learn(polls)
 	}
+	return true
 }
 
-// take uses up the message of that length which peek has returned.
-func (w *Worker) take(length int) {
-	e := w.hot
-	m, rx := e.mail, &e.messages.rings.Rx
-	rx.Skip(length)
+// took notes a message that was received from the ring, and reports whether it is
+// time for catchBreath.
+func (e *Endpoint) took(size int) bool {
+	m := e.mail
+	m.held.add(1, size)
+	m.freed.add(1, size)
 	e.heard = true
-	m.held.add(1, length-wire.TagHeader)
-	m.freed.add(1, length-wire.TagHeader)
-	if w.shortcuts++; w.shortcuts >= pollEvery || rx.Due() || m.held.exceeds(w.context.grantAt) {
-		w.catchBreath(e)
-	}
+	e.worker.shortcuts++
+	return e.worker.shortcuts >= pollEvery || m.freed.bytes > m.grantAt
 }
 
-// catchBreath does what take has put off.
+// catchBreath does what a direct receive has put off.
 func (w *Worker) catchBreath(e *Endpoint) {
 	e.grant()
 	if r := e.messages.rings; r.Rx.Due() {
@@ -178,48 +191,73 @@ func (w *Worker) catchBreath(e *Endpoint) {
 }
 
 // recvTagDirect reports whether it has received a message.
-func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte, blocking bool) (TagInfo, bool) {
-	box := &w.tagged
-	if !box.messages.Empty() && box.messages.Find(tag, mask) != nil {
+func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (TagInfo, bool) {
+	box, e := &w.tagged, w.hot
+	if e == nil || e.err != nil || !box.messages.Empty() && box.messages.Find(tag, mask) != nil {
 		return TagInfo{}, false
 	}
-	if blocking {
-		if w.gathered.Load() != 0 {
-			return TagInfo{}, false
-		}
-		w.awaitHot()
-	}
-	message := w.peek(wire.IDTag)
+	rx := &e.messages.rings.Rx
+	message := rx.Peek(wire.IDTag)
 	race.Sync()
 	got, data, ok := wire.ParseTag(message)
-	if !ok || (got^tag)&mask != 0 || len(data) > len(buf) || box.receives.Wants(got) {
+	if ok && box.receives.Wants(got) {
+		return w.recvTagBehind(tag, mask, buf)
+	}
+	if !ok || (got^tag)&mask != 0 || len(data) > len(buf) {
 		return TagInfo{}, false
 	}
 	memcopy.Copy(buf[:len(data)], data)
-	w.take(len(message))
+	rx.Skip(len(message))
+	if e.took(len(data)) || rx.Due() {
+		w.catchBreath(e)
+	}
 	return TagInfo{Tag: got, Length: len(data)}, true
+}
+
+// recvTagBehind serves older receives first. Queuing behind them instead would keep
+// a receiver that has fallen behind on the slow way.
+func (w *Worker) recvTagBehind(tag, mask uint64, buf []byte) (TagInfo, bool) {
+	e := w.hot
+	r := e.messages.rings
+	for range pollEvery {
+		got, _, ok := wire.ParseTag(r.Rx.Peek(wire.IDTag))
+		if !ok || e.err != nil {
+			break
+		}
+		if !w.tagged.receives.Wants(got) {
+			return w.recvTagDirect(tag, mask, buf)
+		}
+		wake, err := r.Rx.Read(e.messages, 1)
+		if wake {
+			r.Bell()
+		}
+		if err != nil { // for the transport to find
+			break
+		}
+	}
+	return TagInfo{}, false
 }
 
 // recvActiveDirect is recvTagDirect for an active message.
 func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ []byte, from *Endpoint) {
-	box := &w.active
-	if !box.messages.Empty() && box.messages.Find(uint64(id), ExactMask) != nil || box.receives.Wants(uint64(id)) {
+	box, e := &w.active, w.hot
+	if e == nil || e.err != nil || !box.messages.Empty() && box.messages.Find(uint64(id), ExactMask) != nil {
 		return 0, nil, nil
 	}
-	if w.gathered.Load() != 0 {
-		return 0, nil, nil
-	}
-	w.awaitHot()
-	message := w.peek(wire.IDActive)
+	rx := &e.messages.rings.Rx
+	message := rx.Peek(wire.IDActive)
 	race.Sync()
 	got, sent, data, ok := wire.ParseActive(message)
-	if !ok || got != id || len(data) > len(buf) {
+	if !ok || got != id || len(data) > len(buf) || box.receives.Wants(uint64(id)) {
 		return 0, nil, nil
 	}
 	memcopy.Copy(buf[:len(data)], data)
-	if header, from = header[:0], w.hot; len(sent) > 0 {
+	if header = header[:0]; len(sent) > 0 {
 		header = append(header, sent...)
 	}
-	w.take(len(message))
-	return len(data), header, from
+	rx.Skip(len(message))
+	if e.took(len(data)+len(sent)) || rx.Due() {
+		w.catchBreath(e)
+	}
+	return len(data), header, e
 }

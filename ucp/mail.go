@@ -22,6 +22,7 @@ type mail struct {
 	credit  quota // what we may send
 	held    quota // what the peer sent, and has not been given back
 	freed   quota // the part of that which we no longer hold
+	grantAt int   // bytes of freed that are worth a look at it
 	stored  int   // bytes in the buffers of arrivals
 	paused  bool
 	grantIn int // polls, while the endpoint is in the worker's owing
@@ -66,7 +67,7 @@ func (e *Endpoint) openMail() {
 	if e.foreign { // C grants nothing, and takes all
 		m.credit = quota{math.MaxInt, math.MaxInt}
 	}
-	m.stream.credit = streamWindow
+	m.stream.credit, m.grantAt = streamWindow, e.worker.context.window.quarters(1).bytes
 	e.mail = m
 	e.selectSends()
 }
@@ -129,7 +130,7 @@ func (e *Endpoint) refund(bytes int) {
 func (e *Endpoint) grant() {
 	m, w := e.mail, e.worker
 	switch window := w.context.window; {
-	case m.freed.exceeds(w.context.grantAt):
+	case m.freed.exceeds(window.quarters(1)):
 		e.sendCredit()
 	case m.freed.messages > 0 && m.held.exceeds(window.quarters(3)):
 		if m.grantIn == 0 {

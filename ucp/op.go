@@ -47,7 +47,8 @@ type op struct {
 	current Block
 	choice  *proto.Choice
 	local   *Memory // that current lies in
-	piece   int     // the size that current is cut into
+	whole   int     // the size of current at its start
+	piece   int     // the size that it is cut into
 	rail    int
 	blocks  []Block
 	atomic  uct.Atomic

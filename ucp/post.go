@@ -130,7 +130,7 @@ func (o *op) plan() (err error) {
 	}
 	o.hold(o.local)
 	rails := len(o.choice.Lanes)
-	o.piece = min((len(b.Data)+rails-1)/rails, maxPiece)
+	o.whole, o.piece = len(b.Data), min((len(b.Data)+rails-1)/rails, maxPiece)
 	if o.choice.Protocol == proto.Emulated && o.parent != nil {
 		return errNoPath
 	}
@@ -152,9 +152,9 @@ func (o *op) postPiece(buf []byte) (int, error) {
 	case proto.Mapped:
 		return len(buf), o.accessMapped(l, len(buf), func(target []byte) {
 			if o.kind == kindPut {
-				memcopy.Copy(target, buf)
+				memcopy.CopyPart(target, buf, o.whole)
 			} else {
-				memcopy.Copy(buf, target)
+				memcopy.CopyPart(buf, target, o.whole)
 			}
 		})
 	default:
@@ -168,7 +168,7 @@ func (o *op) postPiece(buf []byte) (int, error) {
 	}
 }
 
-// accessMapped is the locked twin of putMapped, getMapped and atomicMapped.
+// accessMapped is the locked twin of the accesses to a mapping.
 func (o *op) accessMapped(l *lane, size int, access func(target []byte)) error {
 	r := o.current.Remote
 	if m := r.mapping(l.index); m.Valid() {

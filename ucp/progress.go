@@ -17,6 +17,8 @@ type engine struct {
 	// Handlers may not call a transport, so they leave their work here.
 	landed []*fragment
 	chores []func()
+	// untidy is set if there may be chores, or the worker may be armed.
+	untidy bool
 	// busy lists the endpoints that have something to post.
 	busy []*Endpoint
 	// posted counts what was handed to transports, which is progress too.
@@ -36,8 +38,10 @@ type engine struct {
 	driving bool   // a waiter is polling
 	drives  uint64 // how many have
 	parked  int    // waiters that rely on somebody else's polling
-	woke    bool   // one of those needs a CPU
-	armed   bool   // the background goroutine sleeps until a transport wakes it
+	// sharesCore is set if the last wait ended as soon as it had yielded the CPU.
+	sharesCore bool
+	woke       bool // one of those needs a CPU
+	armed      bool // the background goroutine sleeps until a transport wakes it
 }
 
 const (
@@ -86,7 +90,7 @@ func (w *Worker) endLingering(quiet bool) {
 }
 
 // later runs f outside any call from a transport.
-func (w *Worker) later(f func()) { w.chores = append(w.chores, f) }
+func (w *Worker) later(f func()) { w.chores, w.untidy = append(w.chores, f), true }
 
 // settle does what handlers have left, and gives each busy endpoint a turn.
 func (w *Worker) settle() {
@@ -137,11 +141,16 @@ func (w *Worker) disarm() {
 
 // unlock ends a call that may have started or ended something.
 func (w *Worker) unlock() {
-	if len(w.chores) > 0 {
-		w.tidy()
+	if w.untidy {
+		w.leave()
 	}
-	w.disarm()
 	w.mu.Unlock()
+}
+
+func (w *Worker) leave() {
+	w.tidy()
+	w.disarm()
+	w.untidy = false
 }
 
 // pollEvery is after how many sends and receives that waited for nothing the
@@ -188,7 +197,7 @@ func (w *Worker) await(ctx context.Context, o *op) {
 func (w *Worker) drive(ctx context.Context, o *op) {
 	w.disarm()
 	w.driving = true
-	var pace spin.Pacer
+	pace := spin.Pacer{Shared: w.sharesCore}
 	for more := true; more; {
 		worked := w.progress()
 		if o.done {
@@ -196,7 +205,7 @@ func (w *Worker) drive(ctx context.Context, o *op) {
 		}
 		more = w.breathe(&pace, worked) && ctx.Err() == nil
 	}
-	w.driving = false
+	w.driving, w.sharesCore = false, pace.FedByYield()
 	w.drives++
 	if w.parked > 0 {
 		w.rouse()
@@ -286,6 +295,6 @@ func (w *Worker) arm() bool {
 			return false
 		}
 	}
-	w.armed = true
+	w.armed, w.untidy = true, true
 	return true
 }

@@ -31,20 +31,14 @@ func (w *Worker) inboxOf(v *wire.Envelope) *inbox {
 }
 
 func (w *Worker) receive(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
-	if err := w.lockToReceive(ctx); err != nil {
-		return result{}, err
+	if err := ctx.Err(); err != nil {
+		return result{}, receiveError(err)
 	}
+	w.mu.Lock()
 	return w.receiveLocked(ctx, box, tag, mask, d)
 }
 
-// lockToReceive takes the lock, unless ctx has ended.
-func (w *Worker) lockToReceive(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return &ucs.OpError{Op: "receive", Err: err}
-	}
-	w.mu.Lock()
-	return nil
-}
+func receiveError(err error) error { return &ucs.OpError{Op: "receive", Err: err} }
 
 // receiveLocked and startReceiveLocked give the lock up.
 func (w *Worker) receiveLocked(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
@@ -73,7 +67,7 @@ func (w *Worker) startReceiveLocked(box *inbox, tag, mask uint64, d *destination
 func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, error) {
 	w.keepUp()
 	if err := w.usable(); err != nil {
-		return nil, &ucs.OpError{Op: "receive", Err: err}
+		return nil, receiveError(err)
 	}
 	o := w.newOp(nil, kindReceive, "receive")
 	o.data, o.claim, o.Header = d.data, d.claim, d.header

@@ -15,16 +15,20 @@ import (
 // bytes and later operations on the endpoint see them. Call [Endpoint.Flush]
 // before telling the target by other means.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
-	if ctx.Err() == nil && r.putMapped(offset, src) {
-		return nil
+	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil && ctx.Err() == nil {
+		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
+			return nil
+		}
 	}
 	return r.endpoint.transfer(ctx, OpPut, Block{r, offset, src}, Batch{})
 }
 
 // Get fills dst from offset.
 func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
-	if ctx.Err() == nil && r.getMapped(offset, dst) {
-		return nil
+	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil && ctx.Err() == nil {
+		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
+			return nil
+		}
 	}
 	return r.endpoint.transfer(ctx, OpGet, Block{r, offset, dst}, Batch{})
 }
@@ -32,8 +36,10 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 // StartPut starts a [Remote.Put]. Leave src untouched until the request has been
 // waited for.
 func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
-	if r.putMapped(offset, src) {
-		return r.endpoint.worker.finished(0), nil
+	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil {
+		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
+			return r.endpoint.worker.finished(0), nil
+		}
 	}
 	return r.endpoint.startTransfer(OpPut, Block{r, offset, src}, Batch{})
 }
@@ -41,30 +47,26 @@ func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 // StartGet starts a [Remote.Get]. Leave dst alone until the request has been
 // waited for.
 func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
-	if r.getMapped(offset, dst) {
-		return r.endpoint.worker.finished(0), nil
+	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil {
+		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
+			return r.endpoint.worker.finished(0), nil
+		}
 	}
 	return r.endpoint.startTransfer(OpGet, Block{r, offset, dst}, Batch{})
 }
 
-// putMapped and getMapped take no lock. They report false for anything unusual,
-// and the locked path then says what it is: a mapping that has gone stays gone,
-// so that path never repeats an access.
-func (r *Remote) putMapped(offset uint64, src []byte) bool {
-	m := r.mappedTransfers.Load()
-	if m == nil || !r.permits(RemoteWrite, offset, len(src)) || !r.open(m) {
-		return false
+// mapped returns the mapping for a put or get that takes no lock, and stillMapped
+// follows the access. For anything unusual they give nil or false, and the locked
+// path then says what it is: a mapping that has gone stays gone, so that path never
+// repeats an access.
+func (r *Remote) mapped(need Access, offset uint64, size int) *uct.Mapping {
+	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.open(m) {
+		return m
 	}
-	memcopy.Copy(m.Data[offset:][:len(src)], src)
-	return intact(m) && r.mappedTransfers.Load() != nil
+	return nil
 }
 
-func (r *Remote) getMapped(offset uint64, dst []byte) bool {
-	m := r.mappedTransfers.Load()
-	if m == nil || !r.permits(RemoteRead, offset, len(dst)) || !r.open(m) {
-		return false
-	}
-	memcopy.Copy(dst, m.Data[offset:][:len(dst)])
+func (r *Remote) stillMapped(m *uct.Mapping) bool {
 	return intact(m) && r.mappedTransfers.Load() != nil
 }
 

@@ -25,10 +25,7 @@ type TagInfo struct {
 //
 // If data lies in a [Memory] with RemoteRead, the peer may get that region's key.
 func (e *Endpoint) SendTag(ctx context.Context, tag uint64, data []byte) error {
-	if e.sendShort(ctx, wire.IDTag, tag, data) {
-		return nil
-	}
-	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
+	return e.sendShort(ctx, wire.IDTag, tag, data)
 }
 
 // SendTagSync is [Endpoint.SendTag], and returns only after a receive has matched.
@@ -45,10 +42,7 @@ func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte
 // waited for, it may be held back until the next Wait or Flush, or for a
 // millisecond, so that a burst travels together.
 func (e *Endpoint) StartSendTag(tag uint64, data []byte) (Request, error) {
-	if id := e.startShort(wire.IDTag, tag, data); id != 0 {
-		return Request{e.worker, id}, nil
-	}
-	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data)})
+	return e.startShort(wire.IDTag, tag, data)
 }
 
 // StartSendTagSync starts an [Endpoint.SendTagSync].
@@ -71,12 +65,14 @@ func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, erro
 // If buf lies in a [Memory] with RemoteWrite, the sender may get that region's key
 // and write to buf itself; after an error it may do so until the region is closed.
 func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
-	if err := w.lockToReceive(ctx); err != nil {
-		return TagInfo{}, err
+	if err := ctx.Err(); err != nil {
+		return TagInfo{}, receiveError(err)
 	}
-	if info, ok := w.recvTagDirect(tag, mask, buf, true); ok {
-		w.unlock()
-		return info, nil
+	if w.mu.Lock(); w.awaitHot(&w.tagged) {
+		if info, ok := w.recvTagDirect(tag, mask, buf); ok {
+			w.unlock()
+			return info, nil
+		}
 	}
 	res, err := w.receiveLocked(ctx, &w.tagged, tag, mask, &destination{data: whole(buf)})
 	return pick[TagInfo](&res), err
@@ -93,7 +89,7 @@ func (w *Worker) RecvTagVector(ctx context.Context, tag, mask uint64, parts [][]
 func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (Future[TagInfo], error) {
 	w.mu.Lock()
 	if ticket := w.tickets.next(); ticket != 0 {
-		if info, ok := w.recvTagDirect(tag, mask, buf, false); ok {
+		if info, ok := w.recvTagDirect(tag, mask, buf); ok {
 			w.tickets.take(ticket)
 			w.unlock()
 			return Future[TagInfo]{Request{w, ticket}, info}, nil

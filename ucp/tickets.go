@@ -65,8 +65,9 @@ func (w *Worker) finished(word uint64) Request {
 		return Request{w, id}
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.finishedOp(result{word: word})
+	req := w.finishedOp(result{word: word})
+	w.mu.Unlock()
+	return req
 }
 
 // finishedLocked is finished under the lock, with no result.

@@ -6,7 +6,7 @@ import "golang.org/x/sys/cpu"
 
 // From streamSize on, source and destination would evict each other from the
 // last cache.
-const streamSize = 8 << 20
+const streamSize = 12 << 20
 
 func choose(size int) method {
 	switch {

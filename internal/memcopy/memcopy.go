@@ -5,7 +5,7 @@ import "github.com/ucxgo/ucxgo/internal/word"
 
 const (
 	// Below bulkSize nothing beats the runtime's copy.
-	bulkSize = 32 << 10
+	bulkSize = 512
 	// Assembly cannot be preempted, so it gets at most chunkSize bytes at once.
 	chunkSize = 256 << 10
 )
@@ -18,6 +18,16 @@ func Copy(dst, src []byte) {
 		*(*[8]byte)(dst) = [8]byte(src)
 	} else {
 		copyAny(dst, src)
+	}
+}
+
+// CopyPart is Copy for a piece of a transfer of whole bytes, which decides whether
+// the cache is bypassed.
+func CopyPart(dst, src []byte, whole int) {
+	if len(src) < bulkSize {
+		Copy(dst, src)
+	} else {
+		copyBulk(dst[:len(src):len(dst)], src, choose(whole))
 	}
 }
 

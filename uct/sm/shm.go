@@ -19,7 +19,7 @@ import (
 
 var (
 	shmSettings = config.NewTable("SHM", "Shared memory transport", nil)
-	shmRingSize = config.Declare(shmSettings, "RING_SIZE", "1M", config.Size(ring.MinSize, ring.MaxSize),
+	shmRingSize = config.Declare(shmSettings, "RING_SIZE", "2M", config.Size(ring.MinSize, ring.MaxSize),
 		"Size of each of the two message rings of a connection that this side makes, rounded up to a\n"+
 			"power of two. A ring takes up memory only as far as it has been used. Below 256K, large\n"+
 			"messages travel in smaller pieces.")
@@ -42,7 +42,7 @@ func openShm(env uct.Env) (uct.Resource, error) {
 		},
 	})
 	return uct.Resource{Domain: d, Open: open, Caps: uct.Caps{
-		Message: uct.Cost{Overhead: 15 * time.Nanosecond, Latency: 80 * time.Nanosecond, Bandwidth: 15e9},
+		Message: uct.Cost{Overhead: 15 * time.Nanosecond, Latency: 80 * time.Nanosecond, Bandwidth: 24e9},
 		Mapped:  true,
 		RMA:     uct.Cost{Overhead: 5 * time.Nanosecond, Bandwidth: 30e9},
 	}}, err

@@ -25,7 +25,7 @@ func (r *Route) SelectSend(q Send) Table {
 	handshake := line{fixed: 2*message.fixed + rendezvousSeconds}
 	lanes := []int{r.Message}
 
-	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: message.plus(handshake)}}
+	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: r.fragmentCost().plus(handshake)}}
 	for i, l := range r.Lanes {
 		if l.Caps == nil || !l.Caps.Mapped && l.Caps.Transfer.Max == 0 {
 			continue
@@ -64,8 +64,17 @@ func (r *Route) messageCost() line {
 	return costOf(r.Lanes[r.Message].Caps.Message).plus(line{perByte: copySeconds})
 }
 
+// fragmentCost is for a payload in many messages. Within a host the transport is
+// the sender's copy, and the receiver's runs beside it.
+func (r *Route) fragmentCost() line {
+	if caps := r.Lanes[r.Message].Caps; !caps.Network {
+		return costOf(caps.Message)
+	}
+	return r.messageCost()
+}
+
 // Beats reports whether c moves size bytes sooner than messages would.
 func (r *Route) Beats(c *Choice, size int) bool {
-	messages := r.messageCost()
+	messages := r.fragmentCost()
 	return c.Protocol != Emulated && c.cost.at(size) <= messages.at(size)+messages.fixed
 }

@@ -21,13 +21,16 @@ const (
 type Pacer struct {
 	// Crowded makes it give up at the first idle poll: others need the CPU.
 	Crowded bool
+	// Shared makes it yield at the first idle poll: the peer may need our core.
+	Shared bool
 
 	idle, busy int
+	yielded    bool // in the last Step
 }
 
 // Step follows each poll. It returns false when it is time to sleep.
 func (p *Pacer) Step(worked bool) bool {
-	if worked {
+	if p.yielded = false; worked {
 		p.idle = 0
 		if p.busy++; p.busy%fairness == 0 {
 			runtime.Gosched()
@@ -38,13 +41,17 @@ func (p *Pacer) Step(worked bool) bool {
 		runtime.Gosched()
 		return false
 	}
-	if p.idle++; p.idle%burst != 0 {
-		Pause()
-	} else {
+	p.idle++
+	if p.yielded = p.idle%burst == 0 || p.Shared && p.idle == 1; p.yielded {
 		yield()
+	} else {
+		Pause()
 	}
 	return p.idle < patience
 }
+
+// FedByYield reports whether the last poll came right after a yield.
+func (p *Pacer) FedByYield() bool { return p.yielded }
 
 // SkipPolls makes the next Step yield, for a loop that has nothing to poll.
 func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }

@@ -125,9 +125,8 @@ func (t *talker) receive() (err error) {
 	buf, length := t.place(t.exposed, 0), 0
 	switch t.test.carrier {
 	case active:
-		var m ucp.Message
-		m, err = t.worker.RecvActive(t.ctx, t.in, nil, buf)
-		length = m.Length
+		m, err := t.worker.RecvActive(t.ctx, t.in, nil, buf)
+		return t.check(buf, m.Length, err)
 	case streamed:
 		length, err = io.ReadFull(t.stream, buf)
 	default:
