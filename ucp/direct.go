@@ -123,8 +123,9 @@ func (e *Endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags
 }
 
 func (e *Endpoint) spend(size int) {
-	e.unseen |= 1 << (e.messages.index & 31)
-	e.mail.credit.add(-1, -size)
+	m := e.mail
+	m.credit.add(-1, -size)
+	e.unseen |= m.lane
 }
 
 // awaitHot comes before a blocking receive looks at the hot ring, and reports whether
@@ -140,7 +141,7 @@ func (w *Worker) awaitHot(box *inbox) bool {
 		return true
 	}
 	needed := w.driving || w.parked+len(w.busy)+len(w.owing) > 0
-	if w.streak < hotStreak || needed || w.sharesCore || w.context.job.crowded || !box.messages.Empty() {
+	if w.streak < hotStreak || needed || w.core.Shared() || w.context.job.crowded || !box.messages.Empty() {
 		return true
 	}
 	if w.streaming && !spoke {
@@ -166,15 +167,14 @@ func (w *Worker) awaitHot(box *inbox) bool {
 	return true
 }
 
-// took notes a message that was received from the ring, and reports whether it is
-// time for catchBreath.
+// took notes a message that was received from the ring, and reports whether credit
+// may be due.
 func (e *Endpoint) took(size int) bool {
 	m := e.mail
 	m.held.add(1, size)
 	m.freed.add(1, size)
 	e.heard = true
-	e.worker.shortcuts++
-	return e.worker.shortcuts >= pollEvery || m.freed.bytes > m.grantAt
+	return m.held.exceeds(m.grantAt)
 }
 
 // catchBreath does what a direct receive has put off.
@@ -208,7 +208,7 @@ func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (TagInfo, bool) {
 	}
 	memcopy.Copy(buf[:len(data)], data)
 	rx.Skip(len(message))
-	if e.took(len(data)) || rx.Due() {
+	if w.shortcuts++; e.took(len(data)) || rx.Due() || w.shortcuts >= pollEvery {
 		w.catchBreath(e)
 	}
 	return TagInfo{Tag: got, Length: len(data)}, true
@@ -256,7 +256,7 @@ func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ 
 		header = append(header, sent...)
 	}
 	rx.Skip(len(message))
-	if e.took(len(data)+len(sent)) || rx.Due() {
+	if w.shortcuts++; e.took(len(data)+len(sent)) || rx.Due() || w.shortcuts >= pollEvery {
 		w.catchBreath(e)
 	}
 	return len(data), header, e

@@ -19,11 +19,12 @@ type mail struct {
 	// quick is the largest payload that is eager and one packet, wherever it lies.
 	quick int
 
-	credit  quota // what we may send
-	held    quota // what the peer sent, and has not been given back
-	freed   quota // the part of that which we no longer hold
-	grantAt int   // bytes of freed that are worth a look at it
-	stored  int   // bytes in the buffers of arrivals
+	credit  quota   // what we may send
+	held    quota   // what the peer sent, and has not been given back
+	freed   quota   // the part of that which we no longer hold
+	grantAt quota   // no credit is due until more than this is held
+	lane    laneSet // that of messages
+	stored  int     // bytes in the buffers of arrivals
 	paused  bool
 	grantIn int // polls, while the endpoint is in the worker's owing
 	// orphaned is set once the endpoint has ended, and the worker counts what is held.
@@ -67,7 +68,7 @@ func (e *Endpoint) openMail() {
 	if e.foreign { // C grants nothing, and takes all
 		m.credit = quota{math.MaxInt, math.MaxInt}
 	}
-	m.stream.credit, m.grantAt = streamWindow, e.worker.context.window.quarters(1).bytes
+	m.stream.credit, m.grantAt = streamWindow, e.worker.context.window.quarters(1)
 	e.mail = m
 	e.selectSends()
 }
@@ -75,6 +76,7 @@ func (e *Endpoint) openMail() {
 // selectSends chooses the protocols of messages for the lanes as they are.
 func (e *Endpoint) selectSends() {
 	m := e.mail
+	m.lane = 1 << e.messages.index
 	if m.route, m.quick = e.baseRoute(), -1; e.err == nil && e.wiring == nil {
 		m.quick = e.messages.conn.MaxMessage() - wire.ActiveOverhead
 	}

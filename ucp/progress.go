@@ -38,10 +38,9 @@ type engine struct {
 	driving bool   // a waiter is polling
 	drives  uint64 // how many have
 	parked  int    // waiters that rely on somebody else's polling
-	// sharesCore is set if the last wait ended as soon as it had yielded the CPU.
-	sharesCore bool
-	woke       bool // one of those needs a CPU
-	armed      bool // the background goroutine sleeps until a transport wakes it
+	core    spin.Core
+	woke    bool // one of those needs a CPU
+	armed   bool // the background goroutine sleeps until a transport wakes it
 }
 
 const (
@@ -197,7 +196,7 @@ func (w *Worker) await(ctx context.Context, o *op) {
 func (w *Worker) drive(ctx context.Context, o *op) {
 	w.disarm()
 	w.driving = true
-	pace := spin.Pacer{Shared: w.sharesCore}
+	pace := spin.Pacer{Shared: w.core.Shared()}
 	for more := true; more; {
 		worked := w.progress()
 		if o.done {
@@ -205,7 +204,8 @@ func (w *Worker) drive(ctx context.Context, o *op) {
 		}
 		more = w.breathe(&pace, worked) && ctx.Err() == nil
 	}
-	w.driving, w.sharesCore = false, pace.FedByYield()
+	w.driving = false
+	w.core.Learn(&pace)
 	w.drives++
 	if w.parked > 0 {
 		w.rouse()

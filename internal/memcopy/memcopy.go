@@ -5,7 +5,7 @@ import "github.com/ucxgo/ucxgo/internal/word"
 
 const (
 	// Below bulkSize nothing beats the runtime's copy.
-	bulkSize = 512
+	bulkSize = 1 << 10
 	// Assembly cannot be preempted, so it gets at most chunkSize bytes at once.
 	chunkSize = 256 << 10
 )
@@ -34,6 +34,8 @@ func CopyPart(dst, src []byte, whole int) {
 func copyAny(dst, src []byte) {
 	dst = dst[:len(src):len(dst)]
 	switch n := len(src); {
+	case n >= bulkSize && n <= chunkSize && apart(dst, src):
+		copyChunk(dst, src, choose(n))
 	case n >= bulkSize:
 		copyBulk(dst, src, choose(n))
 	case n > 4:
@@ -59,16 +61,20 @@ const (
 	stream                // AVX2 stores that bypass the cache
 )
 
+func apart(a, b []byte) bool {
+	x, y, n := word.Address(a), word.Address(b), uintptr(len(b))
+	return x-y >= n && y-x >= n
+}
+
 func copyBulk(dst, src []byte, m method) {
-	d, s, n := word.Address(dst), word.Address(src), uintptr(len(src))
-	if d-s < n { // dst starts inside src, so the end must go first
+	if word.Address(dst)-word.Address(src) < uintptr(len(src)) { // dst starts inside src, so the end must go first
 		for end := len(src); end > 0; end -= chunkSize {
 			start := max(end-chunkSize, 0)
 			copyChunk(dst[start:end], src[start:end], builtin)
 		}
 		return
 	}
-	if s-d < n {
+	if !apart(dst, src) {
 		m = builtin
 	}
 	for len(src) > chunkSize {

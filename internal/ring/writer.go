@@ -51,20 +51,33 @@ func (w *Writer) Write(id uint8, a, b []byte) error {
 // WriteShort is Write for a word and b. It reports false if the ring is full or at
 // its end, which Write deals with.
 func (w *Writer) WriteShort(id uint8, head uint64, b []byte) bool {
-	position, need := w.position, recordSize(8+len(b))
+	position := w.position
 	rest := w.data[position&uint64(len(w.data)-1):]
-	if need >= uint64(len(rest)) || position+need > w.limit {
+	if len(b) != 8 || len(rest) < 2*recordUnit || position+recordUnit > w.limit {
+		return w.writeShort(id, head, b, rest)
+	}
+	// Two words are common enough for a way with no call and no check of bounds.
+	binary.LittleEndian.PutUint64(rest[headerSize:], head)
+	*(*[8]byte)(rest[headerSize+8:]) = [8]byte(b)
+	w.position = position + recordUnit
+	clearStale(rest[recordUnit:], position+recordUnit)
+	race.Sync()
+	word.Release(word.At64(rest), header(position, id, 16))
+	if position%prefetchStep == prefetchStep-recordUnit {
+		w.prefetch(recordUnit)
+	}
+	return true
+}
+
+func (w *Writer) writeShort(id uint8, head uint64, b, rest []byte) bool {
+	need := recordSize(8 + len(b))
+	if need > uint64(len(rest)) || w.position+need > w.limit {
 		return false
 	}
 	binary.LittleEndian.PutUint64(rest[headerSize:], head)
 	memcopy.Copy(rest[headerSize+8:][:len(b)], b)
-	w.position += need
-	clearStale(rest[need:], position+need)
-	race.Sync()
-	word.Release(word.At64(rest), header(position, id, 8+len(b)))
-	if (position+need)%prefetchStep < need {
-		w.prefetch(need)
-	}
+	w.publish(rest, header(w.position, id, 8+len(b)), need)
+	w.prefetch(need)
 	return true
 }
 

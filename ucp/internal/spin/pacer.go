@@ -50,9 +50,6 @@ func (p *Pacer) Step(worked bool) bool {
 	return p.idle < patience
 }
 
-// FedByYield reports whether the last poll came right after a yield.
-func (p *Pacer) FedByYield() bool { return p.yielded }
-
 // SkipPolls makes the next Step yield, for a loop that has nothing to poll.
 func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }
 
@@ -60,4 +57,20 @@ func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }
 func yield() {
 	runtime.Gosched()
 	unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}
+
+// Core learns whether the peer shares our core, from waits that end right after a yield.
+type Core struct {
+	fed int // such waits in a row
+}
+
+// Shared is the [Pacer.Shared] of the next wait. Now and then it is false anyway: two
+// sides on different cores that both yield would keep each other believing it.
+func (c *Core) Shared() bool { return c.fed > 4 && c.fed%32 != 0 }
+
+// Learn follows a wait.
+func (c *Core) Learn(p *Pacer) {
+	if c.fed++; !p.yielded {
+		c.fed = 0
+	}
 }

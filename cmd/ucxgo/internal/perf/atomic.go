@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp"
 )
@@ -20,7 +21,6 @@ type atomics[W integer] struct {
 	pending []pendingAtomic[W]
 
 	// The remote's methods for this width.
-	apply            func(ctx context.Context, offset uint64, op ucp.Op, operand W) (W, error)
 	startApply       func(offset uint64, op ucp.Op, operand W) (ucp.Future[W], error)
 	compareSwap      func(ctx context.Context, offset uint64, old, next W) (W, error)
 	startCompareSwap func(offset uint64, old, next W) (ucp.Future[W], error)
@@ -35,12 +35,12 @@ func prepareAtomic(s *side) round {
 	r := s.remote
 	if s.size == 4 {
 		return (&atomics[uint32]{
-			apply: r.Atomic32, startApply: r.StartAtomic32,
+			startApply:  r.StartAtomic32,
 			compareSwap: r.CompareSwap32, startCompareSwap: r.StartCompareSwap32,
 		}).prepare(s)
 	}
 	return (&atomics[uint64]{
-		apply: r.Atomic64, startApply: r.StartAtomic64,
+		startApply:  r.StartAtomic64,
 		compareSwap: r.CompareSwap64, startCompareSwap: r.StartCompareSwap64,
 	}).prepare(s)
 }
@@ -81,13 +81,17 @@ func wrongValue[W integer](i uint64, got, want W) error {
 }
 
 func (a *atomics[W]) oneByOne(n uint64) (err error) {
+	op, r, m := a.test.op, a.remote, a.meter
 	for ; n > 0 && err == nil; n-- {
 		var got W
 		old, next := a.change(a.next)
-		if a.test.op == ucp.OpCompareSwap {
+		switch {
+		case op == ucp.OpCompareSwap:
 			got, err = a.compareSwap(a.ctx, 0, old, next)
-		} else {
-			got, err = a.apply(a.ctx, 0, a.test.op, a.operand(old, next))
+		case a.size == 8:
+			got, err = narrow[W](r.Atomic64(a.ctx, 0, op, uint64(a.operand(old, next))))
+		default:
+			got, err = narrow[W](r.Atomic32(a.ctx, 0, op, uint32(a.operand(old, next))))
 		}
 		if err != nil {
 			return err
@@ -95,11 +99,14 @@ func (a *atomics[W]) oneByOne(n uint64) (err error) {
 		if a.verify && got != old {
 			return wrongValue(a.next, got, old)
 		}
-		a.next++
-		err = a.meter.tick()
+		if a.next++; m.record(cpu.Ticks()) {
+			err = m.check()
+		}
 	}
 	return err
 }
+
+func narrow[W, V integer](v V, err error) (W, error) { return W(v), err }
 
 func (a *atomics[W]) pipelined(n uint64) error {
 	slot, window := 0, uint64(a.window)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -202,10 +203,10 @@ func (t *talker) produceWindowed(n uint64) (err error) {
 		default:
 			t.sends[next], err = t.ep.StartSendTag(uint64(t.out), buf)
 		}
-		if err != nil {
-			return err
+		if err == nil && t.meter.record(cpu.Ticks()) {
+			err = t.meter.check()
 		}
-		if err = t.meter.tick(); err != nil {
+		if err != nil {
 			return err
 		}
 		if next++; next == len(t.sends) {
@@ -239,8 +240,8 @@ func (t *talker) consume(n uint64) (err error) {
 		err, n = t.consumePosted(n), 0
 	}
 	for ; n > 0 && err == nil; n-- {
-		if err = t.receive(); err == nil {
-			err = t.meter.tick()
+		if err = t.receive(); err == nil && t.meter.record(cpu.Ticks()) {
+			err = t.meter.check()
 		}
 	}
 	if err != nil {
@@ -259,8 +260,9 @@ func (t *talker) consumePosted(n uint64) (err error) {
 			err = t.check(buf, info.Length, failed)
 		}
 		if i < n && err == nil {
-			if t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf); err == nil {
-				err = t.meter.tick()
+			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf)
+			if err == nil && t.meter.record(cpu.Ticks()) {
+				err = t.meter.check()
 			}
 		}
 		if slot++; slot == t.window {

@@ -60,14 +60,19 @@ func (m *meter) scheduleCheck() { m.nextCheck = m.last + uint64(m.rate*checkInte
 // tick ends an iteration. It fails soon after the run was cancelled, which
 // operations on mapped memory would not notice.
 func (m *meter) tick() error {
-	now := cpu.Ticks()
+	if m.record(cpu.Ticks()) {
+		return m.check()
+	}
+	return nil
+}
+
+// record reports whether check is due. The shortest iterations call the two
+// themselves, as tick is too large to be inlined.
+func (m *meter) record(now uint64) bool {
 	m.durations[m.count%history] = now - m.last
 	m.count++
 	m.last = now
-	if now < m.nextCheck {
-		return nil
-	}
-	return m.check()
+	return now >= m.nextCheck
 }
 
 func (m *meter) check() error {

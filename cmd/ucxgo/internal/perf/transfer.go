@@ -1,6 +1,9 @@
 package perf
 
-import "github.com/ucxgo/ucxgo/ucp"
+import (
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
+	"github.com/ucxgo/ucxgo/ucp"
+)
 
 // preparePingPong bounces a put between the sides. Each polls the last byte of
 // its buffer for the next sequence number, and reads nothing else.
@@ -74,10 +77,10 @@ func (s *stream) run(n uint64) (err error) {
 		} else {
 			*request, err = s.remote.StartPut(uint64(at), s.local[at:at+s.size])
 		}
-		if err != nil {
-			return err
+		if err == nil && s.meter.record(cpu.Ticks()) {
+			err = s.meter.check()
 		}
-		if err := s.meter.tick(); err != nil {
+		if err != nil {
 			return err
 		}
 		if slot++; slot == s.window {
@@ -99,8 +102,8 @@ func (s *stream) oneByOne(n uint64) (err error) {
 		} else {
 			err = s.remote.Put(s.ctx, 0, s.local)
 		}
-		if err == nil {
-			err = s.meter.tick()
+		if err == nil && s.meter.record(cpu.Ticks()) {
+			err = s.meter.check()
 		}
 	}
 	return err
