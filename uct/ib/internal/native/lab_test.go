@@ -3,11 +3,13 @@
 package native
 
 import (
+	"io"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/pprof"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,6 +89,29 @@ func TestLabEventsAndClose(t *testing.T) {
 	require.Len(t, must(os.ReadDir("/proc/self/fd")), descriptors)
 }
 
+// disturb repeats work while the runtime's signals arrive and its stacks move.
+func disturb(t *testing.T, work func()) {
+	t.Helper()
+	require.NoError(t, pprof.StartCPUProfile(io.Discard))
+	defer pprof.StopCPUProfile()
+	collected := make(chan struct{})
+	go func() {
+		defer close(collected)
+		for range 20 {
+			runtime.GC()
+			runtime.Stack(make([]byte, 1<<16), true)
+		}
+	}()
+	for {
+		work()
+		select {
+		case <-collected:
+			return
+		default:
+		}
+	}
+}
+
 func TestLabDataPathCost(t *testing.T) {
 	const batch, slot = 4, 64
 	d := must(New().Open("rxe0", nil))
@@ -108,7 +133,6 @@ func TestLabDataPathCost(t *testing.T) {
 	for i := range receives {
 		receives[i].Local = verbs.Segment{Data: buf[i*slot:][:slot], Address: uint64(i * slot), Key: region.LKey()}
 	}
-	var polls int64
 	round := func() {
 		text := [...]byte{'h', 'e', 'a', 'd', 0, 1, 2, 3}
 		var sends [batch]verbs.SendRequest
@@ -120,7 +144,7 @@ func TestLabDataPathCost(t *testing.T) {
 		}
 		must(q.PostRecv(receives))
 		must(q.PostSend(sends[:]))
-		for n := 0; n < len(done); polls++ {
+		for n := 0; n < len(done); {
 			n += must(completions.Poll(done[n:]))
 		}
 	}
@@ -131,15 +155,26 @@ func TestLabDataPathCost(t *testing.T) {
 		require.Equal(t, append([]byte("head"), byte(i)), buf[i*slot+verbs.GRHSize:][:5])
 	}
 	require.Zero(t, testing.AllocsPerRun(20, round), "so the inline data was on the stack")
-	polls = 0
 	before := runtime.NumCgoCall()
 	round()
-	require.Equal(t, 2+polls, runtime.NumCgoCall()-before)
+	require.Equal(t, before, runtime.NumCgoCall(), "check callBriefly against this Go, and widen its build constraint")
+	disturb(t, round)
+
+	// A post that may take long lets go of its P. Soft-RoCE drops so large a datagram.
+	large := must(syscall.Mmap(-1, 0, briefBytes+1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE))
+	source := must(d.Register(large, 0, verbs.LocalWrite))
+	for size, calls := range map[int]int64{briefBytes: 0, briefBytes + 1: 1} {
+		before = runtime.NumCgoCall()
+		must(q.PostSend([]verbs.SendRequest{{
+			Op: verbs.OpSend, AH: self, DestQP: q.number, QKey: 7, Local: [2]verbs.Segment{{Data: large[:size], Key: source.LKey()}},
+		}}))
+		require.Equal(t, calls, runtime.NumCgoCall()-before, "%d bytes", size)
+	}
 
 	// An event that nobody has read must not hold up Close.
 	require.NoError(t, completions.Arm())
 	round()
-	for _, object := range []interface{ Close() error }{q, self, region, completions, d} {
+	for _, object := range []interface{ Close() error }{q, self, region, source, completions, d} {
 		require.NoError(t, object.Close())
 	}
 }
