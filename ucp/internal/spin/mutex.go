@@ -30,7 +30,9 @@ const (
 const (
 	// turn is how long a busy holder keeps the lock from a waiter while several
 	// compete. Each change of hands moves all that it guards between two caches.
-	turn = 20 * time.Microsecond
+	turn = 50 * time.Microsecond
+	// idleLooks in a row at a free lock show that its holder has left.
+	idleLooks = 6
 	// A waiter stops newcomers after starvation, and sleeps between tries after doze.
 	starvation = 100 * time.Microsecond
 	doze       = 2 * time.Millisecond
@@ -69,20 +71,8 @@ func (m *Mutex) wait() {
 	m.waiters.Add(1)
 	m.queue.Lock()
 	start, offers := time.Now(), m.offers.Load()
-	var delay time.Duration
-	if start.Sub(m.won) < turn {
-		delay = turn
-	}
-	for tries, waited := 1, time.Duration(0); ; tries++ {
-		if waited >= delay || m.offers.Load() != offers {
-			if s := m.state.Load(); s&held == 0 && m.state.CompareAndSwap(s, held) {
-				break
-			}
-		}
-		if tries%burst != 0 {
-			Pause()
-			continue
-		}
+	contested := start.Sub(m.won) < turn
+	for waited := time.Duration(0); !m.try(contested && waited < turn, offers); {
 		if waited = time.Since(start); waited > starvation {
 			m.state.Or(starved)
 		}
@@ -95,4 +85,24 @@ func (m *Mutex) wait() {
 	m.won = time.Now()
 	m.waiters.Add(-1)
 	m.queue.Unlock()
+}
+
+// try polls for about a microsecond. If polite, it leaves the lock to a holder that
+// keeps taking it again, unless that has made an offer since.
+func (m *Mutex) try(polite bool, offers uint64) bool {
+	free := 0
+	for range burst {
+		s := m.state.Load()
+		eager := !polite || m.offers.Load() != offers
+		switch {
+		case s&held == 0:
+			if free++; (eager || free == idleLooks) && m.state.CompareAndSwap(s, held) {
+				return true
+			}
+		case !eager:
+			return false
+		}
+		Pause()
+	}
+	return false
 }

@@ -1,0 +1,84 @@
+package spin
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestMutexExcludes(t *testing.T) {
+	const goroutines, rounds = 16, 20000
+	var (
+		m     Mutex
+		count int
+		wg    sync.WaitGroup
+	)
+	for range goroutines {
+		wg.Go(func() {
+			for i := range rounds {
+				m.Lock()
+				if count++; i%100 == 0 {
+					m.Offer()
+				} else {
+					m.Unlock()
+				}
+			}
+		})
+	}
+	wg.Wait()
+	require.Equal(t, goroutines*rounds, count)
+	require.False(t, m.Wanted())
+	require.Zero(t, m.state.Load(), "newcomers would queue for good")
+}
+
+func TestMutexReachesAWaiter(t *testing.T) {
+	var (
+		m    Mutex
+		stop atomic.Bool
+		wg   sync.WaitGroup
+	)
+	m.Lock()
+	wg.Go(func() {
+		m.Lock()
+		stop.Store(true)
+		m.Unlock()
+	})
+	require.Eventually(t, func() bool { return m.state.Load() == held|starved }, 10*time.Second, time.Millisecond)
+	require.True(t, m.Wanted())
+	m.Unlock()
+	m.Lock()
+	require.True(t, stop.Load(), "the holder overtook a starved waiter")
+	m.Unlock()
+	wg.Wait()
+}
+
+func TestLeadFollowsTheAnswer(t *testing.T) {
+	var l Lead
+	settle := func(answer int) int {
+		for range 2000 {
+			l.Learn(max(answer-l.time/pauseUnit, 0))
+		}
+		return l.time / pauseUnit
+	}
+	require.InDelta(t, 5, settle(5), 1)
+	require.InDelta(t, 2, settle(2), 1)
+	require.Zero(t, settle(1000), "a slow answer gains nothing from a lead")
+	require.Zero(t, settle(0))
+}
+
+func TestCoreDoubtsThatItIsShared(t *testing.T) {
+	var c Core
+	shared := 0
+	for range 100 {
+		if c.Learn(&Pacer{yielded: true}); c.Shared() {
+			shared++
+		}
+	}
+	require.Greater(t, shared, 80)
+	require.Less(t, shared, 96, "it never looks again")
+	c.Learn(&Pacer{})
+	require.False(t, c.Shared())
+}
