@@ -61,7 +61,8 @@ func (o *op) emulate(buf []byte) (n int, err error) {
 func (o *op) emulatePut(address uint64, buf []byte) (int, error) {
 	e := o.endpoint
 	room := e.messages.conn.MaxMessage() - wire.PutHeader
-	if buf = buf[:min(len(buf), (maxUnanswered-e.unanswered)*room)]; len(buf) == 0 {
+	// Filling the window's last places would cut a stream of puts into short writes.
+	if buf = buf[:min(len(buf), maxDelayed*room)]; len(buf) > (maxUnanswered-e.unanswered)*room {
 		return 0, uct.ErrBusy
 	}
 	header := wire.Put{Address: address, Endpoint: e.peerID}.Append(e.worker.header[:0])

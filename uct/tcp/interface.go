@@ -111,7 +111,7 @@ func (i *iface) DeviceAt(ip netip.Addr) ([]byte, error) {
 }
 
 func (i *iface) Progress() int {
-	if !i.leads {
+	if !i.leads || i.reactor.idles() {
 		return 0
 	}
 	return i.reactor.progress()

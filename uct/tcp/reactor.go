@@ -139,6 +139,13 @@ func (r *reactor) release(fd int) {
 	closeFD(fd)
 }
 
+// idles counts a poll, and reports whether it has nothing to do. It is inlined, as
+// a worker pays for it whatever transport it talks over.
+func (r *reactor) idles() bool {
+	r.polls++
+	return r.active|len(r.gathering)|len(r.behind)|int(r.signals.Load()) == 0 && r.polls%restPolls != 0
+}
+
 func (r *reactor) progress() (work int) {
 	if r.signals.Load() != 0 {
 		signals := r.signals.Swap(0)
@@ -156,7 +163,6 @@ func (r *reactor) progress() (work int) {
 	if len(r.behind) > 0 {
 		work += r.deliverHeld()
 	}
-	r.polls++
 	switch {
 	case work > 0 && r.active > 1 && r.polls%fairPolls != 0:
 		return work // a stream of short messages cannot afford a system call each time
