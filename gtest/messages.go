@@ -224,7 +224,7 @@ func checkActive(t *trip) {
 	for _, size := range messageSizes {
 		for _, header := range [][]byte{nil, pattern(2, 199)} {
 			req := t.started(t.ep.StartSendActive(9, header, pattern(3, size)))
-			m, err := t.Target.Worker.RecvActive(t.ctx, 9, nil, nil)
+			m, err := t.Target.Worker.RecvActive(t.ctx, 9, nil, make([]byte, size/2))
 			require.NoError(t, err)
 			require.Equal(t, uint64(9), m.Tag)
 			buf := make([]byte, m.Length)
@@ -237,6 +237,16 @@ func checkActive(t *trip) {
 			require.NoError(t, err)
 			require.Equal(t, "thanks", string(reply.Header))
 			require.Same(t, t.ep, reply.From)
+
+			req, buf = t.started(t.ep.StartSendActive(9, header, pattern(4, size))), make([]byte, size)
+			m, err = t.Target.Worker.RecvActive(t.ctx, 9, nil, buf)
+			require.NoError(t, errors.Join(err, req.Wait(t.ctx), m.Close()))
+			require.Equal(t, size, m.Length)
+			t.same(header, m.Header)
+			t.same(pattern(4, size), buf)
+			if size > 0 {
+				require.ErrorIs(t, m.Read(t.ctx, buf), ucs.ErrInvalid, "the payload fitted the receive")
+			}
 		}
 	}
 	require.ErrorIs(t, t.ep.SendActive(t.ctx, 9, make([]byte, 1<<20), nil), ucs.ErrLimit)

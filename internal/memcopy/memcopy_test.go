@@ -23,7 +23,7 @@ func copiers() []copier {
 	using := func(m method) func(dst, src []byte) {
 		return func(dst, src []byte) { copyBulk(dst, src, m) }
 	}
-	all := []copier{{"Copy", Copy}, {"builtin", using(builtin)}}
+	all := []copier{{"Copy", Copy}, {"CopyPart", func(dst, src []byte) { CopyPart(dst, src, 1<<30) }}, {"builtin", using(builtin)}}
 	if cpu.X86.HasERMS {
 		all = append(all, copier{"repeat", using(repeat)})
 	}

@@ -29,15 +29,22 @@ func TestMessagesArriveOnceAndInOrder(t *testing.T) {
 		w, r := newRing()
 		var sent, got inbox
 		read := func(limit int) {
+			if id := uint8(rapid.IntRange(0, 1).Draw(t, "peek")); r.Peek(id) != nil {
+				got.Receive(id, r.Peek(id))
+				r.Skip(len(r.Peek(id)))
+			}
 			_, err := r.Read(&got, limit)
 			require.NoError(t, err)
 			require.NoError(t, r.Check())
 		}
 		for n := range 200 {
-			message := bytes.Repeat([]byte{byte(n)}, rapid.IntRange(0, MaxMessage(MinSize)).Draw(t, "size"))
-			cut := rapid.IntRange(0, len(message)).Draw(t, "cut")
-			if err := w.Write(uint8(n%32), message[:cut], message[cut:]); err == nil {
-				sent.Receive(uint8(n%32), message)
+			size := rapid.OneOf(rapid.Just(16), rapid.IntRange(0, MaxMessage(MinSize))).Draw(t, "size")
+			id, message := uint8(n%3), bytes.Repeat([]byte{byte(n)}, size)
+			cut := rapid.IntRange(0, size).Draw(t, "cut")
+			if size >= 8 && cut%2 == 0 && w.WriteShort(id, binary.LittleEndian.Uint64(message), message[8:]) {
+				sent.Receive(id, message)
+			} else if err := w.Write(id, message[:cut], message[cut:]); err == nil {
+				sent.Receive(id, message)
 			} else {
 				require.ErrorIs(t, err, ErrFull)
 				require.Less(t, len(got), len(sent), "an empty ring is full")
@@ -121,6 +128,7 @@ func FuzzReader(f *testing.F) {
 		for ; len(headers) >= 4; headers = headers[4:] {
 			before := r.Position()
 			word.At64(r.data[r.offset:]).Store(stamp(r.position)<<32 | uint64(binary.LittleEndian.Uint32(headers)))
+			require.LessOrEqual(t, int(r.offset)+len(r.Peek(headers[3])), MinSize-headerSize)
 			var got inbox
 			if _, err := r.Read(&got, 1); err != nil {
 				require.ErrorIs(t, err, ErrDamaged)

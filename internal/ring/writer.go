@@ -10,7 +10,7 @@ import (
 
 // The writer takes lines back from the reader a step at a time, this far ahead.
 const (
-	prefetchStep = 256
+	prefetchStep     = 256
 	prefetchDistance = 1024
 )
 

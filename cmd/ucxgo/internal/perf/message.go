@@ -122,20 +122,18 @@ func (t *talker) send() (err error) {
 	}
 }
 
-func (t *talker) receive() (err error) {
-	buf, length := t.place(t.exposed, 0), 0
-	switch t.test.carrier {
+func (t *talker) receive() error {
+	switch buf := t.place(t.exposed, 0); t.test.carrier {
 	case active:
 		m, err := t.worker.RecvActive(t.ctx, t.in, nil, buf)
 		return t.check(buf, m.Length, err)
 	case streamed:
-		length, err = io.ReadFull(t.stream, buf)
+		length, err := io.ReadFull(t.stream, buf)
+		return t.check(buf, length, err)
 	default:
-		var info ucp.TagInfo
-		info, err = t.worker.RecvTag(t.ctx, uint64(t.in), ucp.ExactMask, buf)
-		length = info.Length
+		info, err := t.worker.RecvTag(t.ctx, uint64(t.in), ucp.ExactMask, buf)
+		return t.check(buf, info.Length, err)
 	}
-	return t.check(buf, length, err)
 }
 
 func (t *talker) check(buf []byte, length int, err error) error {

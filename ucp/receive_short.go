@@ -1,23 +1,15 @@
 package ucp
 
 import (
-	"context"
-	"encoding/binary"
-
 	"github.com/ucxgo/ucxgo/internal/memcopy"
 	"github.com/ucxgo/ucxgo/internal/race"
-	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/uct"
 )
 
-// The short ways for messages that fit one packet. They need no op, and do nothing
-// at all if anything is unusual, so that the general way can follow. At these sizes
-// each call costs a tenth of the time, which is why the functions are flat.
-//
-// A receive looks at the next message in the ring that brought the last ones. If
-// that is its match, it goes straight to the caller's buffer.
+// The short way for a receive: it looks at the next message in the ring that brought
+// the last ones. If that is its match, it goes straight to the caller's buffer, with
+// no op, no table and no poll of other transports. Anything else stays for Progress.
 
 // direct is a worker's state for such receives.
 type direct struct {
@@ -53,79 +45,6 @@ func (w *Worker) heat(e *Endpoint) {
 	if w.streak = 0; e.messages.rings != nil {
 		w.hot = e
 	}
-}
-
-// ready reports whether a message is eager, fits one packet and need not queue.
-func (e *Endpoint) ready(size int) bool {
-	m := e.mail
-	return m != nil && size <= m.quick && m.outgoing.head == nil && m.credit.covers(size) && e.err == nil && !e.closing
-}
-
-// sendShort sends a message that has one word ahead of its data.
-func (e *Endpoint) sendShort(ctx context.Context, id uint8, head uint64, data []byte) error {
-	w, sent := e.worker, false
-	if ctx.Err() != nil {
-		return e.send(ctx, short(id, head, data))
-	}
-	w.mu.Lock()
-	if e.ready(len(data)) {
-		race.Sync()
-		if r := e.messages.rings; r == nil || !r.Polled {
-			sent = e.postShort(id, head, data, 0)
-		} else if sent = r.Tx.WriteShort(id, head, data); sent && r.Tx.Flush() {
-			r.Bell()
-		}
-	}
-	if !sent {
-		w.unlock()
-		return e.send(ctx, short(id, head, data))
-	}
-	e.spend(len(data))
-	w.spoke = true
-	w.keepUp()
-	w.unlock()
-	return nil
-}
-
-// startShort is sendShort for a non-blocking send.
-func (e *Endpoint) startShort(id uint8, head uint64, data []byte) (Request, error) {
-	w, sent := e.worker, false
-	w.mu.Lock()
-	ticket := w.tickets.next()
-	if ticket != 0 && e.ready(len(data)) {
-		race.Sync()
-		if r := e.messages.rings; r != nil && r.Polled && w.tickets.open(w.lastSend) {
-			word.Release(&w.gathered, 1)
-			sent = r.Tx.WriteShort(id, head, data)
-		} else {
-			sent = e.postShort(id, head, data, w.gather())
-		}
-	}
-	if !sent {
-		w.unlock()
-		return e.startSend(short(id, head, data))
-	}
-	e.spend(len(data))
-	w.tickets.take(ticket)
-	w.lastSend = ticket
-	w.keepUp()
-	w.unlock()
-	return Request{w, ticket}, nil
-}
-
-func short(id uint8, head uint64, data []byte) *letter {
-	return &letter{Envelope: wire.Envelope{Active: id == wire.IDActive, Tag: head}, data: whole(data)}
-}
-
-func (e *Endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags) bool {
-	header := binary.LittleEndian.AppendUint64(e.worker.header[:0], head)
-	return !e.foreign && e.messages.send(id, header, data, flags)
-}
-
-func (e *Endpoint) spend(size int) {
-	m := e.mail
-	m.credit.add(-1, -size)
-	e.unseen |= m.lane
 }
 
 // awaitHot comes before a blocking receive looks at the hot ring, and reports whether
