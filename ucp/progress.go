@@ -15,8 +15,9 @@ import (
 // engine is the state of a worker's progress: what is due, and who drives it.
 type engine struct {
 	// Handlers may not call a transport, so they leave their work here.
-	landed []*fragment
-	chores []func()
+	landed      []*fragment
+	chores      []func()
+	mappedParts []mappedPart
 	// untidy is set if there may be chores, or the worker may be armed.
 	untidy bool
 	// busy lists the endpoints that have something to post.
@@ -69,7 +70,7 @@ func (w *Worker) progress() bool {
 	if len(w.ending) > 0 {
 		w.endLingering(events == 0)
 	}
-	if len(w.landed)+len(w.chores)+len(w.busy) > 0 {
+	if len(w.landed)+len(w.chores)+len(w.mappedParts)+len(w.busy) > 0 {
 		w.settle()
 	}
 	return events > 0 || w.posted != before
@@ -113,7 +114,11 @@ func (w *Worker) tidy() {
 		f.land()
 	}
 	w.landed = w.landed[:0]
-	for len(w.chores) > 0 {
+	for len(w.mappedParts)+len(w.chores) > 0 {
+		if len(w.mappedParts) > 0 {
+			w.copyMapped()
+			continue
+		}
 		chore := w.chores[0]
 		w.chores[0], w.chores = nil, w.chores[1:]
 		chore()

@@ -35,7 +35,11 @@ func (o *op) postOffer(choice *proto.Choice) error {
 	if wire.OfferOverhead+len(m.Key)+len(m.Header) > e.messages.conn.MaxMessage() || len(m.Key) > wire.MaxPackedKey {
 		m.Address, m.Key = 0, nil
 	}
-	if w.scratch = m.Append(w.scratch[:0]); !e.messages.send(wire.IDOffer, nil, w.scratch, 0) {
+	var flags uct.Flags
+	if w.gathered.Load() != 0 { // a poll is due anyway
+		flags = uct.More
+	}
+	if w.scratch = m.Append(w.scratch[:0]); !e.messages.send(wire.IDOffer, nil, w.scratch, flags) {
 		return uct.ErrBusy
 	}
 	e.mail.credit.add(-1, -len(o.Header))
@@ -68,9 +72,22 @@ func (o *op) pull(a *arrival) {
 	}
 	if a.address == 0 || len(a.data) == 0 {
 		o.fetch(0, o.remaining)
+	} else if r := o.mappedRegion(a.data, RemoteRead, a.address, o.remaining); r != nil {
+		o.copyLater(r, a.address, part{kind: kindGet, length: o.share(o.remaining), peerRequest: a.request})
 	} else {
 		o.spawn(kindPull, 0, o.remaining).aim(a.request, a.address, a.data)
 	}
+}
+
+// share asks the sender to copy the second half of a receive if that pays, and
+// returns how much is left to us.
+func (o *op) share(length int) int {
+	if length < minSplit || !o.local.mappable() {
+		return length
+	}
+	half := length / 2 &^ 63
+	o.fetch(half, length-half)
+	return half
 }
 
 // spawn makes the child for a part of o's payload.
@@ -127,6 +144,10 @@ func (e *Endpoint) receiveFetch(message []byte) bool {
 	kind := kindData
 	if m.Address != 0 && len(m.Key) > 0 && m.Length > 0 {
 		kind = kindPush
+		if r := o.mappedRegion(m.Key, RemoteWrite, m.Address, int(m.Length)); r != nil {
+			o.copyLater(r, m.Address, part{kind: kindPut, offset: int(m.Offset), length: int(m.Length), peerRequest: m.Receiver})
+			return true
+		}
 	}
 	o.spawn(kind, int(m.Offset), int(m.Length)).aim(m.Receiver, m.Address, m.Key)
 	return true
@@ -165,9 +186,8 @@ func (o *op) resolve() error {
 	if local.giveBack(); err != nil || !r.route.Beats(choice, length) {
 		return errNoPath
 	}
-	if kind == kindGet && choice.Protocol == proto.Mapped && length >= minSplit && p.local.mappable() {
-		length = length / 2 &^ 63
-		p.fetch(length, int(o.Length)-length)
+	if kind == kindGet && choice.Protocol == proto.Mapped {
+		length = p.share(length)
 		o.Length = uint64(length)
 		o.endpoint.messages.drain()
 	}
@@ -181,31 +201,42 @@ func (o *op) resolve() error {
 	return nil
 }
 
+// part is a piece of a payload, as it was moved by a child or a [mappedPart].
+type part struct {
+	kind           opKind
+	failed         bool
+	offset, length int
+	peerRequest    uint64
+}
+
 // childEnded moves on after a part. The child is recycled afterwards.
 func (o *op) childEnded(child *op) {
-	e, length := o.endpoint, int(child.Length)
-	failed, wanted := child.err != nil, o.err == nil
 	if r := child.result.remote; r != nil {
 		r.shut()
 	}
+	o.partEnded(part{child.kind, child.err != nil, child.offset, int(child.Length), child.peerRequest})
+}
+
+func (o *op) partEnded(p part) {
+	e, length, failed, wanted := o.endpoint, p.length, p.failed, o.err == nil
 	switch {
 	case e.err != nil && failed:
 		o.stop(e.err)
 		return
 	case o.kind == kindReceive && failed && wanted:
-		o.fetch(child.offset, length)
+		o.fetch(p.offset, length)
 		return
 	case o.kind == kindReceive && o.withdrawn != nil:
 		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Status: wire.StatusCanceled})
 	case o.kind == kindReceive:
-		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: child.Length})
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: uint64(length)})
 	case failed && wanted:
-		o.spawn(kindData, child.offset, length).aim(child.peerRequest, 0, nil)
+		o.spawn(kindData, p.offset, length).aim(p.peerRequest, 0, nil)
 		return
 	case failed:
-		e.abort(child.peerRequest)
-	case child.kind == kindPut:
-		e.sendReceipt(wire.IDGiven, wire.Receipt{Request: child.peerRequest, Length: child.Length})
+		e.abort(p.peerRequest)
+	case p.kind == kindPut:
+		e.sendReceipt(wire.IDGiven, wire.Receipt{Request: p.peerRequest, Length: uint64(length)})
 	}
 	if o.kind == kindSend {
 		o.fetches--
