@@ -25,7 +25,7 @@ func (r *Route) SelectSend(q Send) Table {
 	handshake := line{fixed: 2*message.fixed + rendezvousSeconds}
 	lanes := []int{r.Message}
 
-	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: r.fragmentCost().plus(handshake)}}
+	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: message.plus(handshake)}}
 	for i, l := range r.Lanes {
 		if l.Caps == nil || !l.Caps.Mapped && l.Caps.Transfer.Max == 0 {
 			continue
