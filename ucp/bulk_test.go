@@ -146,6 +146,26 @@ func TestAPutOfWholeFramesIsAnswered(t *testing.T) {
 	}
 }
 
+// The target closes while it holds the answer back.
+func TestAPutOfWholeFramesIsAnsweredBeforeGoodbye(t *testing.T) {
+	a, b := tcpNode(t), tcpNode(t)
+	ctx, src := t.Context(), make([]byte, 64<<10-wire.PutHeader)
+	mem := b.Alloc(len(src), bulkRights)
+	for range 20 {
+		ep := a.Connect(b)
+		remote := a.Import(ep, mem)
+		message, err := b.Worker.StartRecvActive(1, nil, nil)
+		require.NoError(t, err)
+		put, err := remote.StartPut(0, src)
+		require.NoError(t, err)
+		require.NoError(t, ep.SendActive(ctx, 1, nil, nil))
+		m, err := message.Wait(ctx)
+		require.NoError(t, err)
+		require.NoError(t, m.From.Close())
+		require.NoError(t, put.Wait(ctx))
+	}
+}
+
 func TestBulkTransfersAllocateNothing(t *testing.T) {
 	a, b := tcpNode(t), tcpNode(t)
 	ep, src, dst := a.Connect(b), make([]byte, 1<<20), make([]byte, 1<<20)

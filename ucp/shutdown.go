@@ -43,6 +43,9 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 		if e.wiring != nil && (e.paired == nil || !e.owes()) {
 			e.fail(ucs.ErrClosed)
 		}
+		if e.delay > 0 && e.err == nil { // or the goodbye would overtake the answers held back
+			e.sendReplies()
+		}
 	}
 	err := w.flushAll(ctx, endpoints, func(e *Endpoint) bool { return e.owes() })
 	for _, e := range endpoints {
