@@ -44,7 +44,7 @@ type reactor struct {
 	polls   uint
 	hot     *endpoint
 	streak  int  // its reads and writes since it became hot
-	solo    bool // it is out of the epoll set, and so neither paused nor blocked
+	solo    bool // it is out of the epoll set, and so open, and neither paused nor blocked
 	// gathering holds the endpoints that may have output to write.
 	gathering []*endpoint
 	// behind holds those that may have input to deliver.
@@ -193,7 +193,7 @@ func (r *reactor) readHot() int {
 	switch r.streak += work; {
 	case r.polls%fairPolls == 0:
 		work += r.poll()
-	case work == 0 && !r.solo && r.streak >= soloStreak && r.hot != nil:
+	case work == 0 && !r.solo && r.streak >= soloStreak && r.hot != nil && r.hot.state == open:
 		r.solo = r.want(unix.EPOLL_CTL_DEL, r.hot.fd, 0) == nil
 	}
 	return work

@@ -52,6 +52,26 @@ func TestASoloSocketIsHeardWhateverFollows(t *testing.T) {
 	require.False(t, a.reactor.solo)
 }
 
+// The request's many reads must not leave the socket out of the epoll set when
+// another endpoint takes it over.
+func TestASocketWhoseRequestTrickledInIsHeard(t *testing.T) {
+	n, x := newNode(t), new(inbox)
+	ep, err := n.NewEndpoint(x)
+	require.NoError(t, err)
+	e, c := ep.(*endpoint), n.dialRaw()
+	for _, b := range (request{paired: true, number: e.key, from: n.at}).append(appendHeader(unhex(cMagic), idKeepalive, 0)) {
+		_, err := c.Write([]byte{b})
+		require.NoError(t, err)
+		for range 4 {
+			n.Progress()
+		}
+	}
+	n.until("the connection", func() bool { return e.state == open })
+	n.until("rest", func() bool { return n.reactor.active == 0 })
+	c.say("01 02000000 6869")
+	n.until("the message", func() bool { return x.count == 1 })
+}
+
 func TestASocketThatEpollRefusesFails(t *testing.T) {
 	a, b := newNode(t), newNode(t)
 	x, y := a.connect(b)
