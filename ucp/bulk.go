@@ -21,6 +21,17 @@ func (l *lane) sendSplit(id uint8, header []byte, counter int, payload []byte) (
 	return n, l.sent(id, err)
 }
 
+// sendPart sends the start of the rest of data as one or more [wire.Part]s, and
+// returns how much that was: a packet, or up to about budget bytes.
+func (l *lane) sendPart(id uint8, of uint64, data *vector, offset, rest, budget int) (int, bool) {
+	w, room := l.endpoint.worker, l.conn.MaxMessage()-wire.PartHeader
+	payload := data.run(offset, min(rest, max(budget, room)))
+	if len(payload) < min(rest, room) {
+		payload = data.view(offset, min(rest, room), &w.scratch)
+	}
+	return l.sendSplit(id, wire.Part{Of: of, Offset: uint64(offset)}.Append(w.header[:0]), wire.PartCounter, payload)
+}
+
 // moreIf is for a message that has another right behind it. Should that one be
 // refused, its endpoint stays busy, so a poll follows.
 func moreIf(follows bool) uct.Flags {

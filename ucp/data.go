@@ -9,19 +9,11 @@ import (
 
 // postData sends a part as messages.
 func (o *op) postData(budget *int) error {
-	e, w := o.endpoint, o.worker
-	room := e.messages.conn.MaxMessage() - wire.PartHeader
 	for first := o.sent == 0; first || o.sent < int(o.Length); first = false {
 		if *budget <= 0 {
 			return uct.ErrBusy
 		}
-		offset, rest := o.offset+o.sent, int(o.Length)-o.sent
-		payload := o.parent.data.run(offset, min(rest, max(*budget, room)))
-		if len(payload) < min(rest, room) {
-			payload = o.parent.data.view(offset, min(rest, room), &w.scratch)
-		}
-		header := wire.Part{Of: o.peerRequest, Offset: uint64(offset)}.Append(w.header[:0])
-		n, ok := e.messages.sendSplit(wire.IDData, header, wire.PartCounter, payload)
+		n, ok := o.endpoint.messages.sendPart(wire.IDData, o.peerRequest, &o.parent.data, o.offset+o.sent, int(o.Length)-o.sent, *budget)
 		if !ok {
 			return uct.ErrBusy
 		}

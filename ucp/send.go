@@ -200,12 +200,17 @@ func (o *op) postEagerParts(budget *int) error {
 	e, w := o.endpoint, o.worker
 	room := e.messages.conn.MaxMessage() - wire.TagFirstHeader
 	for o.remaining > 0 {
-		offset, n := int(o.Length)-o.remaining, min(o.remaining, room)
-		id, header := uint8(wire.IDTagMore), wire.Part{Of: o.message, Offset: uint64(offset)}.Append(w.header[:0])
-		if offset == 0 {
-			id, header = wire.IDTagFirst, wire.AppendTagFirst(w.header[:0], o.Tag, o.Length, o.message)
+		if *budget <= 0 {
+			return uct.ErrBusy
 		}
-		if *budget <= 0 || !e.messages.send(id, header, o.data.view(offset, n, &w.scratch), 0) {
+		offset, n, ok := int(o.Length)-o.remaining, min(o.remaining, room), false
+		if offset == 0 {
+			header := wire.AppendTagFirst(w.header[:0], o.Tag, o.Length, o.message)
+			ok = e.messages.send(wire.IDTagFirst, header, o.data.view(0, n, &w.scratch), 0)
+		} else {
+			n, ok = e.messages.sendPart(wire.IDTagMore, o.message, &o.data, offset, o.remaining, *budget)
+		}
+		if !ok {
 			return uct.ErrBusy
 		}
 		o.remaining -= n
