@@ -2,6 +2,7 @@ package ucp_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -184,4 +185,18 @@ func TestManyGoroutinesStreamOnOneEndpoint(t *testing.T) {
 	for range 2 * tags {
 		require.NoError(t, <-results)
 	}
+}
+
+func TestWakingAPeerAllocatesNothing(t *testing.T) {
+	ctx, ep, _, b := ringPair(t)
+	var failed error
+	exchange := func() {
+		time.Sleep(3 * time.Millisecond) // for the receiver to fall asleep
+		failed = cmp.Or(failed, ep.SendTag(ctx, 1, nil))
+		time.Sleep(time.Millisecond)
+		_, err := b.Worker.RecvTag(ctx, 1, ucp.ExactMask, nil)
+		failed = cmp.Or(failed, err)
+	}
+	require.Zero(t, testing.AllocsPerRun(50, exchange))
+	require.NoError(t, failed)
 }

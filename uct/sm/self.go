@@ -31,7 +31,7 @@ func Self() uct.Transport {
 				return &selfInterface{params: p, domain: d, name: []byte(rand.Text())}, nil
 			},
 			Caps: uct.Caps{
-				Message:  uct.Cost{Overhead: 15 * time.Nanosecond, Bandwidth: 20e9},
+				Message:  uct.Cost{Overhead: 15 * time.Nanosecond, Bandwidth: 25e9},
 				Transfer: uct.TransferCaps{Max: selfMaxTransfer},
 				Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics,
 				RMA: uct.Cost{Overhead: 30 * time.Nanosecond, Bandwidth: 25e9},

@@ -128,9 +128,11 @@ func (l *Link) flush() {
 	}
 }
 
+var bell = []byte{kindBell}
+
 // ringBell can ignore errors: a full socket holds packets that wake the peer
 // as well, and our receiver reports a broken one.
-func (l *Link) ringBell() { _ = l.shared.socket.send([]byte{kindBell}) }
+func (l *Link) ringBell() { _ = l.shared.socket.send(bell) }
 
 // Flush implements [uct.Endpoint]. Once the rings are on their way to the peer,
 // it reads them even if we close.

@@ -83,26 +83,38 @@ type inbox struct {
 
 	buffer [maxPacket]byte
 	rights [unix.SizeofCmsghdr + 4*maxFiles]byte
+
+	// try is made once, with its results here, so that a bell allocates nothing.
+	try                 func(fd uintptr) (done bool)
+	n, rightsLen, flags int
+	errno               unix.Errno
+}
+
+func (in *inbox) read(fd uintptr) bool {
+	for in.errno = unix.EINTR; in.errno == unix.EINTR; {
+		in.n, in.rightsLen, in.flags, in.errno = recvmsg(int(fd), in.buffer[:], in.rights[:])
+	}
+	return in.errno != unix.EAGAIN
 }
 
 func (s *socket) receive(in *inbox) error {
-	var n, rightsLen, flags int
-	err := retry(s.conn.Read, func() (err error) {
-		n, rightsLen, flags, _, err = unix.Recvmsg(s.fd, in.buffer[:], in.rights[:], unix.MSG_CMSG_CLOEXEC)
-		return err
-	})
-	if err != nil {
-		return err
+	if in.try == nil {
+		in.try = in.read
 	}
-	in.packet, in.files, in.lostFiles = in.buffer[:n], nil, flags&unix.MSG_CTRUNC != 0
-	messages, _ := unix.ParseSocketControlMessage(in.rights[:rightsLen]) // the kernel wrote them
+	if err := s.conn.Read(in.try); err != nil {
+		return err
+	} else if in.errno != 0 {
+		return in.errno
+	}
+	in.packet, in.files, in.lostFiles = in.buffer[:in.n], nil, in.flags&unix.MSG_CTRUNC != 0
+	messages, _ := unix.ParseSocketControlMessage(in.rights[:in.rightsLen]) // the kernel wrote them
 	for _, m := range messages {
 		fds, _ := unix.ParseUnixRights(&m)
 		for _, fd := range fds {
 			in.files = append(in.files, os.NewFile(uintptr(fd), "peer's file"))
 		}
 	}
-	if n == 0 {
+	if in.n == 0 {
 		closeFiles(in.files)
 		return io.EOF
 	}

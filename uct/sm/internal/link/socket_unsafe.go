@@ -1,0 +1,15 @@
+package link
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// recvmsg is [unix.Recvmsg] without the sender's address, which that allocates.
+func recvmsg(fd int, p, rights []byte) (n, rightsLen, flags int, errno unix.Errno) {
+	vector := unix.Iovec{Base: &p[0], Len: uint64(len(p))}
+	m := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: &rights[0], Controllen: uint64(len(rights))}
+	got, _, errno := unix.Syscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&m)), unix.MSG_CMSG_CLOEXEC)
+	return int(got), int(m.Controllen), int(m.Flags), errno
+}
