@@ -11,7 +11,8 @@ import (
 )
 
 // Fabric is an ibmock fabric of hosts that are alike. The test's end closes it,
-// and fails on whatever was left open.
+// and fails on whatever was left open. Faults are calls on the embedded fabric, or
+// on a [Node]'s Host.
 type Fabric struct {
 	*ibmock.Fabric
 	tb    testing.TB
@@ -39,7 +40,7 @@ func (f *Fabric) NewHost() *ibmock.Host {
 	return host
 }
 
-// NewNode opens a node that has only the RDMA devices of a new host.
+// NewNode is [NewNode] with the RDMA devices of a new host in place of o.Transports.
 func (f *Fabric) NewNode(o ucp.Options) *Node {
 	f.tb.Helper()
 	host := f.NewHost()

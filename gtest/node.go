@@ -21,8 +21,8 @@ func Env(variables ...string) config.Options {
 	return config.Options{Environ: append([]string{}, variables...), Files: []string{}}
 }
 
-// Node is a context with one worker. Its methods fail the test on an error, and
-// the test's end closes it.
+// Node is a context with one worker, which the test's end closes. Its methods fail
+// the test on an error, so call them on the test's own goroutine.
 type Node struct {
 	Context *ucp.Context
 	Worker  *ucp.Worker
@@ -30,14 +30,16 @@ type Node struct {
 	tb      testing.TB
 }
 
-// NewNode opens a node. Unless o.Config has an environment, it reads none.
+// isolate makes nil mean none, where it would mean this machine's.
+func isolate(o *config.Options) {
+	o.Environ, o.Files = append([]string{}, o.Environ...), append([]string{}, o.Files...)
+}
+
+// NewNode opens a node. It reads no variable or ucx.conf but those in o.Config.
 // Unless o.Transports or UCX_NET_DEVICES there says otherwise, tcp stays on loopback.
 func NewNode(tb testing.TB, o ucp.Options) *Node {
 	tb.Helper()
-	if o.Config.Environ == nil {
-		o.Config.Environ = []string{}
-		o.Config.Files = append([]string{}, o.Config.Files...)
-	}
+	isolate(&o.Config)
 	confine(&o)
 	c, err := ucp.NewContext(o)
 	require.NoError(tb, err)
@@ -54,7 +56,7 @@ func bounded(tb testing.TB) context.Context {
 	return ctx
 }
 
-// Connect makes an endpoint to peer.
+// Connect makes an endpoint to peer, whose worker needs no call of its own.
 func (n *Node) Connect(peer *Node) *ucp.Endpoint {
 	n.tb.Helper()
 	ep, err := n.Worker.Connect(bounded(n.tb), peer.Worker.Address())

@@ -17,7 +17,8 @@ import (
 // that does not work is an error of its own, which starts with "SL n:", and the
 // sweep goes on. Give both sides RDMA transports only, so that nothing else serves.
 //
-// Unless the settings say otherwise, the peer timeout is 2 seconds.
+// Like [NewNode], it reads no variable or ucx.conf but those in each side's Config.
+// Unless they say otherwise, the peer timeout is 2 seconds.
 func SweepSLs(tb testing.TB, a, b ucp.Options) {
 	tb.Helper()
 	var (
@@ -49,6 +50,7 @@ func trySL(ctx context.Context, sl int, sides ...ucp.Options) (err error) {
 	)
 	for i, o := range sides {
 		o.AllowEmulation = true
+		isolate(&o.Config)
 		o.Config.Settings = slices.Concat(
 			[]config.Setting{config.Soft("PEER_TIMEOUT", "2s"), config.Locked("IB_SL", strconv.Itoa(sl))}, o.Config.Settings)
 		var node *ucp.Context

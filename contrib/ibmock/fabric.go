@@ -45,6 +45,7 @@ type Fabric struct {
 	serial  uint32 // makes keys and GUIDs unique
 
 	faults Faults
+	counts Stats
 	tap    func(Packet)
 	drop   func(Packet) bool
 	paused bool

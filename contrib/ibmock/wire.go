@@ -20,8 +20,22 @@ type Packet struct {
 	TrafficClass, HopLimit uint8
 	// Payload is valid during the call only, and must not be changed.
 	Payload []byte
-	// Dropped says why the packet does not arrive, and is empty if it does.
+	// Dropped says why the packet does not arrive, and is empty if it does. Its
+	// wording may change.
 	Dropped string
+}
+
+// Stats counts what a tap would have seen since the fabric started.
+type Stats struct {
+	Packets uint64 // replies, resends and dropped ones included
+	Dropped uint64 // for any reason
+}
+
+// Stats shows the loss that a reliable transport hides.
+func (f *Fabric) Stats() Stats {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.counts
 }
 
 // Why packets are dropped. RC treats these two differently from the rest.
@@ -66,7 +80,9 @@ func (q *queuePair) transmit(fr *frame) (*queuePair, string) {
 	if f.tap != nil {
 		f.tap(q.describe(fr, to, dropped))
 	}
+	f.counts.Packets++
 	if dropped != "" {
+		f.counts.Dropped++
 		return nil, dropped
 	}
 	return peer, ""
