@@ -56,8 +56,9 @@ func newPlacement(o *Options, cfg *config.Config, logger *zap.Logger) placement 
 	if set := endpointsKey.Get(cfg); !set.Auto {
 		p.endpoints, p.estimate = set.Value, endpointsKey.Name()
 	}
-	if p.crowded = j.CPUs.Oversubscribed(p.ranksOnNode); p.crowded {
-		logger.Info("waiting will not spin", zap.Int("ranks_on_node", p.ranksOnNode), zap.Int("usable_cpus", j.CPUs.Usable()))
+	if usable := j.CPUs.Usable(); usable > 0 && p.ranksOnNode > usable {
+		p.crowded = true
+		logger.Info("waiting will not spin", zap.Int("ranks_on_node", p.ranksOnNode), zap.Int("usable_cpus", usable))
 	}
 	return p
 }

@@ -45,15 +45,6 @@ func searchPath(environ []string) []string {
 	return paths
 }
 
-func getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 func (c *Config) readFiles(paths, environ []string) ([]assignment, error) {
 	searching := paths == nil
 	if searching {

@@ -42,7 +42,7 @@ var spellings = []string{
 func TestFileSpellings(t *testing.T) {
 	for _, text := range spellings {
 		c := load(t, Options{Files: []string{writeConf(t, text)}})
-		assert.Equal(t, "rc,tcp", tlsKey.Get(c).String(), text)
+		assert.Equal(t, "rc,tcp", strings.Join(tlsKey.Get(c), ","), text)
 		assert.Equal(t, 3, slKey.Get(c), text)
 		assert.Empty(t, c.Warnings(), text)
 	}

@@ -14,18 +14,9 @@ func isHex(s string) bool { return strings.HasPrefix(s, "0x") || strings.HasPref
 
 var errOutOfRange = errors.New("out of range")
 
-// Int is a whole number from lo to hi, in decimal or with 0x. If hi is at
-// least [math.MaxInt32], which is to say no limit, it is a [Count].
-func Int(lo, hi int) Type[int] {
-	if hi >= math.MaxInt32 {
-		return Count(lo, hi)
-	}
-	return boundedInt(lo, hi)
-}
-
 // Count is an [Int] for which inf means hi, as suits "at most this many".
 func Count(lo, hi int) Type[int] {
-	t := boundedInt(lo, hi)
+	t := Int(lo, hi)
 	return Type[int]{
 		Syntax: t.Syntax + `, or "inf"`,
 		Parse: func(s string) (int, error) {
@@ -43,7 +34,8 @@ func Count(lo, hi int) Type[int] {
 	}
 }
 
-func boundedInt(lo, hi int) Type[int] {
+// Int is a whole number from lo to hi, in decimal or with 0x.
+func Int(lo, hi int) Type[int] {
 	return Type[int]{
 		Syntax: fmt.Sprintf("integer from %d to %d", lo, hi),
 		Parse: func(s string) (int, error) {
@@ -61,24 +53,5 @@ func boundedInt(lo, hi int) Type[int] {
 			return int(n), nil
 		},
 		Format: strconv.Itoa,
-	}
-}
-
-// Hex is a number from 0 to hi, written with 0x. Without that, 10 could be ten
-// or sixteen, so it is refused.
-func Hex(hi int) Type[int] {
-	t := boundedInt(0, hi)
-	return Type[int]{
-		Syntax: fmt.Sprintf("hex number from 0x0 to %#x", hi),
-		Parse: func(s string) (int, error) {
-			if isHex(s) {
-				return t.Parse(s)
-			}
-			if len(s) > 1 && strings.Trim(s, "0123456789") == "" {
-				return 0, errors.New("could be decimal or hex: start it with 0x")
-			}
-			return t.Parse("0x" + s)
-		},
-		Format: func(n int) string { return fmt.Sprintf("%#x", n) },
 	}
 }

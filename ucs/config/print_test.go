@@ -18,7 +18,7 @@ func printed(t *testing.T, c *Config, full bool) string {
 func TestPrint(t *testing.T) {
 	c := load(t, Options{Environ: []string{"UCX_IB_SL=0x3", "UCX_RNDV_THRESH=1k", "UCX_NAME=job #1"}})
 	const brief = `UCX_TLS=all
-UCX_RNDV_THRESH=intra:1K,inter:1K
+UCX_RNDV_THRESH=1K
 UCX_NAME="job #1"
 UCX_IB_GID_INDEX=auto
 UCX_IB_FORK_INIT=try

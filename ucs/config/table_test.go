@@ -27,14 +27,14 @@ func TestParentsValueBeatsChildsDefault(t *testing.T) {
 func TestLocalKeysHaveOneName(t *testing.T) {
 	c := load(t, Options{Environ: []string{"UCX_IB_GID_INDEX=3", "UCX_RC_GID_INDEX=4", "UCX_RC_FORK_INIT=y"}})
 	assert.Equal(t, Auto[int]{Value: 3}, gidKey.Get(c))
-	assert.Equal(t, Try, forkKey.Get(c))
+	assert.Equal(t, "try", forkKey.Get(c))
 	assert.Len(t, c.Warnings(), 2)
 }
 
 func TestGetSharesNothing(t *testing.T) {
 	c := load(t, Options{})
 	clear(rndvKey.Get(c))
-	assert.Len(t, rndvKey.Get(c), 2)
+	assert.Equal(t, []Auto[uint64]{{Auto: true}}, rndvKey.Get(c))
 }
 
 func TestProgrammingMistakesPanic(t *testing.T) {

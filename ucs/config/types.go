@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -75,35 +76,6 @@ func formatBool(b bool) string {
 	return "n"
 }
 
-// A Choice is the value of a [Ternary] key.
-type Choice string
-
-// The choices.
-const (
-	No        Choice = "n"
-	Yes       Choice = "y"    // fail if it cannot be had
-	Try       Choice = "try"  // use it if it can be had
-	Automatic Choice = "auto" // the library decides
-)
-
-// Ternary is a [Bool], try (or maybe), or auto.
-func Ternary() Type[Choice] {
-	return Type[Choice]{
-		Syntax: "<yes|no|try|auto>",
-		Parse: func(s string) (Choice, error) {
-			switch strings.ToLower(s) {
-			case "try", "maybe":
-				return Try, nil
-			case "auto":
-				return Automatic, nil
-			}
-			b, err := parseBool(s)
-			return Choice(formatBool(b)), err
-		},
-		Format: func(c Choice) string { return string(c) },
-	}
-}
-
 // Auto is the value of an [OrAuto] key. Value is zero if Auto is set.
 type Auto[T any] struct {
 	Auto  bool
@@ -126,6 +98,34 @@ func OrAuto[T any](typ Type[T]) Type[Auto[T]] {
 				return "auto"
 			}
 			return typ.Format(a.Value)
+		},
+	}
+}
+
+// List is any number of values of typ, separated by commas. Blank items, and
+// spaces and quotes around an item, are dropped.
+func List[T any](typ Type[T]) Type[[]T] {
+	return Type[[]T]{
+		Syntax: "comma-separated list of: " + typ.Syntax,
+		Parse: func(s string) (values []T, _ error) {
+			for item := range strings.SplitSeq(s, ",") {
+				if item = unquote(item); item == "" {
+					continue
+				}
+				value, err := typ.Parse(item)
+				if err != nil {
+					return nil, fmt.Errorf("item %q: %w", item, err)
+				}
+				values = append(values, value)
+			}
+			return values, nil
+		},
+		Format: func(values []T) string {
+			items := make([]string, len(values))
+			for i, value := range values {
+				items[i] = typ.Format(value)
+			}
+			return strings.Join(items, ",")
 		},
 	}
 }

@@ -114,24 +114,23 @@ func formatSize(n uint64) string {
 	return strconv.FormatUint(n, 10) + suffix
 }
 
-// Forever is the value of a [Duration] key set to inf. It is a century, so
-// that adding it to the present cannot overflow.
-const Forever = 100 * 365 * 24 * time.Hour
+// forever is short enough that adding it to the present cannot overflow.
+const forever = 100 * 365 * 24 * time.Hour
 
 // Duration is a time of at least lo, such as 1.5s, 200us, 5m (minutes) or
-// 1m30s. A bare number is seconds, and inf is [Forever].
+// 1m30s. A bare number is seconds, and inf is a century.
 func Duration(lo time.Duration) Type[time.Duration] {
 	return Type[time.Duration]{
 		Syntax: fmt.Sprintf(`time value: <number>[m|s|ms|us|ns] from %v, or "inf"`, lo),
 		Parse: func(s string) (time.Duration, error) {
 			ns, err := parseNanoseconds(s)
-			if err == nil && (ns > uint64(Forever) || time.Duration(ns) < lo) {
+			if err == nil && (ns > uint64(forever) || time.Duration(ns) < lo) {
 				return 0, errOutOfRange
 			}
 			return time.Duration(ns), err
 		},
 		Format: func(d time.Duration) string {
-			if d == Forever {
+			if d == forever {
 				return "inf"
 			}
 			return strings.TrimSuffix(fmt.Sprintf("%d.%03d", d/1000, d%1000), "0") + "us"
@@ -141,7 +140,7 @@ func Duration(lo time.Duration) Type[time.Duration] {
 
 func parseNanoseconds(s string) (uint64, error) {
 	if isInf(s) {
-		return uint64(Forever), nil
+		return uint64(forever), nil
 	}
 	n, unit, err := cutUnit(s)
 	if err != nil {
@@ -168,52 +167,4 @@ func parseNanoseconds(s string) (uint64, error) {
 		return 0, unknownUnit(unit)
 	}
 	return scale(n, uint64(d))
-}
-
-// Bandwidth is a positive rate in bytes per second, written as 200MBps, 5GB/s
-// or, in bits, 10Gbps. Every multiple is a power of 1024, as in UCX.
-func Bandwidth() Type[float64] {
-	return Type[float64]{
-		Syntax: "bandwidth value: <number>[T|G|M|K]B|b[[p|/]s]",
-		Parse:  parseBandwidth,
-		Format: func(rate float64) string {
-			prefix := ""
-			for _, letter := range multiples {
-				if rate <= 50000 {
-					break
-				}
-				rate, prefix = rate/1024, string(letter)
-			}
-			return fmt.Sprintf("%.2f%sBps", rate, prefix)
-		},
-	}
-}
-
-func parseBandwidth(s string) (float64, error) {
-	n, unit, err := cutUnit(s)
-	if err != nil {
-		return 0, err
-	}
-	factor, rest := cutMultiple(unit)
-	rate, _ := n.Float64()
-	rate *= float64(factor)
-	switch strings.ToLower(rest) {
-	case "byte/s", "bytes/s":
-	case "bit/s", "bits/s":
-		rate /= 8
-	case "bps", "b/s", "bs":
-		// Typed all in one case, the b says nothing, but for the customary gbps.
-		if rest == "BPS" || factor > 1 && rest != "bps" && unit == strings.ToLower(unit) {
-			return 0, errors.New("could be bits or bytes: write Gbps or GBps")
-		}
-		if rest[0] == 'b' {
-			rate /= 8
-		}
-	default:
-		return 0, unknownUnit(unit)
-	}
-	if rate < 0.01 || rate > 1<<60 {
-		return 0, errOutOfRange
-	}
-	return rate, nil
 }

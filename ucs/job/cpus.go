@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strings"
 )
@@ -25,16 +24,11 @@ type CPUs struct {
 }
 
 // Usable returns how many ranks on this node can run at once, or 0 if unknown.
-func (c *CPUs) Usable() int {
+func (c CPUs) Usable() int {
 	if quota := max(int(c.Quota), 1); c.Quota > 0 && (c.Shared == 0 || quota < c.Shared) {
 		return quota
 	}
 	return c.Shared
-}
-
-// Oversubscribed reports whether that many ranks outnumber the usable CPUs.
-func (c *CPUs) Oversubscribed(ranksOnNode int) bool {
-	return c.Usable() > 0 && ranksOnNode > c.Usable()
 }
 
 // cpus takes a kernel file that cannot be read as absent: sandboxes hide many.
@@ -104,57 +98,22 @@ func (s *source) distances(allowed []int) (nearest map[int]int) {
 	return nearest
 }
 
-// quota looks at our cgroup and its ancestors, of either version. A container
-// sees its own at the root, whatever path it is told.
-func (s *source) quota() (tightest float64) {
-	text, _ := s.kernel.String("/proc/self/cgroup")
+// jobFile exists only on Cray's kernel.
+const jobFile = "/proc/job"
+
+// parseCorespec finds "num_sys_cpus N" on any line that starts with "corespec".
+func parseCorespec(text string) (reserved *int, _ error) {
 	for line := range strings.Lines(text) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(parts) < 3 || parts[1] != "" && !slices.Contains(strings.Split(parts[1], ","), "cpu") {
+		words := strings.Fields(line)
+		at := slices.Index(words, "num_sys_cpus")
+		if at < 1 || words[0] != "corespec" {
 			continue
 		}
-		for group := path.Join("/", parts[2]); ; group = path.Dir(group) {
-			if quota := s.quotaOf(group, parts[1] == ""); quota > 0 {
-				tightest = min(cmp.Or(tightest, quota), quota)
-			}
-			if group == "/" {
-				break
-			}
+		n, err := parseNumber(append(words, "")[at+1], 0, math.MaxInt32)
+		if err != nil {
+			return nil, fmt.Errorf("after num_sys_cpus: %w", err)
 		}
+		return &n, nil
 	}
-	return tightest
-}
-
-func (s *source) quotaOf(group string, unified bool) float64 {
-	file := path.Join("/sys/fs/cgroup", group, "cpu.max")
-	if !unified {
-		file = path.Join("/sys/fs/cgroup/cpu", group, "cpu.cfs_quota_us")
-	}
-	text, err := s.kernel.String(file)
-	if err != nil {
-		return 0
-	}
-	if !unified {
-		period, _ := s.kernel.String(path.Join(path.Dir(file), "cpu.cfs_period_us"))
-		text += " " + period
-	}
-	quota, err := parseQuota(text)
-	if err != nil {
-		s.bad(file, err)
-	}
-	return quota
-}
-
-// parseQuota reads "quota period", and returns 0 for no limit.
-func parseQuota(text string) (float64, error) {
-	quotaText, periodText, _ := strings.Cut(text, " ")
-	if quotaText == "max" || quotaText == "-1" {
-		return 0, nil
-	}
-	quota, quotaErr := parseNumber(quotaText, 1, math.MaxUint32)
-	period, periodErr := parseNumber(periodText, 1, math.MaxUint32)
-	if quotaErr != nil || periodErr != nil {
-		return 0, fmt.Errorf("%.40q is not a quota and a period", text)
-	}
-	return float64(quota) / float64(period), nil
+	return reserved, nil
 }

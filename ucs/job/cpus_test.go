@@ -1,12 +1,8 @@
 package job
 
 import (
-	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,10 +41,9 @@ func TestUsableCPUs(t *testing.T) {
 		j, err := read("", boundRank(c.more).fs())
 		requireJunk(t, err, c.junk)
 		require.Equal(t, []int{9}, j.CPUs.Allowed, name)
-		require.False(t, j.CPUs.Oversubscribed(c.usable), name)
-		require.True(t, j.CPUs.Oversubscribed(c.usable+1), name)
+		require.Equal(t, c.usable, j.CPUs.Usable(), name)
 	}
-	require.False(t, new(CPUs).Oversubscribed(1000), "unknown")
+	require.Zero(t, CPUs{}.Usable(), "unknown")
 }
 
 func TestThisMachinesAffinity(t *testing.T) {
@@ -79,33 +74,5 @@ func TestReservedCores(t *testing.T) {
 		j, err := read("", files{"proc/job": text}.fs())
 		requireJunk(t, err, want[1])
 		require.Equal(t, want[0], show(j.CPUs.Reserved), text)
-	}
-}
-
-func TestControls(t *testing.T) {
-	runtime.LockOSThread()
-	c := Controls{Root: t.TempDir()}
-	for _, control := range []struct {
-		use        func() error
-		file, text string
-	}{
-		{c.MarkHelperThread, fmt.Sprintf("proc/self/task/%d/task_is_app", syscall.Gettid()), "0"},
-		{func() error { return c.ApplyAffinity(false) }, "proc/job", "disable_affinity_apply"},
-		{func() error { return c.UseUnassignedCPUs(true) }, "proc/job", "enable_affinity_unassigned_cpus"},
-	} {
-		file := filepath.Join(c.Root, control.file)
-		require.NoError(t, control.use(), "another kernel")
-		require.NoFileExists(t, file)
-
-		require.NoError(t, os.MkdirAll(file, 0o700))
-		require.ErrorIs(t, control.use(), syscall.EISDIR)
-		require.NoError(t, os.Remove(file))
-
-		require.NoError(t, os.WriteFile(file, nil, 0o600))
-		require.NoError(t, control.use())
-		text, err := os.ReadFile(file)
-		require.NoError(t, err)
-		require.Equal(t, control.text, string(text))
-		require.NoError(t, os.Remove(file))
 	}
 }

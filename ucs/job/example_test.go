@@ -21,9 +21,9 @@ func Example() {
 		fmt.Printf("%s job %s: rank %d of %d\n", j.Launcher, j.ID, *j.Rank, *j.Size)
 	}
 	if j.RanksOnNode != nil {
-		fmt.Println("share of 1000 queue pairs:", job.Share(1000, *j.RanksOnNode))
+		fmt.Println("ranks on this node:", *j.RanksOnNode)
 	}
 	// Output:
 	// slurm job 4711: rank 5 of 7
-	// share of 1000 queue pairs: 500
+	// ranks on this node: 2
 }

@@ -6,7 +6,6 @@ package job
 import (
 	"errors"
 	"io/fs"
-	"os"
 )
 
 // Options say where [Read] looks. The zero value is this process and machine.
@@ -44,16 +43,4 @@ func Read(o Options) (*Job, error) {
 	j.Credentials = s.credentials(ccm)
 	j.CPUs = s.cpus()
 	return j, errors.Join(s.errs...)
-}
-
-// Share divides a device's limit among the ranks on a node. It is at least 1, so
-// that the device itself has the last word where the ranks outnumber the limit.
-func Share(limit, ranksOnNode int) int { return max(limit/max(ranksOnNode, 1), 1) }
-
-func (o Options) hostname() string {
-	if o.Hostname != "" {
-		return o.Hostname
-	}
-	name, _ := os.Hostname() // countHost does without
-	return name
 }

@@ -149,7 +149,3 @@ func TestAFIFOIsJunkAndDoesNotBlock(t *testing.T) {
 	_, err := Read(Options{Environ: []string{"PBS_NODEFILE=" + name}})
 	requireJunk(t, err, name)
 }
-
-func TestShare(t *testing.T) {
-	require.Equal(t, []int{33, 100, 1}, []int{Share(100, 3), Share(100, 0), Share(2, 3)})
-}

@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -79,25 +78,6 @@ func (s *source) number(least int, names ...string) fact {
 		return fact{}
 	}
 	return fact{name, &n}
-}
-
-func parseNumber(text string, least, most int) (int, error) {
-	n, err := strconv.ParseUint(text, 10, 32)
-	if err != nil || int(n) < least || int(n) > most {
-		return 0, fmt.Errorf("expected a decimal number from %d to %d", least, most)
-	}
-	return int(n), nil
-}
-
-func parseNumbers(text, separator string, most int) (numbers []int, _ error) {
-	for item := range strings.SplitSeq(text, separator) {
-		n, err := parseNumber(item, 0, most)
-		if err != nil {
-			return nil, fmt.Errorf("%w, or several with %q between them", err, separator)
-		}
-		numbers = append(numbers, n)
-	}
-	return numbers, nil
 }
 
 // file reads a regular file that passes check. An absent one is no junk.

@@ -23,15 +23,17 @@ import (
 	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
-// Settings is the table that [New] reads. Give it to [config.Load].
-var Settings = config.NewTable("", "Logging", nil)
+// Settings returns the table that [New] reads. Give it to [config.Load].
+func Settings() *config.Table { return settings }
 
 var (
-	levelKey = config.Declare(Settings, "LOG_LEVEL", "warn",
+	settings = config.NewTable("", "Logging", nil)
+
+	levelKey = config.Declare(settings, "LOG_LEVEL", "warn",
 		config.Enum("FATAL", "ERROR", "WARN", "DIAG", "INFO", "DEBUG", "TRACE", "REQ", "DATA", "ASYNC", "FUNC", "POLL"),
 		"The least severe messages to log. DIAG is the same as INFO, and every level\n"+
 			"after DEBUG is the same as DEBUG.")
-	fileKey = config.Declare(Settings, "LOG_FILE", "", config.String(),
+	fileKey = config.Declare(settings, "LOG_FILE", "", config.String(),
 		"Where to log: stderr (also if empty), stdout, or a file to append to. In its name,\n"+
 			"%p is the process id, %h the host, %e the executable, %u the user, %i the user\n"+
 			"id, %c the first allowed CPU and %t the time.")

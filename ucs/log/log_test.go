@@ -18,7 +18,7 @@ import (
 
 func load(t *testing.T, environ ...string) *config.Config {
 	t.Helper()
-	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, Settings)
+	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, Settings())
 	require.NoError(t, err)
 	return cfg
 }

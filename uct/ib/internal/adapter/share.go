@@ -7,7 +7,6 @@ import (
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/ucs"
-	"github.com/ucxgo/ucxgo/ucs/job"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -23,7 +22,8 @@ type share struct {
 
 func (d *Device) newShare(kind string, limit int) *share {
 	ranks := max(d.env.RanksOnNode, 1)
-	return &share{ranks: ranks, usage: uct.Usage{Device: d.Name, Kind: kind, Limit: limit, Share: job.Share(limit, ranks)}}
+	// Where the ranks outnumber the limit, the device itself has the last word.
+	return &share{ranks: ranks, usage: uct.Usage{Device: d.Name, Kind: kind, Limit: limit, Share: max(limit/ranks, 1)}}
 }
 
 // Usage implements [uct.Limited].

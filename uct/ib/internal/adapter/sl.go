@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/ucxgo/ucxgo/internal/keytype"
 	"github.com/ucxgo/ucxgo/ucs"
-	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 // chooseSL returns the lowest SL of an InfiniBand port that suits SL and AR_ENABLE.
@@ -16,18 +16,18 @@ func chooseSL(p *Port, protocol *Protocol) (uint8, error) {
 	if given := sl.Get(cfg); !given.Auto {
 		candidates = 1 << given.Value
 	}
-	if want == config.Automatic {
+	if want == keytype.Automatic {
 		return lowest(candidates), nil
 	}
 	adaptive, err := protocol.AdaptiveSLs(p)
 	suitable, kind := candidates&adaptive, "with"
-	if want == config.No {
+	if want == keytype.No {
 		suitable, kind = candidates&^adaptive, "without"
 	}
 	switch {
 	case err == nil && suitable != 0:
 		return lowest(suitable), nil
-	case want == config.Try:
+	case want == keytype.Try:
 		return lowest(candidates), nil
 	case err != nil:
 		return 0, fmt.Errorf("%w: %s=%s (%s) needs to know which SLs have adaptive routing: %w; set it to try or auto",

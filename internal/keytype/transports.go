@@ -1,10 +1,12 @@
-package config
+package keytype
 
 import (
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 // A TransportList is the value of UCX_TLS. The zero value allows all.
@@ -12,7 +14,7 @@ type TransportList struct{ allowList[transportItem] }
 
 // Transports is an allow list of transports and UCX's aliases for them.
 // "name:aux" is for wireup only, and `\name` is never taken as an alias.
-func Transports() Type[TransportList] {
+func Transports() config.Type[TransportList] {
 	return allowListType[TransportList]("transports or aliases such as shm,rc,ud:aux", parseTransportItem)
 }
 

@@ -1,4 +1,4 @@
-package config
+package keytype
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 // A DeviceList is the value of UCX_NET_DEVICES. The zero value allows all.
@@ -14,7 +16,7 @@ type DeviceList struct{ allowList[deviceName] }
 
 // Devices is an allow list of ports (mlx5_0:1), whole devices (mlx5_0, eth0)
 // and ranges (mlx5_[0-2]:1), in any case.
-func Devices() Type[DeviceList] {
+func Devices() config.Type[DeviceList] {
 	return allowListType[DeviceList]("devices such as eth0,mlx5_0:1,mlx5_[2-3]", expandDevices)
 }
 
