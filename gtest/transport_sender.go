@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -45,12 +46,12 @@ func checkZeroCopySend(f *fixture) {
 // reads nothing until the transport pushes back.
 func checkSplit(f *fixture) {
 	a, b := f.connect()
-	ep, ok := a.ep.(uct.Splitter)
+	ep, ok := a.ep.(bulk.Splitter)
 	if !ok {
 		f.t.Skip("the endpoints are no Splitters")
 	}
 	const id, counter, first = 7, 9, 1<<32 - 1
-	header := pattern(0, uct.PlaceHead)
+	header := pattern(0, bulk.PlaceHead)
 	headerAt := func(offset int) []byte {
 		binary.LittleEndian.PutUint64(header[counter:], first+uint64(offset))
 		return slices.Clone(header)

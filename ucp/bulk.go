@@ -9,7 +9,7 @@ import (
 // A transport over a stream moves long payloads with no buffer of its own: it
 // splits them on the way out, and places them on the way in.
 
-// sendSplit sends the start of payload, as [uct.Splitter] does, and returns how
+// sendSplit sends the start of payload, as [bulk.Splitter] does, and returns how
 // much that was.
 func (l *lane) sendSplit(id uint8, header []byte, counter int, payload []byte) (int, bool) {
 	n := min(len(payload), l.conn.MaxMessage()-len(header))
@@ -41,7 +41,7 @@ func moreIf(follows bool) uct.Flags {
 	return 0
 }
 
-// Place implements [uct.Placer]. Whatever is wrong with a message shows in Receive.
+// Place implements [bulk.Placer]. Whatever is wrong with a message shows in Receive.
 func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
 	e := l.endpoint
 	race.Sync()
@@ -59,7 +59,7 @@ func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
 	return skip, buf
 }
 
-// Release implements [uct.Placer].
+// Release implements [bulk.Placer].
 func (l *lane) Release() {
 	if e := l.endpoint; e.placing {
 		e.placing = false
@@ -67,7 +67,7 @@ func (l *lane) Release() {
 	}
 }
 
-// Placed implements [uct.Placer].
+// Placed implements [bulk.Placer].
 func (l *lane) Placed(id uint8, head []byte, length int, whole bool) {
 	e, ok := l.endpoint, true
 	race.Sync()

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -26,7 +27,7 @@ const bulkRights = ucp.RemoteRead | ucp.RemoteWrite
 // with at most 8 KiB read, so the second is in the middle of the frame.
 type meddler struct {
 	uct.Handler
-	uct.Placer
+	bulk.Placer
 	id    uint8
 	calls int
 	hook  func(call int, head []byte)
@@ -45,7 +46,7 @@ func tcpNode(t *testing.T) *gtest.Node { return newNode(t, true, "UCX_TLS=tcp", 
 func meddledNode(t *testing.T, id uint8, hook func(call int, head []byte)) *gtest.Node {
 	o := options(true, "UCX_NET_DEVICES=lo")
 	o.Transports = []uct.Transport{tapped{tcp.New(), func(h uct.Handler) uct.Handler {
-		return &meddler{Handler: h, Placer: h.(uct.Placer), id: id, hook: hook}
+		return &meddler{Handler: h, Placer: h.(bulk.Placer), id: id, hook: hook}
 	}}}
 	return gtest.NewNode(t, o)
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -55,7 +56,7 @@ func (w *Worker) acceptC(local *wireup.Local, conn uct.Endpoint) uct.Handler {
 func (w *Worker) dialC(pair *wireup.Pair) (k *channel, err error) {
 	k = &channel{worker: w, local: pair.Local}
 	dial := pair.Interface.(uct.Dialer).Dial
-	if d, ok := pair.Interface.(uct.CDialer); ok {
+	if d, ok := pair.Interface.(cpeer.Dialer); ok {
 		dial = d.DialC
 	}
 	for {
@@ -150,7 +151,7 @@ func (k *channel) leave(e *Endpoint) {
 
 // pace pauses the channel while its source is paused, and reports whether it can.
 func (k *channel) pace() bool {
-	p, ok := k.conn.(uct.Pauser)
+	p, ok := k.conn.(cpeer.Pauser)
 	if e := k.source; ok {
 		p.Pause(e != nil && e.err == nil && e.mail != nil && e.mail.paused)
 	}
@@ -270,7 +271,7 @@ func (k *channel) fail(err error) {
 	}
 }
 
-// Place implements [uct.Placer].
+// Place implements [bulk.Placer].
 func (k *channel) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
 	if !k.named {
 		return 0, nil
@@ -278,10 +279,10 @@ func (k *channel) Place(id uint8, head []byte, length int) (skip int, buf []byte
 	return k.source.messages.Place(id, head, length)
 }
 
-// Release implements [uct.Placer].
+// Release implements [bulk.Placer].
 func (k *channel) Release() { k.source.messages.Release() }
 
-// Placed implements [uct.Placer].
+// Placed implements [bulk.Placer].
 func (k *channel) Placed(id uint8, head []byte, length int, whole bool) {
 	if whole { // else the source may be gone
 		k.source.messages.Placed(id, head, length, true)

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -29,7 +30,7 @@ type lane struct {
 	atomics   uct.AtomicEndpoint
 	importer  uct.Importer
 	rings     *ring.Duplex // if the transport lends them
-	splitter  uct.Splitter
+	splitter  bulk.Splitter
 	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
 	outbox bytes.Buffer
 }
@@ -46,7 +47,7 @@ func (l *lane) attach(conn uct.Endpoint) error {
 	if lender, ok := conn.(ring.Lender); ok {
 		l.rings = lender.Rings()
 	}
-	l.splitter, _ = conn.(uct.Splitter)
+	l.splitter, _ = conn.(bulk.Splitter)
 	caps := &l.local.Caps
 	if caps.HasRMA() && l.importer == nil || caps.Transfer.Max > 0 && l.transfers == nil ||
 		caps.Atomic32|caps.Atomic64 != 0 && l.atomics == nil {

@@ -3,7 +3,8 @@ package uct
 import "time"
 
 // Caps is what a resource can do and what that costs. Protocol selection reads
-// nothing else.
+// nothing else. The zero value is a dialed resource that carries messages within
+// one host, and wins over all others because it costs nothing: fill in Message.
 type Caps struct {
 	// Network is set if the resource can reach other hosts. Such resources
 	// compete for a limited number of rails.

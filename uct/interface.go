@@ -34,11 +34,14 @@ type Params struct {
 // Address locates an interface. Its bytes are not secret, and those of a peer
 // are untrusted.
 type Address struct {
-	Device, Interface []byte
+	// Device is the same for all interfaces of a resource, and may be empty.
+	Device    []byte
+	Interface []byte
 }
 
 // Interface is a resource opened by one worker.
 type Interface interface {
+	// Address fits [MaxDeviceAddress] and [MaxInterfaceAddress].
 	Address() Address
 	// Reachable says why peer, an interface of the same transport name, cannot
 	// be reached from this one, or returns nil.
@@ -64,6 +67,7 @@ type Dialer interface {
 // Pairer is an interface whose endpoints must be told each other's address.
 type Pairer interface {
 	Interface
+	// NewEndpoint makes an endpoint that has no peer yet.
 	NewEndpoint(h Handler) (PairedEndpoint, error)
 }
 
@@ -71,7 +75,9 @@ type Pairer interface {
 // have called Connect.
 type PairedEndpoint interface {
 	Endpoint
+	// Address is at most [MaxEndpointAddress] bytes.
 	Address() []byte
+	// Connect takes the addresses of the peer's interface and endpoint.
 	Connect(peer Address, endpoint []byte) error
 }
 
@@ -85,7 +91,8 @@ type Endpoint interface {
 	// least [MinMessage], and may grow once the connection is made.
 	MaxMessage() int
 	// Send delivers header and payload as one message, once and in order. Both
-	// are free again when it returns.
+	// are free again when it returns, and both may be empty. id is at most
+	// [MaxMessageID]. Without [More], the message leaves with no further call.
 	Send(id uint8, header, payload []byte, flags Flags) error
 	// Flush completes once closing the endpoint would lose none of the earlier
 	// messages, and the target's CPU can see every put that had completed.
@@ -95,8 +102,8 @@ type Endpoint interface {
 	Close() error
 }
 
-// Flags modify an operation.
-type Flags uint8
+// Flags are hints for an operation. A transport ignores those that it does not know.
+type Flags uint32
 
 // More lets the transport hold the operation back, to post it with later ones,
 // until one comes without More or Progress is called.

@@ -81,9 +81,9 @@ const (
 )
 
 // AtomicOps is a set of operations, with bit n for AtomicOp n.
-type AtomicOps uint8
+type AtomicOps uint32
 
-// AllAtomics holds every operation.
+// AllAtomics holds AtomicAdd to AtomicCompareSwap. It will not grow with [AtomicOp].
 const AllAtomics AtomicOps = 1<<(AtomicCompareSwap+1) - 1
 
 // Has reports whether op is in the set.

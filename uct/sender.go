@@ -17,14 +17,3 @@ type ZeroCopySender interface {
 	// the payload is free.
 	SendZeroCopy(m *Message, c Completion) (done bool, err error)
 }
-
-// Splitter is an endpoint that sends a long payload faster in one call than in many.
-type Splitter interface {
-	// SendSplit cuts payload, which is not empty, into messages of
-	// [Endpoint.MaxMessage] bytes and a last one, and sends as many as it can, as
-	// [Endpoint.Send] would. It returns their bytes of payload: some, or an error.
-	//
-	// Each starts with header, of at most [PlaceHead] bytes, except that the part's
-	// offset in payload is added to the little-endian uint64 at header[counter:].
-	SendSplit(id uint8, header []byte, counter int, payload []byte) (int, error)
-}

@@ -20,7 +20,14 @@
 // Queues are bounded: a sender whose peer makes no progress gets [ErrBusy]. An
 // address or key that was cut short is refused. Closing twice returns nil.
 //
-// Package gtest checks a transport against this contract.
+// # Growth
+//
+// No interface here gains a method. New abilities come as optional interfaces,
+// and as struct fields whose zero value means what holds today, so name the
+// fields in struct literals. Refuse a [MemoryType] that you do not know.
+//
+// Package gtest checks a transport against this contract. docs/transports.md
+// walks through a complete one, examples/transport.
 package uct
 
 import (
@@ -64,10 +71,10 @@ type Env struct {
 // Resource is one protocol on one device.
 type Resource struct {
 	Name   string // one of [Transport.Names]
-	Device string
+	Device string // for messages and, with [Caps.Network], for UCX_NET_DEVICES
 	Caps   Caps
 	// Domain registers memory for this resource. Resources on one adapter share
-	// it. It may be nil if Caps has no RMA.
+	// it. It may be nil if Caps has neither RMA nor ZeroCopySend.
 	Domain Domain
 	// Open makes an interface for one worker, from any goroutine.
 	Open func(Params) (Interface, error)

@@ -17,6 +17,7 @@ type Usage struct {
 	Used   int    `json:"used"`  // by this context
 }
 
+// String gives all the figures in a line.
 func (u Usage) String() string {
 	return fmt.Sprintf("%s of %s: limit %d, share %d, used %d", u.Kind, u.Device, u.Limit, u.Share, u.Used)
 }

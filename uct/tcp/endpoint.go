@@ -10,6 +10,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
+	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -43,7 +45,7 @@ type endpoint struct {
 	iface   *iface
 	reactor *reactor
 	handler uct.Handler // nil for a stranger
-	placer  uct.Placer
+	placer  bulk.Placer
 	fd      int
 	state   state
 	paused  bool
@@ -62,9 +64,9 @@ type endpoint struct {
 }
 
 var (
-	_ uct.Splitter   = (*endpoint)(nil)
-	_ uct.Pauser     = (*endpoint)(nil)
-	_ uct.Identified = (*endpoint)(nil)
+	_ bulk.Splitter    = (*endpoint)(nil)
+	_ cpeer.Pauser     = (*endpoint)(nil)
+	_ cpeer.Identified = (*endpoint)(nil)
 )
 
 func (i *iface) newEndpoint(h uct.Handler, s state) *endpoint {
@@ -76,7 +78,7 @@ func (i *iface) newEndpoint(h uct.Handler, s state) *endpoint {
 
 func (e *endpoint) setHandler(h uct.Handler) {
 	e.handler = h
-	e.placer, _ = h.(uct.Placer)
+	e.placer, _ = h.(bulk.Placer)
 }
 
 func (e *endpoint) String() string { return fmt.Sprintf("%s to %s", e.iface.at.Addr(), e.peer) }

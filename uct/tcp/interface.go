@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -41,8 +42,8 @@ type iface struct {
 }
 
 var (
-	_ uct.CDialer = (*iface)(nil)
-	_ uct.CPairer = (*iface)(nil)
+	_ cpeer.Dialer = (*iface)(nil)
+	_ cpeer.Pairer = (*iface)(nil)
 )
 
 func (s *stack) open(d device, p uct.Params) (uct.Interface, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -31,7 +32,7 @@ func TestASoloSocketIsHeardWhateverFollows(t *testing.T) {
 		"another sends":  func() { a.send(otherX, "hello") },
 		"another reads":  func() { b.send(otherY, "hello"); a.until("it", func() bool { return !a.reactor.solo }) },
 		"rest":           func() { a.until("rest", func() bool { return a.reactor.active == 0 }) },
-		"pause and back": func() { x.ep.(uct.Pauser).Pause(true); x.ep.(uct.Pauser).Pause(false) },
+		"pause and back": func() { x.ep.(cpeer.Pauser).Pause(true); x.ep.(cpeer.Pauser).Pause(false) },
 	} {
 		a.goSolo(x, b, y)
 		follow()

@@ -3,6 +3,7 @@ package tcp
 import (
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -14,7 +15,7 @@ const (
 	// frameBurst bounds the frames that one read delivers. Its caller can then post
 	// receives in time, where thousands at once would all be unexpected.
 	frameBurst = 16
-	placeHead  = frameHeader + uct.PlaceHead
+	placeHead  = frameHeader + bulk.PlaceHead
 )
 
 // input is what has been read and not yet delivered.
@@ -28,7 +29,7 @@ type input struct {
 	length  int
 	id      uint8
 	dropped bool
-	head    [uct.PlaceHead]byte
+	head    [bulk.PlaceHead]byte
 }
 
 func (e *endpoint) releaseInput() {
@@ -150,17 +151,17 @@ func (e *endpoint) parse() {
 }
 
 func (e *endpoint) startPlacing(id uint8, start []byte, length int) {
-	if e.placer == nil || id > uct.MaxMessageID || length < largePayload || len(start) < uct.PlaceHead {
+	if e.placer == nil || id > uct.MaxMessageID || length < largePayload || len(start) < bulk.PlaceHead {
 		return
 	}
 	in := &e.in
-	skip, buf := e.placer.Place(id, start[:uct.PlaceHead], length)
+	skip, buf := e.placer.Place(id, start[:bulk.PlaceHead], length)
 	if buf == nil {
 		return
 	}
 	copy(buf, start[skip:])
 	e.placer.Release()
-	in.id, in.head, in.length = id, [uct.PlaceHead]byte(start), length
+	in.id, in.head, in.length = id, [bulk.PlaceHead]byte(start), length
 	in.missing, in.dropped, in.used = length-len(start), false, len(in.data)
 }
 

@@ -3,6 +3,7 @@ package tcp
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -19,7 +20,7 @@ type gather struct {
 }
 
 func (e *endpoint) SendSplit(id uint8, header []byte, counter int, payload []byte) (int, error) {
-	if id > uct.MaxMessageID || len(header) > uct.PlaceHead || counter < 0 || counter > len(header)-8 || len(payload) == 0 {
+	if id > uct.MaxMessageID || len(header) > bulk.PlaceHead || counter < 0 || counter > len(header)-8 || len(payload) == 0 {
 		return 0, fmt.Errorf("%w: splitting %d bytes with id %d and a counter at %d of %d",
 			ucs.ErrInvalid, len(payload), id, counter, len(header))
 	}

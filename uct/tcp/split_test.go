@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -66,8 +67,8 @@ func TestWhatASocketRefusesOfAWrite(t *testing.T) {
 
 func TestASplitRefusesBadArguments(t *testing.T) {
 	x, _ := newNode(t).connect(newNode(t))
-	for _, c := range [][4]int{{32, 8, 0, 1}, {1, uct.PlaceHead + 1, 0, 1}, {1, 8, 1, 1}, {1, 8, -1, 1}, {1, 8, 0, 0}} {
-		_, err := x.ep.(uct.Splitter).SendSplit(uint8(c[0]), make([]byte, c[1]), c[2], make([]byte, c[3]))
+	for _, c := range [][4]int{{32, 8, 0, 1}, {1, bulk.PlaceHead + 1, 0, 1}, {1, 8, 1, 1}, {1, 8, -1, 1}, {1, 8, 0, 0}} {
+		_, err := x.ep.(bulk.Splitter).SendSplit(uint8(c[0]), make([]byte, c[1]), c[2], make([]byte, c[3]))
 		require.ErrorIs(t, err, ucs.ErrInvalid, c)
 	}
 }

@@ -1,0 +1,36 @@
+// Package bulk is how ucp and a transport of ours over a byte stream move long
+// payloads with no buffer in between. Both interfaces are optional. They follow
+// the layout of ucp's headers, which is why they are no part of package uct.
+package bulk
+
+// PlaceHead is how much of a message a [Placer] needs to see.
+const PlaceHead = 24
+
+// Placer is a [uct.Handler] that can say where a large message belongs, so that a
+// transport which reads from a stream needs no buffer in between.
+type Placer interface {
+	// Place gets the first [PlaceHead] bytes of a message of length bytes. It
+	// returns the buffer for all but its first skip bytes, which are part of head;
+	// or nil, and the message then goes to Receive as usual.
+	//
+	// Ask again for each read. If the answer is then nil, the rest of the message
+	// is dropped.
+	Place(id uint8, head []byte, length int) (skip int, buf []byte)
+	// Release gives back a buffer of Place. Between the two, do not block and do
+	// not call the handler.
+	Release()
+	// Placed stands for Receive at the end of the message, and says whether all of
+	// it went into the buffer.
+	Placed(id uint8, head []byte, length int, whole bool)
+}
+
+// Splitter is an endpoint that sends a long payload faster in one call than in many.
+type Splitter interface {
+	// SendSplit cuts payload, which is not empty, into messages of
+	// [uct.Endpoint.MaxMessage] bytes and a last one, and sends as many as it can, as
+	// [uct.Endpoint.Send] would. It returns their bytes of payload: some, or an error.
+	//
+	// Each starts with header, of at most [PlaceHead] bytes, except that the part's
+	// offset in payload is added to the little-endian uint64 at header[counter:].
+	SendSplit(id uint8, header []byte, counter int, payload []byte) (int, error)
+}
