@@ -101,7 +101,7 @@ func checkSizes(t *trip) {
 			}
 		}
 	}
-	require.Zero(t, t.Initiator.Worker.Stats(), "messages are not emulation")
+	require.Zero(t, t.Initiator.Worker.Stats().Emulated, "messages are not emulation")
 }
 
 func checkOrder(t *trip) {

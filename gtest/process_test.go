@@ -56,7 +56,7 @@ func (v *visit) checkOneSided(t *testing.T) {
 		require.Equal(t, want, old)
 	}
 	require.NoError(t, v.ep.Flush(t.Context()))
-	require.Zero(t, v.node.Worker.Stats().EmulatedOps)
+	require.Zero(t, v.node.Worker.Stats().Emulated.Ops)
 	v.signal(syscall.SIGCONT)
 	require.Equal(t, exports{Alloc: alloc, Heap: heap}, v.ask("dump"))
 }
@@ -64,7 +64,7 @@ func (v *visit) checkOneSided(t *testing.T) {
 func TestAStoppedOwnerServesNativeRMA(t *testing.T) {
 	v := visitOwner(t, ucp.Options{}, "UCX_TLS=sm")
 	v.checkOneSided(t)
-	require.Zero(t, v.node.Worker.Stats().StagedBytes)
+	require.Zero(t, v.node.Worker.Stats().Staged.Bytes)
 }
 
 func TestAStoppedOwnerFailsOnlyWhatNeedsIt(t *testing.T) {

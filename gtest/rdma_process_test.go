@@ -75,7 +75,8 @@ func TestLabBufferBeyondTheLockedMemoryLimit(t *testing.T) {
 		require.NoError(t, remote.Put(t.Context(), 0, src))
 		require.NoError(t, remote.Get(t.Context(), 0, dst))
 		require.True(t, bytes.Equal(src, dst))
-		require.Equal(t, ucp.Stats{}, node.Worker.Stats(), "nothing is staged or emulated")
+		stats := node.Worker.Stats()
+		require.Zero(t, stats.Staged.Ops+stats.Emulated.Ops, "nothing is staged or emulated")
 		return
 	}
 	node := labNode(t, false, overRC, onRxe1)

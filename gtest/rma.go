@@ -139,16 +139,20 @@ func (t *trip) roundTrips(buffer func(size int) []byte, mayStage uint64) {
 			}
 			after := t.Initiator.Worker.Stats()
 			if t.Emulated {
-				require.Equal(t, uint64(size), after.EmulatedBytes-before.EmulatedBytes)
-				require.Equal(t, uint64(size), after.StagedBytes-before.StagedBytes)
+				require.Equal(t, ucp.Traffic{Ops: before.Emulated.Ops + 1, Bytes: before.Emulated.Bytes + uint64(size)}, after.Emulated)
 			} else {
-				require.Zero(t, after.EmulatedOps)
-				require.LessOrEqual(t, after.StagedBytes-before.StagedBytes, mayStage, "%v of %d bytes", op, size)
+				require.Zero(t, after.Emulated)
+				require.LessOrEqual(t, after.Staged.Bytes-before.Staged.Bytes, mayStage, "%v of %d bytes", op, size)
+				require.Equal(t, uint64(size), nativeBytes(after)-nativeBytes(before))
 			}
 		}
 		t.same(want[offset:][:size], dst)
 		t.holds(mem, want)
 	}
+}
+
+func nativeBytes(s ucp.Stats) uint64 {
+	return s.Mapped.Bytes + s.ZeroCopy.Bytes + s.Staged.Bytes + s.Registered.Bytes
 }
 
 func checkRequests(t *trip) {

@@ -36,7 +36,7 @@ func active(id uint16, header, payload []byte) letter {
 // be nil.
 func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (Message, error) {
 	if err := ctx.Err(); err != nil {
-		return Message{}, receiveError(err)
+		return Message{}, w.wrap("receive", err)
 	}
 	if w.mu.Lock(); w.awaitHot(&w.active) {
 		if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {

@@ -41,6 +41,7 @@ func (e *Endpoint) receiveTag(message []byte) bool {
 	}
 	memcopy.Copy(o.data.single[:len(data)], data)
 	o.result.message.Tag, o.result.message.Length = tag, len(data)
+	e.stats.Received.add(len(data))
 	e.refund(len(data))
 	o.finish()
 	return true
@@ -80,6 +81,7 @@ func (e *Endpoint) newArrival(v *wire.Envelope) *arrival {
 	a, id := w.arrivals.get()
 	a.id, a.Envelope, a.from, a.charge = id, *v, e, len(v.Header)
 	a.Header = nil
+	e.stats.Received.add(int(v.Length))
 	a.store(&a.Header, v.Header)
 	return a
 }

@@ -72,6 +72,7 @@ func (r *Remote) Atomic64(ctx context.Context, offset uint64, op Op, operand uin
 	// The commonest atomic is one instruction, and worth a path with no other call.
 	if m := r.mappedAtomics.Load(); op == OpAdd && ctx.Err() == nil && m != nil &&
 		r.permits(RemoteRead|RemoteWrite, offset, 8) && (r.base+offset)%8 == 0 && r.open(m) {
+		r.tally.Add(8)
 		race.Sync()
 		old := word.At64(m.Data[offset:]).Add(operand) - operand
 		if race.Sync(); intact(m) && r.mappedAtomics.Load() != nil {
@@ -147,6 +148,7 @@ func (r *Remote) atomicMapped(a *uct.Atomic) bool {
 		!uct.AllAtomics.Has(a.Op) || !r.open(m) {
 		return false
 	}
+	r.tally.Add(a.Size)
 	a.Old = applyAtomic(m.Data[a.Address:][:a.Size], a.Op, a.Operand, a.Compare)
 	return intact(m) && r.mappedAtomics.Load() != nil
 }

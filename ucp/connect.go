@@ -41,7 +41,7 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 		err = ucs.ErrClosed
 	}
 	if err != nil {
-		return Future[*Endpoint]{}, &ucs.OpError{Op: "connect", Err: err}
+		return Future[*Endpoint]{}, w.wrap("connect", err)
 	}
 	if !peer.Native {
 		e, err := w.connectC(peer)

@@ -52,8 +52,6 @@ func (o *op) emulate(buf []byte) (n int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	w.stats.StagedBytes += uint64(n)
-	w.stats.EmulatedBytes += uint64(n)
 	return n, nil
 }
 
@@ -86,12 +84,7 @@ func (o *op) emulateAtomic() error {
 		Address: a.Address, Endpoint: e.peerID, Request: f.id,
 		Size: a.Size, Op: a.Op, Operand: a.Operand, Compare: a.Compare,
 	}
-	if err := f.ask(wire.IDAtomic, m.Append(w.header[:0])); err != nil {
-		return err
-	}
-	w.stats.EmulatedOps++
-	w.stats.EmulatedBytes += uint64(a.Size)
-	return nil
+	return f.ask(wire.IDAtomic, m.Append(w.header[:0]))
 }
 
 // awaiting finds the get or atomic that a peer's answer names.

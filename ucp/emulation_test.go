@@ -72,7 +72,7 @@ func tryEmulation(t *testing.T, o ucp.Options) (warnings []observer.LoggedEntry,
 	}
 	require.Equal(t, make([]byte, 16), buf)
 	require.Zero(t, mapped.Bytes()[0], "a refused batch moves nothing")
-	require.Zero(t, a.Worker.Stats())
+	require.Equal(t, ucp.Stats{Errors: 4}, a.Worker.Stats())
 	require.NoError(t, a.Import(ep, mapped).Put(t.Context(), 0, []byte{1}), "the endpoint stays usable")
 	return logs.All(), refusal
 }

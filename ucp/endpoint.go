@@ -3,6 +3,7 @@ package ucp
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"sync/atomic"
 
@@ -57,6 +58,7 @@ type Endpoint struct {
 	replies  []reply
 	applying int // the peer's atomics that an adapter of ours is performing
 	liveness
+	tally
 }
 
 func (w *Worker) newEndpoint() *Endpoint {
@@ -73,7 +75,7 @@ func (e *Endpoint) Done() <-chan struct{} { return e.done }
 func (e *Endpoint) Err() error {
 	select {
 	case <-e.done:
-		return e.wrap("endpoint", e.err)
+		return e.describe("endpoint", e.err)
 	default:
 		return nil
 	}
@@ -126,7 +128,22 @@ func (e *Endpoint) startFlush(closing bool) *op {
 	return o
 }
 
+// wrap makes, and counts, the error of an operation. It needs no lock.
 func (e *Endpoint) wrap(name string, err error) error {
+	if err != io.EOF { //nolint:errorlint // a stream's own end, which is no failure
+		e.errors.Add(1)
+		e.worker.errors.Add(1)
+	}
+	return e.describe(name, err)
+}
+
+// wrap is the same for an operation that has no endpoint.
+func (w *Worker) wrap(name string, err error) error {
+	w.errors.Add(1)
+	return &ucs.OpError{Op: name, Err: err}
+}
+
+func (e *Endpoint) describe(name string, err error) error {
 	return &ucs.OpError{Op: name, Peer: e.peerName(), Err: err}
 }
 

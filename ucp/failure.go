@@ -53,6 +53,7 @@ func (e *Endpoint) teardown() {
 	}
 	if !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, errGoodbye) {
 		w.context.log.Info("endpoint failed", zap.String("peer", e.peerName()), zap.Error(e.err))
+		e.stats.FailedEndpoints = 1
 	}
 	for r := range e.remotes {
 		r.closeKeys()
@@ -77,6 +78,7 @@ func (e *Endpoint) teardown() {
 		e.wiring.end(w)
 	}
 	delete(w.endpoints, e.id)
+	w.ended.add(e.traffic())
 	close(e.done)
 	ops := append(e.setups.items(), e.started.items()...)
 	if e.mail != nil {

@@ -122,7 +122,7 @@ func TestRMAIsEmulatedOnceRCIsOut(t *testing.T) {
 	mem := b.Alloc(8, ucp.RemoteWrite)
 	remote := a.Import(a.Connect(b), mem)
 	require.NoError(t, remote.Put(t.Context(), 0, []byte("12345678")))
-	require.EqualValues(t, 1, a.Worker.Stats().EmulatedOps)
+	require.EqualValues(t, 1, a.Worker.Stats().Emulated.Ops)
 
 	plan, err := remote.Explain(ucp.OpPut, make([]byte, 8))
 	require.NoError(t, err)

@@ -73,6 +73,7 @@ func (l *lane) close() {
 	if l == nil || l.conn == nil {
 		return
 	}
+	l.addCounters(&l.endpoint.stats)
 	if err := l.conn.Close(); err != nil {
 		l.endpoint.worker.context.log.Warn("closing a lane", zap.Stringer("lane", l.local), zap.Error(err))
 	}

@@ -56,7 +56,11 @@ func (o *op) post(budget *int) error {
 			return uct.ErrBusy
 		}
 	case kindAtomic:
-		return o.postAtomic()
+		err := o.postAtomic()
+		if err == nil {
+			o.endpoint.stats.rma(o.choice.Protocol).add(o.atomic.Size)
+		}
+		return err
 	case kindSend:
 		return o.postSend(budget)
 	case kindData:
@@ -138,7 +142,9 @@ func (o *op) plan() (err error) {
 		// The table may differ from the one that vet saw, if a Memory was closed.
 		o.emulated = true
 		e.watch()
-		e.worker.stats.EmulatedOps++
+	}
+	if o.parent == nil {
+		e.stats.rma(o.choice.Protocol).add(len(b.Data))
 	}
 	return nil
 }
@@ -205,9 +211,6 @@ func (o *op) postTransfer(l *lane, buf []byte) error {
 		return err
 	}
 	o.rail++
-	if o.choice.Protocol == proto.Staged && o.parent == nil {
-		w.stats.StagedBytes += uint64(len(buf))
-	}
 	return nil
 }
 

@@ -205,7 +205,8 @@ func TestALooseBufferAboveTheLockedMemoryLimit(t *testing.T) {
 	require.NoError(t, a.Import(ep, mem).Put(t.Context(), 0, src))
 	require.NoError(t, ep.Flush(t.Context()))
 	require.True(t, bytes.Equal(src, mem.Bytes()))
-	require.Zero(t, a.Worker.Stats())
+	require.Zero(t, a.Worker.Stats().Staged)
+	require.Zero(t, a.Worker.Stats().Emulated)
 }
 
 // A peer on the owner's host has a mapping, and must still go through the adapter.
@@ -275,7 +276,7 @@ func TestIdleUDEndpointsAreSmall(t *testing.T) {
 	each := (liveHeap() - before) / (2 * count) // both ends are in this process
 	t.Logf("%d bytes an endpoint", each)
 	require.Less(t, each, 2048)
-	require.Contains(t, a.Worker.Counters(), "ud_mlx5/mlx5_0:1/rx_foreign_gid")
+	require.Contains(t, a.Worker.TransportCounters(), "ud_mlx5/mlx5_0:1/rx_foreign_gid")
 }
 
 func TestTheAddressFollowsAGIDChange(t *testing.T) {

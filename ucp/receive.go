@@ -32,13 +32,11 @@ func (w *Worker) inboxOf(v *wire.Envelope) *inbox {
 
 func (w *Worker) receive(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
 	if err := ctx.Err(); err != nil {
-		return result{}, receiveError(err)
+		return result{}, w.wrap("receive", err)
 	}
 	w.mu.Lock()
 	return w.receiveLocked(ctx, box, tag, mask, d)
 }
-
-func receiveError(err error) error { return &ucs.OpError{Op: "receive", Err: err} }
 
 // receiveLocked and startReceiveLocked give the lock up.
 func (w *Worker) receiveLocked(ctx context.Context, box *inbox, tag, mask uint64, d *destination) (result, error) {
@@ -67,7 +65,7 @@ func (w *Worker) startReceiveLocked(box *inbox, tag, mask uint64, d *destination
 func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, error) {
 	w.keepUp()
 	if err := w.usable(); err != nil {
-		return nil, receiveError(err)
+		return nil, w.wrap("receive", err)
 	}
 	o := w.newOp(nil, kindReceive, "receive")
 	o.data, o.claim, o.Header = d.data, d.claim, d.header

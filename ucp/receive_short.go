@@ -127,6 +127,7 @@ func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (TagInfo, bool) {
 	}
 	memcopy.Copy(buf[:len(data)], data)
 	rx.Skip(len(message))
+	e.stats.Received.add(len(data))
 	if w.shortcuts++; e.took(len(data)) || rx.Due() || w.shortcuts >= pollEvery {
 		w.catchBreath(e)
 	}
@@ -175,6 +176,7 @@ func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ 
 		header = append(header, sent...)
 	}
 	rx.Skip(len(message))
+	e.stats.Received.add(len(data))
 	if w.shortcuts++; e.took(len(data)+len(sent)) || rx.Due() || w.shortcuts >= pollEvery {
 		w.catchBreath(e)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -18,6 +19,7 @@ import (
 type Remote struct {
 	// Set while the CPU can do all transfers, or all atomics, with no lock.
 	mappedTransfers, mappedAtomics atomic.Pointer[uct.Mapping]
+	tally                          *word.Tally // the endpoint's, once either is set
 
 	endpoint     *Endpoint
 	base, length uint64
@@ -152,12 +154,22 @@ func (r *Remote) endImport() {
 	}
 	r.importing, r.route = nil, r.endpoint.routeTo(r)
 	if lane, ok := r.route.mappedTransfers(); ok {
-		r.mappedTransfers.Store(r.mapping(lane))
+		r.publish(&r.mappedTransfers, lane)
 	}
 	if lane, ok := r.route.mappedAtomics(); ok {
-		r.mappedAtomics.Store(r.mapping(lane))
+		r.publish(&r.mappedAtomics, lane)
 	}
 	o.step()
+}
+
+// publish lets a lane's mapping be used with no lock.
+func (r *Remote) publish(as *atomic.Pointer[uct.Mapping], lane int) {
+	e := r.endpoint
+	if e.unlocked == nil {
+		e.unlocked = new(word.Tally)
+	}
+	r.tally = e.unlocked
+	as.Store(r.mapping(lane))
 }
 
 func (r *Remote) mapping(lane int) *uct.Mapping { return r.paths[lane].key.(uct.MappedKey).Mapping() }

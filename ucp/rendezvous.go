@@ -43,6 +43,7 @@ func (o *op) postOffer(choice *proto.Choice) error {
 		return uct.ErrBusy
 	}
 	e.mail.credit.add(-1, -len(o.Header))
+	e.stats.Rendezvous.add(o.data.length)
 	o.offered, o.keyed, o.remaining = true, m.Key != nil, max(o.remaining, 1) // an empty one waits for its match too
 	return nil
 }

@@ -145,7 +145,7 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 	if err != nil && o.endpoint != nil {
 		err = o.endpoint.wrap(o.name, err)
 	} else if err != nil {
-		err = &ucs.OpError{Op: o.name, Err: err}
+		err = w.wrap(o.name, err)
 	}
 	o.consumed = true
 	o.recycle()

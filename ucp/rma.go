@@ -16,6 +16,7 @@ import (
 // before telling the target by other means.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil && ctx.Err() == nil {
+		r.tally.Add(len(src))
 		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
 			return nil
 		}
@@ -26,6 +27,7 @@ func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 // Get fills dst from offset.
 func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil && ctx.Err() == nil {
+		r.tally.Add(len(dst))
 		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
 			return nil
 		}
@@ -37,6 +39,7 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 // waited for.
 func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil {
+		r.tally.Add(len(src))
 		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
 			return r.endpoint.worker.finished(0), nil
 		}
@@ -48,6 +51,7 @@ func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 // waited for.
 func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
 	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil {
+		r.tally.Add(len(dst))
 		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
 			return r.endpoint.worker.finished(0), nil
 		}

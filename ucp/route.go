@@ -150,7 +150,7 @@ func (r *Remote) Explain(op Op, local []byte) (Plan, error) {
 	defer e.worker.mu.Unlock()
 	plan, err := r.explain(op, local)
 	if err != nil {
-		err = e.wrap(op.String(), err)
+		err = e.describe(op.String(), err)
 	}
 	return plan, err
 }
@@ -194,7 +194,7 @@ func (e *Endpoint) ExplainSend(payload []byte) (Plan, error) {
 	e.worker.mu.Lock()
 	defer e.worker.mu.Unlock()
 	if err := e.usable(); err != nil {
-		return Plan{}, e.wrap("send", err)
+		return Plan{}, e.describe("send", err)
 	}
 	m, local := e.mailbox(), e.worker.context.borrow(payload)
 	defer local.giveBack()

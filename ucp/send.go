@@ -75,6 +75,7 @@ func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	m, size := e.mailbox(), l.data.length+len(l.Header)
 	if !l.sync && e.ready(size) && e.sendWhole(l, flags) {
 		m.credit.add(-1, -size)
+		e.stats.Eager.add(l.data.length)
 		return nil, nil
 	}
 	o := w.newOp(e, kindSend, "send")
@@ -152,6 +153,7 @@ func (o *op) postSend(budget *int) error {
 		return o.postOffer(choice)
 	case !whole:
 		m.credit.add(-1, -size)
+		e.stats.Eager.add(o.data.length)
 		m.lastMessage = max(m.lastMessage+1, 1)
 		o.message = m.lastMessage
 		return o.postEagerParts(budget)
@@ -163,6 +165,7 @@ func (o *op) postSend(budget *int) error {
 		return uct.ErrBusy
 	}
 	m.credit.add(-1, -size)
+	e.stats.Eager.add(o.data.length)
 	o.remaining = 0
 	return nil
 }

@@ -85,4 +85,5 @@ func (e *Endpoint) spend(size int) {
 	m := e.mail
 	m.credit.add(-1, -size)
 	e.unseen |= m.lane
+	e.stats.Eager.add(size)
 }

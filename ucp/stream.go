@@ -107,6 +107,9 @@ func (o *op) postWrite(budget *int) error {
 			!e.messages.send(wire.IDStream, wire.AppendStream(o.worker.header[:0], e.peerID), part, 0) {
 			return uct.ErrBusy
 		}
+		if e.stats.Stream.Bytes += uint64(len(part)); *sent == 0 {
+			e.stats.Stream.Ops++
+		}
 		*sent += len(part)
 		*budget -= max(len(part), minCharge)
 		if !e.foreign {
@@ -122,6 +125,7 @@ func (e *Endpoint) receiveStream(message []byte) bool {
 	if !ok || id != e.id || s.ended || !e.foreign && s.buffer.Len()+s.freed+len(data) > streamWindow {
 		return false
 	}
+	e.stats.Received.add(len(data))
 	// A reader waits only while the buffer is empty.
 	for o := s.readers.front(); o != nil && len(data) > 0; o = s.readers.front() {
 		n := copy(o.data.single, data)

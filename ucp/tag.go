@@ -66,7 +66,7 @@ func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, erro
 // and write to buf itself; after an error it may do so until the region is closed.
 func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
 	if err := ctx.Err(); err != nil {
-		return TagInfo{}, receiveError(err)
+		return TagInfo{}, w.wrap("receive", err)
 	}
 	if w.mu.Lock(); w.awaitHot(&w.tagged) {
 		if info, ok := w.recvTagDirect(tag, mask, buf); ok {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -39,6 +40,7 @@ type Worker struct {
 	life      context.Context //nolint:containedctx // ends with Close, and so do handshakes
 	end       context.CancelFunc
 	self      loopback
+	errors    atomic.Uint64
 
 	// mu guards what follows, the interfaces, and all that hangs off the worker.
 	mu             spin.Mutex
@@ -61,21 +63,13 @@ type Worker struct {
 	direct
 	watchdog
 	foreigners
-	stats Stats
+	ended Stats // the traffic of endpoints that are gone
 
 	// Scratch space for arguments that would otherwise escape.
 	header   [64]byte
 	scratch  []byte
 	transfer uct.Transfer
 	packet   uct.Message
-}
-
-// Stats counts what a worker has done as an initiator.
-type Stats struct {
-	// StagedBytes is how much of puts and gets was copied through a buffer of ours.
-	StagedBytes uint64
-	// EmulatedOps and EmulatedBytes count what needed the target's software.
-	EmulatedOps, EmulatedBytes uint64
 }
 
 // NewWorker opens an interface on each of the context's devices.
@@ -195,29 +189,6 @@ func (w *Worker) usable() error {
 		return fmt.Errorf("%w: %d requests have not been waited for", ucs.ErrLimit, len(w.ops.slots))
 	}
 	return nil
-}
-
-// Stats returns the counters as they stand.
-func (w *Worker) Stats() Stats {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stats
-}
-
-// Counters returns what the transports count, such as resends and dropped packets,
-// by names like "ud_verbs/mlx5_0:1/rx_foreign_gid".
-func (w *Worker) Counters() map[string]uint64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	all := map[string]uint64{}
-	for _, l := range w.locals {
-		if counted, ok := l.Interface.(uct.Counted); ok {
-			for _, c := range counted.Counters() {
-				all[l.String()+"/"+c.Name] = c.Value
-			}
-		}
-	}
-	return all
 }
 
 // Close closes all listeners and endpoints, as [Endpoint.Close] does, and then the interfaces.

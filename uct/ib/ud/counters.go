@@ -20,7 +20,7 @@ const (
 )
 
 var counterNames = [counterCount]string{
-	txPackets: "tx_packets", txResends: "tx_resends", rxPackets: "rx_packets", rxForeignGID: "rx_foreign_gid",
+	txPackets: "tx_packets", txResends: uct.CounterResends, rxPackets: "rx_packets", rxForeignGID: uct.CounterDroppedGIDs,
 	rxMalformed: "rx_malformed", rxStale: "rx_stale", rxDuplicates: "rx_duplicates", rxOutOfOrder: "rx_out_of_order",
 	rxRefused: "rx_refused", timeouts: "timeouts", qpResets: "qp_resets",
 }
@@ -31,4 +31,8 @@ func (i *iface) Counters() []uct.Counter {
 		all[c] = uct.Counter{Name: name, Value: i.counts[c]}
 	}
 	return all
+}
+
+func (e *endpoint) Counters() []uct.Counter {
+	return []uct.Counter{{Name: uct.CounterResends, Value: e.resends}}
 }

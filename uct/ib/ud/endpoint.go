@@ -48,6 +48,8 @@ type endpoint struct {
 	// How long nothing was acknowledged, and at what silence we resend.
 	silence, resendAt, patience time.Duration
 
+	resends uint64
+
 	id, peerID uint32
 	serial     uint32
 	window     window

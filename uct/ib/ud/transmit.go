@@ -68,6 +68,7 @@ func (e *endpoint) transmit() {
 	}
 	if again {
 		e.iface.counts[txResends]++
+		e.resends++
 	} else {
 		e.sent = p.psn
 	}

@@ -74,7 +74,7 @@ func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 	if _, err := s.exchange(message{Kind: kindRound}); err != nil {
 		return err
 	}
-	return out.end(result, s.allocations, after.StagedBytes-before.StagedBytes, after.EmulatedOps-before.EmulatedOps)
+	return out.end(result, s.allocations, after.Staged.Bytes-before.Staged.Bytes, after.Emulated.Ops-before.Emulated.Ops)
 }
 
 // warmUp plays rounds of 1, 2, 4... iterations.

@@ -1,0 +1,175 @@
+package ucp
+
+import (
+	"iter"
+	"sync/atomic"
+
+	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Traffic is a number of operations, and the bytes of their payloads.
+type Traffic struct {
+	Ops, Bytes uint64
+}
+
+func (t *Traffic) add(size int) { t.Ops, t.Bytes = t.Ops+1, t.Bytes+uint64(size) }
+
+// Stats is a snapshot of counters, which only ever rise. An operation counts when
+// its bytes begin to move, and each block of a batch counts as one. Later releases
+// may add fields.
+type Stats struct {
+	// The puts, gets and atomics that this side has started, by protocol.
+	Mapped     Traffic // by the CPU, on a mapping of the region
+	ZeroCopy   Traffic // by a transport, on the caller's buffer
+	Staged     Traffic // by a transport, on a copy of at most 8 KiB
+	Registered Traffic // as ZeroCopy, with the buffer registered meanwhile
+	Atomic     Traffic // by a transport
+	Emulated   Traffic // by the target's software
+
+	// The messages that it has sent, by protocol, and its writes to streams.
+	Eager, Rendezvous, Stream Traffic
+	// Received is the messages that have come, matched or not, and the pieces of streams.
+	Received Traffic
+
+	// Resends counts packets that a transport sent again. Those of an adapter or
+	// the kernel do not show.
+	Resends uint64
+	// DroppedGIDs counts packets that were dropped because they were for a GID that
+	// is not the port's. They belong to no endpoint.
+	DroppedGIDs uint64
+	// Errors counts the operations that were refused, failed or were given up.
+	Errors uint64
+	// FailedEndpoints counts those that ended without being closed by either side.
+	FailedEndpoints uint64
+}
+
+// All yields each counter under a name such as "mapped_bytes", always in the same order.
+func (s Stats) All() iter.Seq2[string, uint64] {
+	return func(yield func(string, uint64) bool) {
+		for i, counter := range s.counters() {
+			if !yield(statNames[i], *counter) {
+				return
+			}
+		}
+	}
+}
+
+var statNames = [...]string{
+	"mapped_ops", "mapped_bytes", "zero_copy_ops", "zero_copy_bytes", "staged_ops", "staged_bytes",
+	"registered_ops", "registered_bytes", "atomic_ops", "atomic_bytes", "emulated_ops", "emulated_bytes",
+	"eager_ops", "eager_bytes", "rendezvous_ops", "rendezvous_bytes", "stream_ops", "stream_bytes",
+	"received_ops", "received_bytes", "resends", "dropped_gids", "errors", "failed_endpoints",
+}
+
+func (s *Stats) counters() [len(statNames)]*uint64 {
+	return [...]*uint64{
+		&s.Mapped.Ops, &s.Mapped.Bytes, &s.ZeroCopy.Ops, &s.ZeroCopy.Bytes, &s.Staged.Ops, &s.Staged.Bytes,
+		&s.Registered.Ops, &s.Registered.Bytes, &s.Atomic.Ops, &s.Atomic.Bytes, &s.Emulated.Ops, &s.Emulated.Bytes,
+		&s.Eager.Ops, &s.Eager.Bytes, &s.Rendezvous.Ops, &s.Rendezvous.Bytes, &s.Stream.Ops, &s.Stream.Bytes,
+		&s.Received.Ops, &s.Received.Bytes, &s.Resends, &s.DroppedGIDs, &s.Errors, &s.FailedEndpoints,
+	}
+}
+
+func (s *Stats) add(other Stats) {
+	theirs := other.counters()
+	for i, counter := range s.counters() {
+		*counter += *theirs[i]
+	}
+}
+
+// rma returns the counter of a put, get or atomic.
+func (s *Stats) rma(p proto.Protocol) *Traffic {
+	return [...]*Traffic{
+		proto.Mapped: &s.Mapped, proto.ZeroCopy: &s.ZeroCopy, proto.Staged: &s.Staged,
+		proto.Registered: &s.Registered, proto.NativeAtomic: &s.Atomic, proto.Emulated: &s.Emulated,
+	}[p]
+}
+
+// addTransport adds what an interface or a transport's endpoint has counted.
+func (s *Stats) addTransport(counted uct.Counted) {
+	for _, c := range counted.Counters() {
+		switch c.Name {
+		case uct.CounterResends:
+			s.Resends += c.Value
+		case uct.CounterDroppedGIDs:
+			s.DroppedGIDs += c.Value
+		}
+	}
+}
+
+// tally is an endpoint's counters.
+type tally struct {
+	stats Stats // under the worker's lock
+	// unlocked counts the accesses to mappings that take no lock. It is made before
+	// the first mapping is in use.
+	unlocked *word.Tally
+	errors   atomic.Uint64
+}
+
+// traffic leaves out what the worker counts for itself.
+func (t *tally) traffic() Stats {
+	s := t.stats
+	if s.Resends = 0; t.unlocked != nil {
+		ops, bytes := t.unlocked.Totals()
+		s.Mapped = Traffic{s.Mapped.Ops + ops, s.Mapped.Bytes + bytes}
+	}
+	return s
+}
+
+// Stats returns the endpoint's counters, also after it has ended.
+func (e *Endpoint) Stats() Stats {
+	e.worker.mu.Lock()
+	defer e.worker.mu.Unlock()
+	s := e.traffic()
+	s.Resends, s.Errors = e.stats.Resends, e.errors.Load()
+	for _, l := range e.lanes {
+		l.addCounters(&s)
+	}
+	return s
+}
+
+func (l *lane) addCounters(s *Stats) {
+	if l == nil {
+		return
+	}
+	if counted, ok := l.conn.(uct.Counted); ok {
+		s.addTransport(counted)
+	}
+}
+
+// Stats returns the sum over all endpoints that the worker has had, and what
+// belongs to none. It takes the worker's lock for a time in proportion to those
+// that are open.
+func (w *Worker) Stats() Stats {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := w.ended
+	s.Errors = w.errors.Load()
+	for _, e := range w.endpoints {
+		s.add(e.traffic())
+	}
+	for _, l := range w.locals {
+		if counted, ok := l.Interface.(uct.Counted); ok {
+			s.addTransport(counted)
+		}
+	}
+	return s
+}
+
+// TransportCounters returns all that the transports count, by names such as
+// "ud_verbs/mlx5_0:1/rx_duplicates".
+func (w *Worker) TransportCounters() map[string]uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := map[string]uint64{}
+	for _, l := range w.locals {
+		if counted, ok := l.Interface.(uct.Counted); ok {
+			for _, c := range counted.Counters() {
+				all[l.String()+"/"+c.Name] = c.Value
+			}
+		}
+	}
+	return all
+}

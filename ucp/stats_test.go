@@ -1,0 +1,86 @@
+package ucp_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+func TestStatsCountByProtocolAndOutliveTheEndpoint(t *testing.T) {
+	a, b, c := newNode(t, false), newNode(t, false), newNode(t, false)
+	ctx, ep, buf := t.Context(), a.Connect(b), make([]byte, 1<<20)
+	mapped, heap := a.Import(ep, b.Alloc(100, readWrite)), a.Import(ep, b.Register(make([]byte, 100), readWrite))
+	require.NoError(t, errors.Join(mapped.Put(ctx, 0, buf[:10]), mapped.Get(ctx, 0, buf[:20]), heap.Get(ctx, 0, buf[:7])))
+	require.NoError(t, ep.PutBatch(ctx, ucp.Batch{Blocks: []ucp.Block{{Remote: mapped, Data: buf[:1]}, {Remote: heap, Data: buf[:2]}}}))
+	_, err := mapped.FetchAdd64(ctx, 0, 1)
+	require.NoError(t, err)
+	require.ErrorIs(t, mapped.Put(ctx, 100, buf[:1]), ucs.ErrAccess)
+
+	for _, size := range []int{5, 5, 100_000, 1 << 20} {
+		req, err := ep.StartSendTag(1, buf[:size])
+		require.NoError(t, err)
+		_, err = b.Worker.RecvTag(ctx, 1, ucp.ExactMask, make([]byte, size))
+		require.NoError(t, errors.Join(err, req.Wait(ctx)))
+	}
+	_, err = ep.Stream().Write(buf[:9])
+	require.NoError(t, errors.Join(err, ep.SendActive(ctx, 1, []byte("header"), buf[:3])))
+	m, err := b.Worker.RecvActive(ctx, 1, nil, buf)
+	require.NoError(t, err)
+
+	want := ucp.Stats{
+		Mapped: ucp.Traffic{Ops: 4, Bytes: 39}, ZeroCopy: ucp.Traffic{Ops: 2, Bytes: 9}, Errors: 1,
+		Eager: ucp.Traffic{Ops: 4, Bytes: 100_013}, Rendezvous: ucp.Traffic{Ops: 1, Bytes: 1 << 20}, Stream: ucp.Traffic{Ops: 1, Bytes: 9},
+	}
+	require.Equal(t, want, ep.Stats())
+	require.NoError(t, errors.Join(ep.Close(), a.Connect(c).SendTag(ctx, 1, buf[:1])))
+	require.Equal(t, want, ep.Stats())
+	want.Eager = ucp.Traffic{Ops: 5, Bytes: 100_014}
+	require.Equal(t, want, a.Worker.Stats())
+
+	_, err = io.ReadAll(m.From.Stream())
+	require.NoError(t, err)
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	_, err = b.Worker.RecvTag(ended, 0, 0, nil)
+	require.Error(t, err)
+	want = ucp.Stats{Received: ucp.Traffic{Ops: 6, Bytes: 100_022 + 1<<20}}
+	require.Equal(t, want, m.From.Stats())
+	want.Errors = 1
+	require.Equal(t, want, b.Worker.Stats())
+	require.Zero(t, testing.AllocsPerRun(10, func() { a.Worker.Stats() }))
+}
+
+func TestStatsShowResendsAndFailures(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	o := options(false, "UCX_TLS=ud_v", "UCX_PEER_TIMEOUT=500ms")
+	a, b := fabric.NewNode(o), fabric.NewNode(o)
+	ep := a.Connect(b)
+	fabric.SetFaults(ibmock.Faults{Loss: 1})
+	require.Error(t, ep.SendTagSync(t.Context(), 1, nil))
+	<-ep.Done()
+	stats := ep.Stats()
+	require.Positive(t, stats.Resends)
+	require.Equal(t, [2]uint64{1, 1}, [2]uint64{stats.Errors, stats.FailedEndpoints})
+	require.GreaterOrEqual(t, a.Worker.Stats().Resends, stats.Resends)
+	require.Equal(t, uint64(1), a.Worker.Stats().FailedEndpoints)
+}
+
+func TestStatsNameEveryCounter(t *testing.T) {
+	var stats ucp.Stats
+	require.NoError(t, json.Unmarshal([]byte(`{"ZeroCopy": {"Bytes": 5}, "DroppedGIDs": 6}`), &stats))
+	all := maps.Collect(stats.All())
+	require.Len(t, all, int(reflect.TypeOf(stats).Size()/8))
+	maps.DeleteFunc(all, func(_ string, v uint64) bool { return v == 0 })
+	require.Equal(t, map[string]uint64{"zero_copy_bytes": 5, "dropped_gids": 6}, all)
+}
