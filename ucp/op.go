@@ -23,6 +23,7 @@ const (
 	kindData
 	kindWrite // on a stream
 	kindRead
+	kindTask // a goroutine does the work
 )
 
 // op is an operation that could not be done without the worker's lock.
@@ -72,6 +73,7 @@ type op struct {
 	consumed  bool
 	parked    bool
 	wake      chan struct{}
+	interrupt func() // of a task
 }
 
 // exchange is the part of an op for messages.

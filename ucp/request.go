@@ -142,9 +142,11 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 		w.cancel(o, ctx.Err())
 	}
 	res, err := o.result, o.err
-	if err != nil && o.endpoint != nil {
+	switch {
+	case err == nil || o.kind == kindTask:
+	case o.endpoint != nil:
 		err = o.endpoint.wrap(o.name, err)
-	} else if err != nil {
+	default:
 		err = w.wrap(o.name, err)
 	}
 	o.consumed = true
@@ -153,6 +155,10 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 }
 
 func (w *Worker) cancel(o *op, cause error) {
+	if o.kind == kindTask {
+		w.cancelTask(o, cause)
+		return
+	}
 	// A message that has matched is lost unless it moves on, so it gets a while.
 	if o.offered {
 		o.withdraw(wire.Withdraw, cause)

@@ -38,8 +38,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 	w.mu.Lock()
 	defer w.unlock()
 	for _, e := range endpoints {
-		e.closing = true
-		e.slow.Store(true)
+		e.refuseMore()
 		if e.wiring != nil && (e.paired == nil || !e.owes()) {
 			e.fail(ucs.ErrClosed)
 		}
@@ -60,6 +59,11 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 		e.fail(ucs.ErrClosed)
 	}
 	return err
+}
+
+func (e *Endpoint) refuseMore() {
+	e.closing = true
+	e.slow.Store(true)
 }
 
 // owes reports whether closing now would lose something that a caller started.

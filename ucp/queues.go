@@ -1,0 +1,103 @@
+package ucp
+
+// An endpoint's operations wait in queues until a transport takes them.
+
+// start puts a put, get or atomic in line, and posts what it can.
+func (e *Endpoint) start(o *op) {
+	e.started.push(&o.order, o)
+	if o.emulated {
+		e.watch()
+	}
+	o.fenced, e.fence = e.fence, false
+	switch {
+	case o.fenced || !e.held.empty():
+		e.held.push(&o.turn, o)
+		e.watch()
+		e.advance()
+		e.pumpNow()
+	case e.queueOf(o).empty() && e.wiring == nil:
+		e.queueOf(o).push(&o.turn, o)
+		if !e.run(e.queueOf(o)) {
+			e.schedule()
+		}
+	default:
+		e.enqueue(o)
+	}
+}
+
+func (e *Endpoint) queueOf(o *op) *list[op] {
+	switch {
+	case o.kind == kindSend:
+		return &e.mail.outgoing
+	case o.kind == kindWrite:
+		return &e.mail.stream.writes
+	case o.kind == kindData, o.emulated && o.flush == 0:
+		return &e.software
+	}
+	return &e.native
+}
+
+func (e *Endpoint) enqueue(o *op) {
+	e.queueOf(o).push(&o.turn, o)
+	e.schedule()
+}
+
+// advance releases what waited for earlier operations to retire.
+func (e *Endpoint) advance() {
+	if e.err != nil {
+		return
+	}
+	first := e.started.front()
+	for o := e.held.front(); o != nil && (!o.fenced || o == first); o = e.held.front() {
+		o.turn.leave()
+		e.enqueue(o)
+	}
+	switch {
+	case first == nil:
+		if e.fence = false; e.slow.Load() && !e.closing {
+			e.slow.Store(false)
+		}
+	case first.kind == kindFlush && first.fenced && (!first.drains || e.mail == nil || e.mail.exchanges.empty()):
+		first.fenced, first.flush = false, e.unseen
+		e.enqueue(first)
+	}
+}
+
+// schedule asks for a call of pump.
+func (e *Endpoint) schedule() {
+	e.worker.posted++
+	if !e.scheduled {
+		e.scheduled = true
+		e.worker.busy = append(e.worker.busy, e)
+	}
+}
+
+func (e *Endpoint) pumpNow() {
+	if e.scheduled {
+		e.pump()
+	}
+}
+
+// pump posts what is waiting, and reports whether any is left.
+func (e *Endpoint) pump() bool {
+	if e.err != nil {
+		return false
+	}
+	drained := true
+	for _, l := range e.lanes {
+		drained = (l == nil || l.drain()) && drained
+	}
+	if e.wiring != nil {
+		return !e.wiring.drain() || !drained
+	}
+	e.sendReplies()
+	e.run(&e.native)
+	e.run(&e.software)
+	if m := e.mail; m != nil {
+		e.run(&m.outgoing)
+		e.run(&m.stream.writes)
+		drained = drained && m.outgoing.empty() && m.stream.writes.empty()
+	}
+	drained = e.err == nil && e.messages.drain() && drained
+	return !drained || len(e.replies) > 0 || !e.native.empty() || !e.software.empty()
+}
