@@ -17,10 +17,10 @@ import (
 
 const module = "github.com/ucxgo/ucxgo"
 
-// layer is a part of the module. It imports only itself and earlier layers.
 // oracle is a test fixture, whose C cannot stand in test files.
 const oracle = "uct/ib/mlx5/internal/oracle"
 
+// layer is a part of the module. It imports only itself and earlier layers.
 type layer int
 
 const (
@@ -36,8 +36,11 @@ const (
 )
 
 func layerOf(dir string) layer {
-	if strings.HasPrefix(dir, "uct/") {
+	switch {
+	case strings.HasPrefix(dir, "uct/"), dir == "internal/mlx5dv":
 		return transports
+	case within(dir, "internal/verbstest", "internal/child"):
+		return fixtures
 	}
 	top, _, _ := strings.Cut(dir, "/")
 	return map[string]layer{

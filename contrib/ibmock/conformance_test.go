@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
-	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/verbstest"
 )
 
 func TestVerbs(t *testing.T) {
@@ -16,11 +16,11 @@ func TestVerbs(t *testing.T) {
 		"InfiniBand": {host: ibmock.InfiniBandHost(), gids: []int{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			gtest.Verbs(t, func(t *testing.T) gtest.VerbsPair {
+			verbstest.Run(t, func(t *testing.T) verbstest.Pair {
 				_, a, b := twoHosts(t, c.host)
-				return gtest.VerbsPair{
-					A: gtest.VerbsSide{Provider: a, Device: "mlx5_0", GIDs: c.gids},
-					B: gtest.VerbsSide{Provider: b, Device: "mlx5_0", GIDs: c.gids},
+				return verbstest.Pair{
+					A: verbstest.Side{Provider: a, Device: "mlx5_0", GIDs: c.gids},
+					B: verbstest.Side{Provider: b, Device: "mlx5_0", GIDs: c.gids},
 				}
 			})
 		})

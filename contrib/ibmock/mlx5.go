@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -12,7 +13,7 @@ import (
 // The mlx5 files are a second reading of rdma-core's mlx5dv.h. They share nothing
 // with the transports, so that a mistake on either side shows.
 
-var _ verbs.MLX5 = (*device)(nil)
+var _ mlx5dv.Direct = (*device)(nil)
 
 var be = binary.BigEndian
 
@@ -70,7 +71,7 @@ func ringObject[T interface{ base() *object }](d *device, handle interface{ Clos
 }
 
 // shown is a ring as the driver is told of it.
-func (d *device) shown(r verbs.Ring) verbs.Ring {
+func (d *device) shown(r mlx5dv.Ring) mlx5dv.Ring {
 	if d.adapter.desc.Rings == RingsUnknownLayout {
 		r.Stride *= 4
 		r.Memory = make([]byte, r.Count*r.Stride)
@@ -78,33 +79,33 @@ func (d *device) shown(r verbs.Ring) verbs.Ring {
 	return r
 }
 
-func (d *device) CQRing(handle verbs.CQ) (verbs.CQRing, error) {
+func (d *device) CQRing(handle verbs.CQ) (mlx5dv.CQRing, error) {
 	cq, err := ringObject[*ringCQ](d, handle)
 	if err != nil {
-		return verbs.CQRing{}, err
+		return mlx5dv.CQRing{}, err
 	}
-	return verbs.CQRing{
-		Ring: d.shown(cq.ring), Number: cq.number, Record: cq.record, UAR: verbs.Register{Memory: cq.uar, Written: cq.written},
+	return mlx5dv.CQRing{
+		Ring: d.shown(cq.ring), Number: cq.number, Record: cq.record, UAR: mlx5dv.Register{Memory: cq.uar, Written: cq.written},
 	}, nil
 }
 
-func (d *device) QPRings(handle verbs.QP) (verbs.QPRings, error) {
+func (d *device) QPRings(handle verbs.QP) (mlx5dv.QPRings, error) {
 	q, err := ringObject[*ringQP](d, handle)
 	if err != nil {
-		return verbs.QPRings{}, err
+		return mlx5dv.QPRings{}, err
 	}
-	return verbs.QPRings{
+	return mlx5dv.QPRings{
 		Send: d.shown(q.send), Receive: q.own.ring, Record: q.record,
-		Doorbell: verbs.Register{Memory: q.register.memory, Written: q.register.written}, BlueFlame: q.register.half,
+		Doorbell: mlx5dv.Register{Memory: q.register.memory, Written: q.register.written}, BlueFlame: q.register.half,
 	}, nil
 }
 
-func (d *device) SRQRing(handle verbs.SRQ) (verbs.SRQRing, error) {
+func (d *device) SRQRing(handle verbs.SRQ) (mlx5dv.SRQRing, error) {
 	s, err := ringObject[*ringSRQ](d, handle)
 	if err != nil {
-		return verbs.SRQRing{}, err
+		return mlx5dv.SRQRing{}, err
 	}
-	return verbs.SRQRing{Ring: s.ring, Record: s.record, Tail: s.ring.Count - 1}, nil
+	return mlx5dv.SRQRing{Ring: s.ring, Record: s.record, Tail: s.ring.Count - 1}, nil
 }
 
 func (d *device) AddressVector(handle verbs.AH) ([vectorBytes]byte, error) {

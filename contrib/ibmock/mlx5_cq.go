@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -49,7 +50,7 @@ type ringCQ struct {
 	notify func()
 	// ring is on the heap: elsewhere the race detector would ignore its owner
 	// word, and report the buffers that a completion gives back.
-	ring                 verbs.Ring
+	ring                 mlx5dv.Ring
 	mapping, uar, record []byte
 	next                 [2 * cqeBytes]byte // the entry being made, in its last Stride bytes
 
@@ -71,7 +72,7 @@ func (r *ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 		return nil, err
 	}
 	d.fabric.serial++
-	ring := verbs.Ring{Count: powerOfTwo(entries + 1), Stride: cmp.Or(d.adapter.desc.CQESize, cqeBytes)}
+	ring := mlx5dv.Ring{Count: powerOfTwo(entries + 1), Stride: cmp.Or(d.adapter.desc.CQESize, cqeBytes)}
 	ring.Memory = make([]byte, ring.Count*ring.Stride)
 	for i := range ring.Count {
 		entryOf(&ring, i)[ring.Stride-1] = cqeInvalid

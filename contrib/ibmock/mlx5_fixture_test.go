@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -28,12 +29,12 @@ func fromHex(format string, args ...any) []byte {
 // and 16 completions.
 type ringEnd struct {
 	*end
-	mlx5               verbs.MLX5
+	mlx5               mlx5dv.Direct
 	queues             verbs.Queues
 	init               verbs.QPInit
-	rings              verbs.QPRings
-	cqRing             verbs.CQRing
-	srq                verbs.SRQRing
+	rings              mlx5dv.QPRings
+	cqRing             mlx5dv.CQRing
+	srq                mlx5dv.SRQRing
 	notified           atomic.Int32
 	produced, consumed int
 	received, half     int
@@ -72,7 +73,7 @@ func newRingEnd(t *testing.T, h *ibmock.Host, s ringSetup) *ringEnd {
 		kind = verbs.UD
 	}
 	e := &ringEnd{end: newEnd(t, h, kind, s.gid)}
-	e.mlx5, _ = e.device.(verbs.MLX5)
+	e.mlx5, _ = e.device.(mlx5dv.Direct)
 	e.queues = must(e.mlx5.OpenRings())
 	e.cq = owned(t, must(e.queues.CreateCQ(15, func() { e.notified.Add(1) })))
 	e.init = verbs.QPInit{Type: kind, SendCQ: e.cq, RecvCQ: e.cq, QPLimits: verbs.QPLimits{Sends: 4, Receives: 4}, InlineResponse: s.response}

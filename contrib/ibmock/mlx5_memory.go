@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/internal/word"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // recordBytes is the room of a doorbell record, before the rings of its mapping.
@@ -28,7 +28,7 @@ func unmap(memory []byte) { _ = unix.Munmap(memory) } // it fails only for what 
 
 func powerOfTwo(atLeast int) int { return 1 << bits.Len(uint(max(atLeast, 1)-1)) }
 
-func entryOf(r *verbs.Ring, index int) []byte {
+func entryOf(r *mlx5dv.Ring, index int) []byte {
 	return r.Memory[index&(r.Count-1)*r.Stride:][:r.Stride]
 }
 

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -21,7 +22,7 @@ type ringQP struct {
 	mapping, record []byte
 	inlineReplies   bool
 
-	send verbs.Ring
+	send mlx5dv.Ring
 	// In blocks: what doorbells have announced, and what completions gave back.
 	rung, freed uint16
 	pending     fifo[announced]
@@ -61,7 +62,7 @@ func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 	if entry > maxWQEBytes || init.Sends > maxRing/(entry/blockBytes) || init.Receives > maxRing {
 		return nil, refuse(syscall.EINVAL, "create a QP of %+v: a ring has at most %d blocks, and an entry %d bytes", init.QPLimits, maxRing, maxWQEBytes)
 	}
-	q.send = verbs.Ring{Count: powerOfTwo(max(init.Sends, 1) * entry / blockBytes), Stride: blockBytes}
+	q.send = mlx5dv.Ring{Count: powerOfTwo(max(init.Sends, 1) * entry / blockBytes), Stride: blockBytes}
 	q.sendCQ, _ = init.SendCQ.(*ringCQ)
 	q.recvCQ, _ = init.RecvCQ.(*ringCQ)
 	related := q.sendCQ != nil && q.recvCQ != nil && q.sendCQ.queues == r && q.recvCQ.queues == r
@@ -69,7 +70,7 @@ func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 		q.receives = &srq.receiveRing
 	} else {
 		q.receives, related = &q.own, related && init.SRQ == nil
-		q.own.ring = verbs.Ring{Count: powerOfTwo(init.Receives), Stride: segmentBytes}
+		q.own.ring = mlx5dv.Ring{Count: powerOfTwo(init.Receives), Stride: segmentBytes}
 	}
 	sendBytes := q.send.Count * blockBytes
 	if q.mapping, err = mapMemory(recordBytes + sendBytes + q.own.ring.Count*segmentBytes); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -17,7 +18,7 @@ const (
 // receiveRing is a QP's own queue, which is taken in order, or an SRQ, whose
 // entries are linked.
 type receiveRing struct {
-	ring   verbs.Ring
+	ring   mlx5dv.Ring
 	record []byte
 	taken  uint16
 	broken bool
@@ -79,7 +80,7 @@ type ringSRQ struct {
 
 func (r *ringQueues) CreateSRQ(entries int) (verbs.SRQ, error) {
 	d := r.device
-	ring := verbs.Ring{Count: powerOfTwo(min(entries, 0xffff) + 1), Stride: 2 * segmentBytes}
+	ring := mlx5dv.Ring{Count: powerOfTwo(min(entries, 0xffff) + 1), Stride: 2 * segmentBytes}
 	mapping, err := mapMemory(recordBytes + ring.Count*ring.Stride)
 	if err != nil {
 		return nil, err

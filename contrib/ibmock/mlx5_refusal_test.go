@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -116,7 +117,7 @@ func TestRingsRefuseReceives(t *testing.T) {
 }
 
 func TestRingsRefuseArming(t *testing.T) {
-	again := func(edit func(*verbs.CQRing)) func(*ringEnd) {
+	again := func(edit func(*mlx5dv.CQRing)) func(*ringEnd) {
 		return func(e *ringEnd) { e.arm(0); edit(&e.cqRing); e.cqRing.UAR.Written(0x20, 8) }
 	}
 	for message, arm := range map[string]func(e *ringEnd){
@@ -124,9 +125,9 @@ func TestRingsRefuseArming(t *testing.T) {
 		"sequence number is 0 after 1": func(e *ringEnd) { e.arm(0); e.submit(e.entry(0)); e.arm(0); e.arm(0) },
 		"consumer index is 3":          func(e *ringEnd) { e.consumed = 3; e.arm(0) },
 		"are not 8 bytes at 0x20":      func(e *ringEnd) { e.cqRing.UAR.Written(0, 8) },
-		"names CQ":                     again(func(r *verbs.CQRing) { r.UAR.Memory[0x27]++ }),
-		"write the record first":       again(func(r *verbs.CQRing) { r.Record[7]++ }),
-		"command 1":                    again(func(r *verbs.CQRing) { r.Record[4], r.UAR.Memory[0x20] = 1, 1 }),
+		"names CQ":                     again(func(r *mlx5dv.CQRing) { r.UAR.Memory[0x27]++ }),
+		"write the record first":       again(func(r *mlx5dv.CQRing) { r.Record[7]++ }),
+		"command 1":                    again(func(r *mlx5dv.CQRing) { r.Record[4], r.UAR.Memory[0x20] = 1, 1 }),
 	} {
 		t.Run(message, func(t *testing.T) {
 			_, a, _ := ringPair(t, ringSetup{refusal: message})

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -215,7 +216,7 @@ func TestRingsInADescription(t *testing.T) {
 			return fmt.Sprint(d.Rings, d.CQESize, d.BlueFlame, d.Ports[0].AdaptiveSLs, d.Ports[0].AdaptiveSLsErrno)
 		}
 		require.Equal(t, facts(want.Devices[0]), facts(must(ibmock.Snapshot(h)).Devices[0]))
-		device, _ := owned(t, must(h.Open("mlx5_0", nil))).(verbs.MLX5)
+		device, _ := owned(t, must(h.Open("mlx5_0", nil))).(mlx5dv.Direct)
 		_, err := device.OpenRings()
 		require.Equal(t, i >= 3, err != nil)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -96,14 +97,14 @@ func snapshotDevice(provider verbs.Provider, name string) (d Device, err error) 
 		p.TrafficClass, _ = files.String(fmt.Sprintf("%s/tc/%d/traffic_class", dir, number))
 		d.Ports = append(d.Ports, p)
 	}
-	if direct, ok := dev.(verbs.MLX5); ok && d.Driver == "mlx5" {
+	if direct, ok := dev.(mlx5dv.Direct); ok && d.Driver == "mlx5" {
 		err = snapshotRings(direct, &d)
 	}
 	return d, err
 }
 
 // snapshotRings looks at a CQ and a QP, if the device lets us make them.
-func snapshotRings(dev verbs.MLX5, d *Device) (err error) {
+func snapshotRings(dev mlx5dv.Direct, d *Device) (err error) {
 	queues, unavailable := dev.OpenRings()
 	if unavailable != nil {
 		d.Rings = RingsUnavailable

@@ -18,32 +18,39 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// Protocol runs on a port. Only ucxgo's packages make one; its fields are not
-// part of the API.
-type Protocol = adapter.Protocol
+// Protocol runs on a port. It is opaque, and only packages rc, ud and mlx5 make one.
+type Protocol = adapter.Sealed
 
 // Options configure the transport.
 type Options struct {
-	// Provider, if not nil, replaces this machine's libibverbs.
+	// Provider, such as an ibmock host, replaces [Machine] if it is not nil.
 	Provider verbs.Provider
 }
 
-func (o Options) provider() verbs.Provider {
-	if o.Provider == nil {
-		return native.New()
-	}
-	return o.Provider
-}
+// Machine returns this machine's devices. It loads libibverbs on first use; without
+// that library, or without cgo, its Devices fails and says why.
+func Machine() verbs.Provider { return native.New() }
 
 // New returns a transport with a resource for each protocol on each usable port.
-// Those of one device share its memory domain.
+// Those of one device share its memory domain. It panics on a zero Protocol.
 func New(o Options, protocols ...Protocol) uct.Transport {
-	return &transport{o.provider(), slices.Clone(protocols)}
+	t := &transport{provider: o.Provider}
+	if t.provider == nil {
+		t.provider = Machine()
+	}
+	for _, sealed := range protocols {
+		p := adapter.Unseal(sealed)
+		if p.Name == "" {
+			panic("ib.New: a zero Protocol; get one from package rc, ud or mlx5")
+		}
+		t.protocols = append(t.protocols, p)
+	}
+	return t
 }
 
 type transport struct {
 	provider  verbs.Provider
-	protocols []Protocol
+	protocols []adapter.Protocol
 }
 
 func (t *transport) Names() (names []string) {
@@ -129,7 +136,7 @@ func (s *search) listPorts(device string) (ports []int, known bool) {
 }
 
 func (s *search) wanted(port string) bool {
-	return slices.ContainsFunc(s.protocols, func(p Protocol) bool { return s.env.Excluded(p.Name, port) == nil })
+	return slices.ContainsFunc(s.protocols, func(p adapter.Protocol) bool { return s.env.Excluded(p.Name, port) == nil })
 }
 
 func (s *search) openPort(d *adapter.Device, number int) {
@@ -152,7 +159,7 @@ func (s *search) openPort(d *adapter.Device, number int) {
 	}
 }
 
-func (s *search) add(port *adapter.Port, p *Protocol) error {
+func (s *search) add(port *adapter.Port, p *adapter.Protocol) error {
 	if err := s.env.Excluded(p.Name, port.Name); err != nil {
 		return err
 	}

@@ -10,9 +10,11 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// Port is what the transport made of a port. Its lists are never nil.
+// Port is what the transport made of a port, as `ucxgo info -d --json` prints it.
+// Its lists are never nil. Reasons and warnings are for people, and their wording
+// may change.
 type Port struct {
-	Name   string `json:"name"`
+	Name   string `json:"name"` // such as "mlx5_0:1"
 	Usable bool   `json:"usable"`
 	Reason string `json:"reason"` // why it is not
 	// The indexes are -1 unless the port is usable.
@@ -92,6 +94,3 @@ func describe(name string, port *adapter.Port) Port {
 	p.Warnings = port.Warnings()
 	return p
 }
-
-// Machine returns this machine's devices, through libibverbs.
-func Machine() verbs.Provider { return Options{}.provider() }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -24,24 +25,25 @@ const (
 )
 
 // RC returns the protocol rc_mlx5.
-func RC() ib.Protocol { return onRings(rc.New().Variant("rc_mlx5", rcOverhead)) }
+func RC() ib.Protocol { return onRings(rc.New(), "rc_mlx5", rcOverhead) }
 
 // UD returns the protocol ud_mlx5.
-func UD() ib.Protocol { return onRings(ud.New().Variant("ud_mlx5", udOverhead)) }
+func UD() ib.Protocol { return onRings(ud.New(), "ud_mlx5", udOverhead) }
 
-func onRings(p ib.Protocol) ib.Protocol {
+func onRings(logic ib.Protocol, name string, overhead time.Duration) ib.Protocol {
+	p := adapter.Unseal(logic).Variant(name, overhead)
 	p.Queues = queues
 	p.AdaptiveSLs = func(port *adapter.Port) (uint16, error) {
-		return port.Device.Verbs.(verbs.MLX5).AdaptiveSLs(port.Number)
+		return port.Device.Verbs.(mlx5dv.Direct).AdaptiveSLs(port.Number)
 	}
-	return p
+	return adapter.Seal(p)
 }
 
 func queues(d *adapter.Device) (verbs.Queues, error) {
 	if d.Direct != nil {
 		return d.Direct, nil
 	}
-	device, ok := d.Verbs.(verbs.MLX5)
+	device, ok := d.Verbs.(mlx5dv.Direct)
 	if !ok || d.Attr.Driver != "mlx5" {
 		return nil, fmt.Errorf("%w: %s is not an mlx5 device that hands over its rings", ucs.ErrUnsupported, d.Name)
 	}

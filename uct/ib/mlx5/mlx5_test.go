@@ -11,6 +11,8 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/verbstest"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
@@ -51,23 +53,23 @@ func (d onRings) CreateQP(init verbs.QPInit) (verbs.QP, error) { return d.queues
 func (d onRings) CreateAH(attr verbs.AHAttr) (verbs.AH, error) { return d.queues.CreateAH(attr) }
 
 func TestVerbs(t *testing.T) {
-	gtest.Verbs(t, func(t *testing.T) gtest.VerbsPair {
+	verbstest.Run(t, func(t *testing.T) verbstest.Pair {
 		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
-		side := func() gtest.VerbsSide {
+		side := func() verbstest.Side {
 			provider := altered{fabric.NewHost(), func(d verbs.Device) (verbs.Device, error) {
-				queues, err := direct.New(d.(verbs.MLX5))
+				queues, err := direct.New(d.(mlx5dv.Direct))
 				return onRings{d, queues}, err
 			}}
-			return gtest.VerbsSide{Provider: provider, Device: "mlx5_0", GIDs: []int{3, 0, 5}}
+			return verbstest.Side{Provider: provider, Device: "mlx5_0", GIDs: []int{3, 0, 5}}
 		}
-		return gtest.VerbsPair{A: side(), B: side()}
+		return verbstest.Pair{A: side(), B: side()}
 	})
 }
 
 // quirks is an mlx5 device with other answers.
 type quirks struct {
 	verbs.Device
-	verbs.MLX5
+	mlx5dv.Direct
 	noLibrary, noMask error
 	sendStride        int
 	mask              uint16
@@ -79,11 +81,11 @@ func (q quirks) OpenRings() (verbs.Queues, error) {
 	if q.noLibrary != nil {
 		return nil, q.noLibrary
 	}
-	return q.MLX5.OpenRings()
+	return q.Direct.OpenRings()
 }
 
-func (q quirks) QPRings(qp verbs.QP) (verbs.QPRings, error) {
-	rings, err := q.MLX5.QPRings(qp)
+func (q quirks) QPRings(qp verbs.QP) (mlx5dv.QPRings, error) {
+	rings, err := q.Direct.QPRings(qp)
 	if q.sendStride != 0 {
 		rings.Send.Stride = q.sendStride
 	}
@@ -94,14 +96,17 @@ func (q quirks) QPRings(qp verbs.QP) (verbs.QPRings, error) {
 func (q quirks) open(t *testing.T, host ibmock.Description, environ ...string) (map[string]*adapter.View, []uct.Dropped) {
 	views := map[string]*adapter.View{}
 	protocols := []ib.Protocol{mlx5.RC(), rc.New(), mlx5.UD(), ud.New()}
-	for i, p := range protocols {
-		protocols[i].Caps = func(v *adapter.View) (uct.Caps, error) {
+	for i, sealed := range protocols {
+		p := adapter.Unseal(sealed)
+		caps := p.Caps
+		p.Caps = func(v *adapter.View) (uct.Caps, error) {
 			views[p.Name] = v
-			return p.Caps(v)
+			return caps(v)
 		}
+		protocols[i] = adapter.Seal(p)
 	}
 	transport := ib.New(ib.Options{Provider: altered{gtest.NewFabric(t, host).NewHost(), func(d verbs.Device) (verbs.Device, error) {
-		q.Device, q.MLX5 = d, d.(verbs.MLX5)
+		q.Device, q.Direct = d, d.(mlx5dv.Direct)
 		return q, nil
 	}}}, protocols...)
 	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, transport.Settings()...)

@@ -19,11 +19,11 @@ import (
 const maxCopy = 8 << 10
 
 // New returns rc_verbs, for [ib.New].
-func New() ib.Protocol { return protocol("rc_verbs", 75*time.Nanosecond) }
+func New() ib.Protocol { return adapter.Seal(protocol("rc_verbs", 75*time.Nanosecond)) }
 
-func protocol(name string, overhead time.Duration) ib.Protocol {
+func protocol(name string, overhead time.Duration) adapter.Protocol {
 	v := variant{name: name, settings: tables[name], overhead: overhead, scatters: name == "rc_mlx5"}
-	return ib.Protocol{
+	return adapter.Protocol{
 		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
 			t, err := v.tune(view)

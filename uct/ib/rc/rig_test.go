@@ -61,11 +61,11 @@ func newHosts(t *testing.T, d ibmock.Description) (fabric *ibmock.Fabric, a, b *
 }
 
 // protocol is rc_mlx5 below TestMLX5, and rc_verbs elsewhere.
-func protocol(t *testing.T) ib.Protocol {
+func protocol(t *testing.T) adapter.Protocol {
 	if strings.HasPrefix(t.Name(), "TestMLX5/") {
-		return mlx5.RC()
+		return adapter.Unseal(mlx5.RC())
 	}
-	return rc.New()
+	return adapter.Unseal(rc.New())
 }
 
 func load(t *testing.T, environ ...string) *config.Config {
@@ -101,7 +101,7 @@ func (r *rig) open(host *ibmock.Host, environ ...string) *side {
 		}
 		return &s.spy, err
 	}
-	resources, dropped := ib.New(ib.Options{Provider: s.kernel}, protocol).Open(r.env(environ...))
+	resources, dropped := ib.New(ib.Options{Provider: s.kernel}, adapter.Seal(protocol)).Open(r.env(environ...))
 	r.Len(resources, 1, "dropped: %v", dropped)
 	s.resource = resources[0]
 	r.atEnd(s.resource.Domain.Close)

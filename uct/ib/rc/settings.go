@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 var (
@@ -115,7 +115,7 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	// An unsignalled tail must stay below all that makes an endpoint wait.
 	t.moderation = min(count(moderationKey), t.depth/4, t.requests/8)
 	if v.scatters && t.inlineResponse > 0 {
-		t.scattered = verbs.MaxInlineResponse
+		t.scattered = mlx5dv.MaxInlineResponse
 	}
 	t.maxCopy = min(maxCopy, t.segment, t.maxTransfer)
 	if reads := readsKey.Via(table).Get(cfg); !reads.Auto {

@@ -9,6 +9,7 @@ import (
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/uct/ib"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 )
 
 // network is a kind of port, and the settings that choose it.
@@ -33,7 +34,7 @@ func TestConformance(t *testing.T) {
 				fabric := newFabric(t, 1)
 				side := func(host *ibmock.Host, err error) gtest.Side {
 					require.NoError(t, err)
-					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, protocol(t)), Config: load(t, n.settings...)}
+					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: load(t, n.settings...)}
 				}
 				// Some subtests wait out the peer timeout, which is a third of this.
 				return gtest.Pair{A: side(fabric.AddHost(n.host)), B: side(fabric.AddPeer(n.host)), Timeout: 1500 * time.Millisecond}

@@ -68,12 +68,12 @@ func (r *rig) closeAtEnd(c io.Closer, err error) {
 }
 
 // protocol is ud_mlx5 below TestMLX5, and ud_verbs elsewhere.
-func protocol(tb testing.TB) ib.Protocol {
+func protocol(tb testing.TB) adapter.Protocol {
 	tb.Helper()
 	if strings.HasPrefix(tb.Name(), "TestMLX5/") {
-		return mlx5.UD()
+		return adapter.Unseal(mlx5.UD())
 	}
-	return ud.New()
+	return adapter.Unseal(ud.New())
 }
 
 func load(tb testing.TB, settings ...string) *config.Config {
@@ -132,7 +132,7 @@ func (r *rig) addNode(settings ...string) *node {
 		v.Queues = n.spy
 		return open(v, p)
 	}
-	resources, dropped := ib.New(ib.Options{Provider: eventTap{host, n}}, protocol).Open(uct.Env{
+	resources, dropped := ib.New(ib.Options{Provider: eventTap{host, n}}, adapter.Seal(protocol)).Open(uct.Env{
 		Config: load(r.t, append(settings, r.settings...)...), Log: zap.NewNop(), Clock: r.clock,
 		PeerTimeout: peerTimeout, Excluded: func(string, string) error { return nil },
 	})

@@ -54,11 +54,11 @@ func factor() config.Type[float64] {
 }
 
 // New returns the protocol ud_verbs.
-func New() ib.Protocol { return protocol("ud_verbs", 105*time.Nanosecond) }
+func New() ib.Protocol { return adapter.Seal(protocol("ud_verbs", 105*time.Nanosecond)) }
 
-func protocol(name string, overhead time.Duration) ib.Protocol {
+func protocol(name string, overhead time.Duration) adapter.Protocol {
 	table := tables[name]
-	return ib.Protocol{
+	return adapter.Protocol{
 		Name: name, Settings: table, Variant: protocol,
 		Caps: func(v *adapter.View) (uct.Caps, error) {
 			cost := v.Cost(overhead)

@@ -1,5 +1,10 @@
-// Package verbs is the interface of an RDMA device, in pure Go. libibverbs and
-// contrib/ibmock implement it; only ucxgo does, so it may gain methods.
+// Package verbs is the interface of an RDMA device, in pure Go. A program gets a
+// [Provider] from ib.Machine or from contrib/ibmock. It needs this package only to
+// post work requests itself, or to read what ibmock's tap shows.
+//
+// Only ucxgo implements these interfaces, so any of them may gain methods. To wrap
+// one, embed it; the mlx5 transports do not run on a wrapped [Device]. Structs may
+// gain fields, and sets of constants may gain values.
 //
 // Names and numbers are those of rdma-core's verbs.h. Errors wrap the
 // [syscall.Errno] of the call. A [Provider], a [Device] and its constructors are
@@ -13,7 +18,8 @@ import (
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 )
 
-// Provider is one machine's RDMA devices, as one process sees them.
+// Provider is one machine's RDMA devices, as one process sees them. Only ucxgo
+// implements it and the interfaces that it leads to.
 type Provider interface {
 	// Devices lists the names. It fails if the machine cannot have any, saying why.
 	Devices() ([]string, error)
@@ -49,6 +55,7 @@ type Device interface {
 	// Register makes buf, which the caller keeps pinned, known to the device as
 	// the addresses from iova on, locally and remotely. iova has buf's page offset.
 	Register(buf []byte, iova uint64, access Access) (MR, error)
+	// Close fails with EBUSY while an object of the device is open.
 	Close() error
 }
 
@@ -77,7 +84,7 @@ type PortAttr struct {
 	GIDTableLen, PKeyTableLen int
 	MaxMessage                uint32
 	Bandwidth                 float64 // bytes a second
-	NeedsGRH                  bool
+	NeedsGRH                  bool    // every [AHAttr] must be Global
 }
 
 // PortState is ibv_port_state.
@@ -116,7 +123,7 @@ const (
 // Bytes returns the largest payload of a packet.
 func (m MTU) Bytes() int { return 128 << m }
 
-// GID is a port's global address.
+// GID is a port's global address, in network byte order.
 type GID [16]byte
 
 // Addr returns g as an IP address, which is IPv4 if g is a mapped one.

@@ -14,6 +14,7 @@ type Queues interface {
 
 // CQ is a completion queue. Overrunning it breaks it.
 type CQ interface {
+	// Poll never waits, and returns how many it filled in, oldest first.
 	Poll(into []Completion) (int, error)
 	// Arm asks for a notification of the next completion. One that is queued
 	// already may give none, so poll again afterwards.
@@ -70,15 +71,10 @@ type QPInit struct {
 	SendCQ, RecvCQ CQ
 	SRQ            SRQ // may be nil
 	QPLimits
-	// InlineResponse asks that replies to reads and atomics of up to this many
-	// bytes arrive inside their completions. If it is not 0, those of up to
-	// [MaxInlineResponse] bytes must be [Signaled] on an [MLX5] device's rings, or
-	// their replies may be lost. Users see no other difference.
+	// InlineResponse is a hint: replies to reads and atomics of up to this many
+	// bytes may arrive inside their completions. They reach the same buffers.
 	InlineResponse int
 }
-
-// MaxInlineResponse is the largest reply that a completion can hold.
-const MaxInlineResponse = 64
 
 // QPLimits are the sizes of a QP, in requests and in bytes.
 type QPLimits struct {
@@ -98,7 +94,8 @@ const (
 	StateError QPState = 6
 )
 
-// QPAttr is ibv_qp_attr.
+// QPAttr is ibv_qp_attr. Each change of state takes the [QPMask] that the
+// InfiniBand specification requires of it.
 type QPAttr struct {
 	State     QPState
 	Access    Access

@@ -32,13 +32,17 @@ type SendFlags uint8
 const (
 	// Fence waits for earlier reads and atomics.
 	Fence SendFlags = 1 << iota
+	// Signaled asks for a completion on success too.
 	Signaled
+	// Solicited sets the bit that wakes a receiver which waits only for such messages.
 	Solicited
 	// Inline copies the data during the call. Only sends and writes can.
 	Inline
 )
 
-// SendRequest is a work request of a send queue.
+// SendRequest is a work request of a send queue. Its completion carries its ID.
+// The request is free once it is posted; its buffers, unless [Inline], are the
+// device's until it or a later one completes.
 type SendRequest struct {
 	ID    uint64
 	Op    Opcode
@@ -56,7 +60,8 @@ type SendRequest struct {
 	DestQP, QKey uint32
 }
 
-// RecvRequest is a work request of a receive queue.
+// RecvRequest is a work request of a receive queue. Its buffer is the device's
+// until the completion with its ID.
 type RecvRequest struct {
 	ID    uint64
 	Local Segment
@@ -108,6 +113,7 @@ var statusNames = map[Status]string{
 	GeneralError: "general error",
 }
 
+// String is for people, and its wording may change.
 func (s Status) String() string {
 	if name, ok := statusNames[s]; ok {
 		return name

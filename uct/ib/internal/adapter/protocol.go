@@ -20,7 +20,7 @@ type Protocol struct {
 	// each operation. Its Settings are a sibling table, named after it.
 	Variant func(name string, overhead time.Duration) Protocol
 	// AdaptiveSLs, if not nil, makes the protocol heed AR_ENABLE on InfiniBand.
-	// It is [verbs.MLX5.AdaptiveSLs], and is called after Queues.
+	// It is [mlx5dv.Direct.AdaptiveSLs], and is called after Queues.
 	AdaptiveSLs func(p *Port) (uint16, error)
 	// Queues makes what becomes [View.Queues], or says why the protocol cannot
 	// run on the device. If it is nil, the device's own are used.
@@ -30,3 +30,12 @@ type Protocol struct {
 	// Open makes an interface for one worker, from any goroutine.
 	Open func(v *View, p uct.Params) (uct.Interface, error)
 }
+
+// Sealed is a [Protocol] as users hold it, with no field that they can reach.
+type Sealed struct{ protocol Protocol }
+
+// Seal hides p's fields.
+func Seal(p Protocol) Sealed { return Sealed{p} }
+
+// Unseal undoes [Seal]. It is no method, since users could call that.
+func Unseal(s Sealed) Protocol { return s.protocol }

@@ -8,26 +8,26 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/verbstest"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/native"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 func TestLabVerbs(t *testing.T) {
 	name, _ := os.Hostname()
 	require.Equal(t, "rdma-lab", name, "run this with make test-rdma")
-	side := func(device string) gtest.VerbsSide {
-		return gtest.VerbsSide{Provider: native.New(), Device: device, GIDs: []int{1, 2}}
+	side := func(device string) verbstest.Side {
+		return verbstest.Side{Provider: native.New(), Device: device, GIDs: []int{1, 2}}
 	}
-	gtest.Verbs(t, func(*testing.T) gtest.VerbsPair { return gtest.VerbsPair{A: side("rxe0"), B: side("rxe1")} })
+	verbstest.Run(t, func(*testing.T) verbstest.Pair { return verbstest.Pair{A: side("rxe0"), B: side("rxe1")} })
 }
 
 func TestLabSoftRoCEHasNoRings(t *testing.T) {
 	device, err := native.New().Open("rxe0", nil)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, device.Close()) }()
-	_, err = device.(verbs.MLX5).OpenRings()
+	_, err = device.(mlx5dv.Direct).OpenRings()
 	require.ErrorIs(t, err, ucs.ErrUnsupported)
 	require.ErrorContains(t, err, "rxe0 is not an mlx5 device")
 }

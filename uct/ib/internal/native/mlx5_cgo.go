@@ -31,12 +31,13 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-var _ verbs.MLX5 = (*device)(nil)
+var _ mlx5dv.Direct = (*device)(nil)
 
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%s%.0w%.0w", fmt.Sprintf(format, args...), ucs.ErrUnsupported, syscall.EOPNOTSUPP)

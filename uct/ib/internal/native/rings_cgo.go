@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -37,59 +38,59 @@ func describe[In, Out any](d *device, kind C.uint64_t, handle *In, out *Out) err
 
 func memory(base unsafe.Pointer, size C.uint32_t) []byte { return unsafe.Slice((*byte)(base), size) }
 
-func ring(base unsafe.Pointer, count, stride C.uint32_t) verbs.Ring {
+func ring(base unsafe.Pointer, count, stride C.uint32_t) mlx5dv.Ring {
 	if count == 0 {
-		return verbs.Ring{}
+		return mlx5dv.Ring{}
 	}
-	return verbs.Ring{Memory: memory(base, count*stride), Count: int(count), Stride: int(stride)}
+	return mlx5dv.Ring{Memory: memory(base, count*stride), Count: int(count), Stride: int(stride)}
 }
 
-func (d *device) CQRing(of verbs.CQ) (verbs.CQRing, error) {
+func (d *device) CQRing(of verbs.CQ) (mlx5dv.CQRing, error) {
 	q, _ := of.(*cq)
 	if q == nil || q.device != d || q.handle == nil {
-		return verbs.CQRing{}, errForeign
+		return mlx5dv.CQRing{}, errForeign
 	}
 	var out C.struct_ux_mlx5dv_cq
 	if err := describe(d, C.UX_MLX5DV_OBJ_CQ, q.handle, &out); err != nil {
-		return verbs.CQRing{}, err
+		return mlx5dv.CQRing{}, err
 	}
-	return verbs.CQRing{
+	return mlx5dv.CQRing{
 		Ring: ring(out.buf, out.cqe_cnt, out.cqe_size), Number: uint32(out.cqn),
-		Record: memory(out.dbrec, recordSize), UAR: verbs.Register{Memory: memory(out.cq_uar, uarSize)},
+		Record: memory(out.dbrec, recordSize), UAR: mlx5dv.Register{Memory: memory(out.cq_uar, uarSize)},
 	}, nil
 }
 
-func (d *device) QPRings(of verbs.QP) (verbs.QPRings, error) {
+func (d *device) QPRings(of verbs.QP) (mlx5dv.QPRings, error) {
 	q, _ := of.(*qp)
 	if q == nil || q.device != d || q.handle == nil || !q.direct {
-		return verbs.QPRings{}, errForeign
+		return mlx5dv.QPRings{}, errForeign
 	}
 	var out C.struct_ux_mlx5dv_qp
 	if err := describe(d, C.UX_MLX5DV_OBJ_QP, q.handle, &out); err != nil {
-		return verbs.QPRings{}, err
+		return mlx5dv.QPRings{}, err
 	}
-	return verbs.QPRings{
+	return mlx5dv.QPRings{
 		Send: ring(out.sq_buf, out.sq_count, out.sq_stride), Receive: ring(out.rq_buf, out.rq_count, out.rq_stride),
 		Record:   memory(out.dbrec, recordSize),
-		Doorbell: verbs.Register{Memory: memory(out.bf_reg, max(2*out.bf_size, 8))}, BlueFlame: int(out.bf_size),
+		Doorbell: mlx5dv.Register{Memory: memory(out.bf_reg, max(2*out.bf_size, 8))}, BlueFlame: int(out.bf_size),
 	}, nil
 }
 
 // SRQRing leaves out the entries beyond the free list, which libmlx5 keeps for
 // page faults. It must come before any receive is posted.
-func (d *device) SRQRing(of verbs.SRQ) (verbs.SRQRing, error) {
+func (d *device) SRQRing(of verbs.SRQ) (mlx5dv.SRQRing, error) {
 	q, _ := of.(*srq)
 	if q == nil || q.device != d || q.handle == nil {
-		return verbs.SRQRing{}, errForeign
+		return mlx5dv.SRQRing{}, errForeign
 	}
 	var out C.struct_ux_mlx5dv_srq
 	if err := describe(d, C.UX_MLX5DV_OBJ_SRQ, q.handle, &out); err != nil {
-		return verbs.SRQRing{}, err
+		return mlx5dv.SRQRing{}, err
 	}
 	if out.head != 0 || out.tail&(out.tail+1) != 0 {
-		return verbs.SRQRing{}, unsupported("libmlx5 lays out an SRQ in an unknown way: its free list runs from %d to %d", out.head, out.tail)
+		return mlx5dv.SRQRing{}, unsupported("libmlx5 lays out an SRQ in an unknown way: its free list runs from %d to %d", out.head, out.tail)
 	}
-	return verbs.SRQRing{Ring: ring(out.buf, out.tail+1, out.stride), Record: memory(out.dbrec, recordSize/2), Tail: int(out.tail)}, nil
+	return mlx5dv.SRQRing{Ring: ring(out.buf, out.tail+1, out.stride), Record: memory(out.dbrec, recordSize/2), Tail: int(out.tail)}, nil
 }
 
 func (d *device) AddressVector(of verbs.AH) (vector [addressVectorSize]byte, err error) {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -23,7 +24,7 @@ type cq struct {
 	qps    table
 
 	number uint32
-	uar    verbs.Register
+	uar    mlx5dv.Register
 	events atomic.Uint32 // the adapter ignores an arming that does not count them
 	owner  *queues       // nil once closed
 	inner  verbs.CQ

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -28,7 +29,7 @@ var (
 )
 
 type queues struct {
-	device verbs.MLX5
+	device mlx5dv.Direct
 	inner  verbs.Queues
 	arming sync.Mutex
 
@@ -38,7 +39,7 @@ type queues struct {
 
 // New returns queues that work on a device's rings. Make one for each device,
 // since it holds the locks of the device's doorbell registers.
-func New(device verbs.MLX5) (verbs.Queues, error) {
+func New(device mlx5dv.Direct) (verbs.Queues, error) {
 	inner, err := device.OpenRings()
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func unknownLayout(format string, args ...any) error {
 }
 
 // checkRing takes the strides that are powers of two from least to most.
-func checkRing(name string, r verbs.Ring, least, most, maxCount int) error {
+func checkRing(name string, r mlx5dv.Ring, least, most, maxCount int) error {
 	power := func(n int) bool { return n > 0 && n&(n-1) == 0 }
 	if !power(r.Stride) || r.Stride < least || r.Stride > most || !power(r.Count) || r.Count > maxCount ||
 		!holds(r.Memory, r.Count*r.Stride, 8) {

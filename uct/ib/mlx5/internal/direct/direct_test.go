@@ -12,17 +12,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // bare is a device that has memory and does nothing: the tests write its entries.
 type bare struct {
-	verbs.MLX5
+	mlx5dv.Direct
 	verbs.Queues
-	cq       verbs.CQRing
-	srq      verbs.SRQRing
-	qps      []verbs.QPRings
+	cq       mlx5dv.CQRing
+	srq      mlx5dv.SRQRing
+	qps      []mlx5dv.QPRings
 	register []byte
 	notify   func()
 	produced int
@@ -41,14 +42,14 @@ func (o object) Number() uint32                         { return o.number }
 
 const firstQP = 0x104
 
-func ring(count, stride int) verbs.Ring {
-	return verbs.Ring{Memory: make([]byte, count*stride), Count: count, Stride: stride}
+func ring(count, stride int) mlx5dv.Ring {
+	return mlx5dv.Ring{Memory: make([]byte, count*stride), Count: count, Stride: stride}
 }
 
 func newBare(entrySize int) *bare {
 	b := &bare{
-		cq:  verbs.CQRing{Ring: ring(8, entrySize), Number: 0x77, Record: make([]byte, 8), UAR: verbs.Register{Memory: make([]byte, 64)}},
-		srq: verbs.SRQRing{Ring: ring(32, 32), Record: make([]byte, 8), Tail: 31}, register: make([]byte, 512),
+		cq:  mlx5dv.CQRing{Ring: ring(8, entrySize), Number: 0x77, Record: make([]byte, 8), UAR: mlx5dv.Register{Memory: make([]byte, 64)}},
+		srq: mlx5dv.SRQRing{Ring: ring(32, 32), Record: make([]byte, 8), Tail: 31}, register: make([]byte, 512),
 	}
 	for i := range b.cq.Count {
 		b.cq.Memory[(i+1)*entrySize-1] = 0xf0
@@ -59,11 +60,11 @@ func newBare(entrySize int) *bare {
 	return b
 }
 
-func (b *bare) OpenRings() (verbs.Queues, error)           { return b, nil }
-func (b *bare) CQRing(verbs.CQ) (verbs.CQRing, error)      { return b.cq, nil }
-func (b *bare) SRQRing(verbs.SRQ) (verbs.SRQRing, error)   { return b.srq, nil }
-func (b *bare) QPRings(qp verbs.QP) (verbs.QPRings, error) { return b.qps[qp.Number()-firstQP], nil }
-func (b *bare) CreateSRQ(int) (verbs.SRQ, error)           { return object{}, nil }
+func (b *bare) OpenRings() (verbs.Queues, error)            { return b, nil }
+func (b *bare) CQRing(verbs.CQ) (mlx5dv.CQRing, error)      { return b.cq, nil }
+func (b *bare) SRQRing(verbs.SRQ) (mlx5dv.SRQRing, error)   { return b.srq, nil }
+func (b *bare) QPRings(qp verbs.QP) (mlx5dv.QPRings, error) { return b.qps[qp.Number()-firstQP], nil }
+func (b *bare) CreateSRQ(int) (verbs.SRQ, error)            { return object{}, nil }
 
 func (b *bare) CreateCQ(_ int, notify func()) (verbs.CQ, error) {
 	b.notify = notify
@@ -71,9 +72,9 @@ func (b *bare) CreateCQ(_ int, notify func()) (verbs.CQ, error) {
 }
 
 func (b *bare) CreateQP(verbs.QPInit) (verbs.QP, error) {
-	b.qps = append(b.qps, verbs.QPRings{
+	b.qps = append(b.qps, mlx5dv.QPRings{
 		Send: ring(8, 64), Receive: ring(16, 16), Record: make([]byte, 8),
-		Doorbell: verbs.Register{Memory: b.register}, BlueFlame: 256,
+		Doorbell: mlx5dv.Register{Memory: b.register}, BlueFlame: 256,
 	})
 	return object{number: uint32(firstQP + len(b.qps) - 1)}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 )
 
 const (
@@ -32,7 +32,7 @@ type doorbell struct {
 	written    func(offset, length int)
 }
 
-func (q *queues) newDoorbell(r *verbs.QPRings) (doorbell, error) {
+func (q *queues) newDoorbell(r *mlx5dv.QPRings) (doorbell, error) {
 	if r.BlueFlame < 0 || r.BlueFlame%blockSize != 0 || !holds(r.Doorbell.Memory, max(2*r.BlueFlame, doorbellSize), 8) {
 		return doorbell{}, unknownLayout("a doorbell of %d bytes, with %d for BlueFlame", len(r.Doorbell.Memory), r.BlueFlame)
 	}

@@ -3,6 +3,7 @@ package direct
 import (
 	"errors"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -76,7 +77,7 @@ func (p *qp) takeRings() error {
 	return err
 }
 
-func segmentsOf(r verbs.Ring) []segment { return view[segment](r.Memory[:r.Count*r.Stride]) }
+func segmentsOf(r mlx5dv.Ring) []segment { return view[segment](r.Memory[:r.Count*r.Stride]) }
 
 func newRecord(memory []byte) (*record, error) {
 	if !holds(memory, recordSize, 4) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -21,7 +22,7 @@ type receiveSlot struct {
 	data []byte // where a message goes that arrives in its completion
 }
 
-func newReceiveRing(name string, r verbs.Ring, minStride int) (receiveRing, error) {
+func newReceiveRing(name string, r mlx5dv.Ring, minStride int) (receiveRing, error) {
 	if err := checkRing(name, r, minStride, maxReceiveStride, maxEntries); err != nil {
 		return receiveRing{}, err
 	}

@@ -35,7 +35,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 )
 
 const (
@@ -56,7 +56,7 @@ type completion struct {
 }
 
 // write makes c a CQ's nth entry, over noise.
-func (c *completion) write(ring verbs.Ring, n int, noise []byte) {
+func (c *completion) write(ring mlx5dv.Ring, n int, noise []byte) {
 	entry := ring.Memory[n%ring.Count*ring.Stride:][:ring.Stride]
 	copy(entry, noise)
 	last := entry[len(entry)-64:]

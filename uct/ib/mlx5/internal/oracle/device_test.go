@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/native"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -69,7 +70,7 @@ func keep[T io.Closer](object T, err error) func(testing.TB) T {
 
 type device interface {
 	verbs.Device
-	verbs.MLX5
+	mlx5dv.Direct
 }
 
 func open(tb testing.TB) device {
@@ -79,7 +80,7 @@ func open(tb testing.TB) device {
 	return keep(d.(device), nil)(tb)
 }
 
-func openRings(tb testing.TB, d verbs.MLX5) verbs.Queues {
+func openRings(tb testing.TB, d mlx5dv.Direct) verbs.Queues {
 	tb.Helper()
 	queues, err := d.OpenRings()
 	require.NoError(tb, err)

@@ -14,34 +14,35 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/mlx5/internal/direct"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // spy notes the newest objects whose rings were handed over.
 type spy struct {
-	verbs.MLX5
+	mlx5dv.Direct
 	libraryCQ verbs.CQ
 	libraryQP verbs.QP
-	cqRing    verbs.CQRing
-	qpRings   verbs.QPRings
-	srqRing   verbs.SRQRing
+	cqRing    mlx5dv.CQRing
+	qpRings   mlx5dv.QPRings
+	srqRing   mlx5dv.SRQRing
 }
 
-func (s *spy) CQRing(cq verbs.CQ) (_ verbs.CQRing, err error) {
+func (s *spy) CQRing(cq verbs.CQ) (_ mlx5dv.CQRing, err error) {
 	s.libraryCQ = cq
-	s.cqRing, err = s.MLX5.CQRing(cq)
+	s.cqRing, err = s.Direct.CQRing(cq)
 	return s.cqRing, err
 }
 
-func (s *spy) QPRings(qp verbs.QP) (_ verbs.QPRings, err error) {
+func (s *spy) QPRings(qp verbs.QP) (_ mlx5dv.QPRings, err error) {
 	s.libraryQP = qp
-	s.qpRings, err = s.MLX5.QPRings(qp)
+	s.qpRings, err = s.Direct.QPRings(qp)
 	return s.qpRings, err
 }
 
-func (s *spy) SRQRing(srq verbs.SRQ) (_ verbs.SRQRing, err error) {
-	s.srqRing, err = s.MLX5.SRQRing(srq)
+func (s *spy) SRQRing(srq verbs.SRQ) (_ mlx5dv.SRQRing, err error) {
+	s.srqRing, err = s.Direct.SRQRing(srq)
 	return s.srqRing, err
 }
 
@@ -84,7 +85,7 @@ func newSide(tb testing.TB, c setup, ours bool) *side {
 		kernel().no_blueflame = 1
 		defer func() { kernel().no_blueflame = 0 }()
 	}
-	s := &side{spy: spy{MLX5: open(tb)}, notified: make(chan struct{}, 1)}
+	s := &side{spy: spy{Direct: open(tb)}, notified: make(chan struct{}, 1)}
 	queues, err := s.OpenRings()
 	if ours {
 		queues, err = direct.New(&s.spy)

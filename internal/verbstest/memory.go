@@ -1,4 +1,4 @@
-package gtest
+package verbstest
 
 import (
 	"encoding/binary"
@@ -10,10 +10,10 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-func checkVerbsWriteRead(t *testing.T, a, b *verbsEnd) {
-	from, back, remote := a.filled(verbsLargest), a.memory(verbsLargest+1, verbs.LocalWrite), b.memory(verbsLargest+4, verbsRights)
+func checkWriteRead(t *testing.T, a, b *end) {
+	from, back, remote := a.filled(largest), a.memory(largest+1, verbs.LocalWrite), b.memory(largest+4, verbsRights)
 	qa, qb := a.connect(b, nil, nil)
-	for _, size := range verbsSizes {
+	for _, size := range sizes {
 		clear(remote.data)
 		clear(back.data)
 		write, read := from.split(from.request(verbs.OpWrite, size, remote)), back.split(back.request(verbs.OpRead, size, remote))
@@ -29,7 +29,7 @@ func checkVerbsWriteRead(t *testing.T, a, b *verbsEnd) {
 	qb.expectNothing()
 }
 
-func checkVerbsAtomics(t *testing.T, a, b *verbsEnd) {
+func checkAtomics(t *testing.T, a, b *end) {
 	result, remote := a.filled(8), b.memory(16, verbsRights)
 	q, _ := a.connect(b, nil, nil)
 	var old uint64
@@ -56,7 +56,7 @@ func checkVerbsAtomics(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsRemoteAccess(t *testing.T, a, b *verbsEnd) {
+func checkRemoteAccess(t *testing.T, a, b *end) {
 	const size = 64
 	local := a.filled(size)
 	for op, right := range map[verbs.Opcode]verbs.Access{
@@ -94,7 +94,7 @@ func checkVerbsRemoteAccess(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsLocalAccess(t *testing.T, a, b *verbsEnd) {
+func checkLocalAccess(t *testing.T, a, b *end) {
 	readOnly, remote := a.memory(64, 0), b.filled(64)
 	write := readOnly.request(verbs.OpWrite, 64, remote)
 	wrongKey, outside := write, write

@@ -1,4 +1,4 @@
-package gtest
+package verbstest
 
 import (
 	"slices"
@@ -9,22 +9,22 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// verbsSizes lie around the fixture's path MTU.
-var verbsSizes = []int{0, 1, 8, 1023, 1024, 1025, 2048, 70_001}
+// sizes lie around the fixture's path MTU.
+var sizes = []int{0, 1, 8, 1023, 1024, 1025, 2048, 70_001}
 
-const verbsLargest = 70_001
+const largest = 70_001
 
 // split makes two segments of a request's one.
-func (m *verbsMemory) split(r verbs.SendRequest) verbs.SendRequest {
+func (m *memory) split(r verbs.SendRequest) verbs.SendRequest {
 	n := len(r.Local[0].Data)
 	r.Local = [2]verbs.Segment{m.segment(0, n/3), m.segment(n/3, n-n/3)}
 	return r
 }
 
-func checkVerbsMessages(t *testing.T, a, b *verbsEnd) {
-	from, to := a.filled(verbsLargest), b.memory(verbsLargest+1, verbs.LocalWrite)
+func checkMessages(t *testing.T, a, b *end) {
+	from, to := a.filled(largest), b.memory(largest+1, verbs.LocalWrite)
 	qa, qb := a.connect(b, nil, nil)
-	for _, size := range verbsSizes {
+	for _, size := range sizes {
 		clear(to.data)
 		postReceive(t, qb, uint64(size), to.segment(0, len(to.data)))
 		qa.run(from.split(from.request(verbs.OpSend, size, nil)), verbs.Success)
@@ -33,7 +33,7 @@ func checkVerbsMessages(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsInline(t *testing.T, a, b *verbsEnd) {
+func checkInline(t *testing.T, a, b *end) {
 	to := b.memory(verbsInline, verbs.LocalWrite)
 	qa, qb := a.connect(b, nil, nil)
 	want := a.filled(verbsInline).data
@@ -52,7 +52,7 @@ func checkVerbsInline(t *testing.T, a, b *verbsEnd) {
 	require.Zero(t, n)
 }
 
-func checkVerbsShortReceive(t *testing.T, a, b *verbsEnd) {
+func checkShortReceive(t *testing.T, a, b *end) {
 	from, to := a.filled(16), b.memory(16, verbs.LocalWrite)
 	qa, qb := a.connect(b, nil, nil)
 	postReceive(t, qb, 1, to.segment(0, 8))
@@ -61,11 +61,11 @@ func checkVerbsShortReceive(t *testing.T, a, b *verbsEnd) {
 	require.Zero(t, to.data[8])
 }
 
-func checkVerbsSRQ(t *testing.T, a, b *verbsEnd) {
+func checkSRQ(t *testing.T, a, b *end) {
 	from, to := a.filled(8), b.memory(32, verbs.LocalWrite)
 	srq, err := b.device.CreateSRQ(4)
 	b.own(srq, err)
-	var senders, receivers [2]*verbsQP
+	var senders, receivers [2]*queuePair
 	for i := range senders {
 		senders[i], receivers[i] = a.connect(b, srq, nil)
 	}
@@ -82,7 +82,7 @@ func checkVerbsSRQ(t *testing.T, a, b *verbsEnd) {
 	require.Equal(t, slices.Repeat(from.data, 4), to.data)
 }
 
-func checkVerbsRNR(t *testing.T, a, b *verbsEnd) {
+func checkRNR(t *testing.T, a, b *end) {
 	send, to := a.filled(8).request(verbs.OpSend, 8, nil), b.filled(8)
 	qa, qb := a.connect(b, nil, nil)
 	qa.post(send)
@@ -95,7 +95,7 @@ func checkVerbsRNR(t *testing.T, a, b *verbsEnd) {
 	qa.run(send, verbs.RNRRetryExceeded)
 }
 
-func checkVerbsRetryExceeded(t *testing.T, a, b *verbsEnd) {
+func checkRetryExceeded(t *testing.T, a, b *end) {
 	write := a.filled(8).request(verbs.OpWrite, 8, b.filled(8))
 	qa, qb := a.connect(b, nil, func(attr *verbs.QPAttr) { attr.Timeout, attr.Retries = 12, 2 })
 	require.NoError(t, qb.Close())
@@ -105,7 +105,7 @@ func checkVerbsRetryExceeded(t *testing.T, a, b *verbsEnd) {
 }
 
 // datagram is a send of m's first bytes to q.
-func (e *verbsEnd) datagram(m *verbsMemory, length int, path verbs.AHAttr, q *verbsQP) verbs.SendRequest {
+func (e *end) datagram(m *memory, length int, path verbs.AHAttr, q *queuePair) verbs.SendRequest {
 	ah, err := e.device.CreateAH(path)
 	e.own(ah, err)
 	r := m.request(verbs.OpSend, length, nil)
@@ -113,7 +113,7 @@ func (e *verbsEnd) datagram(m *verbsMemory, length int, path verbs.AHAttr, q *ve
 	return r
 }
 
-func checkVerbsHeaders(t *testing.T, a, b *verbsEnd) {
+func checkHeaders(t *testing.T, a, b *end) {
 	const size = 100
 	from, to := a.filled(size), b.memory(verbs.GRHSize+size, verbs.LocalWrite)
 	for which := range a.GIDs {
@@ -143,7 +143,7 @@ func checkVerbsHeaders(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsDrops(t *testing.T, a, b *verbsEnd) {
+func checkDrops(t *testing.T, a, b *end) {
 	mtu := a.port.MTU.Bytes()
 	from, to := a.filled(mtu+1), b.memory(verbs.GRHSize+mtu+1, verbs.LocalWrite)
 	qa, qb := a.datagramQP(), b.datagramQP()

@@ -1,4 +1,4 @@
-package gtest
+package verbstest
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-func checkVerbsQueries(t *testing.T, a, _ *verbsEnd) {
+func checkQueries(t *testing.T, a, _ *end) {
 	names, err := a.Provider.Devices()
 	require.NoError(t, err)
 	require.Contains(t, names, a.Device)
@@ -43,7 +43,7 @@ func checkVerbsQueries(t *testing.T, a, _ *verbsEnd) {
 	}
 }
 
-func checkVerbsStates(t *testing.T, a, b *verbsEnd) {
+func checkStates(t *testing.T, a, b *end) {
 	for kind, masks := range map[verbs.QPType][]verbs.QPMask{
 		verbs.RC: {maskInitRC, maskRTR, maskRTS},
 		verbs.UD: {maskInitUD, verbs.AttrState, verbs.AttrState | verbs.AttrSendPSN},
@@ -69,7 +69,7 @@ func checkVerbsStates(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsLimits(t *testing.T, a, _ *verbsEnd) {
+func checkLimits(t *testing.T, a, _ *end) {
 	attr, err := a.device.Query()
 	require.NoError(t, err)
 	_, err = a.device.CreateCQ(attr.MaxCQE+1, func() {})
@@ -88,7 +88,7 @@ func checkVerbsLimits(t *testing.T, a, _ *verbsEnd) {
 	require.ErrorIs(t, err, syscall.EINVAL, "another page offset")
 }
 
-func checkVerbsDestroyOrder(t *testing.T, a, _ *verbsEnd) {
+func checkDestroyOrder(t *testing.T, a, _ *end) {
 	srq, err := a.device.CreateSRQ(4)
 	a.own(srq, err)
 	q := a.newQP(verbs.RC, srq)
@@ -99,7 +99,7 @@ func checkVerbsDestroyOrder(t *testing.T, a, _ *verbsEnd) {
 	require.NoError(t, srq.Close()) // the clean-up closes each again
 }
 
-func checkVerbsDepths(t *testing.T, a, b *verbsEnd) {
+func checkDepths(t *testing.T, a, b *end) {
 	from, to := a.filled(8), b.filled(8)
 	qa, qb := a.connect(b, nil, nil)
 	depth := qa.Limits().Sends
@@ -124,7 +124,7 @@ func checkVerbsDepths(t *testing.T, a, b *verbsEnd) {
 	require.Equal(t, depth, n)
 }
 
-func checkVerbsArming(t *testing.T, a, b *verbsEnd) {
+func checkArming(t *testing.T, a, b *end) {
 	write := a.filled(8).request(verbs.OpWrite, 8, b.filled(8))
 	q, _ := a.connect(b, nil, nil)
 	for range 3 {
@@ -142,10 +142,10 @@ func checkVerbsArming(t *testing.T, a, b *verbsEnd) {
 	}
 }
 
-func checkVerbsFlush(t *testing.T, a, b *verbsEnd) {
+func checkFlush(t *testing.T, a, b *end) {
 	m := a.filled(8)
 	sender, receiver := a.connect(b, nil, nil)
-	toError := func(q *verbsQP) {
+	toError := func(q *queuePair) {
 		require.NoError(t, q.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState))
 	}
 	send := m.request(verbs.OpSend, 8, nil)

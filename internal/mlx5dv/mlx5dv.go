@@ -1,18 +1,30 @@
-package verbs
+// Package mlx5dv is how a device hands the memory of its queues to the mlx5
+// transports, as libmlx5's mlx5dv_init_obj does. It extends package verbs for both
+// libibverbs and ibmock, which is why it stands outside uct/ib.
+package mlx5dv
 
-// MLX5 is a [Device] that may hand over the memory of its queues, as libmlx5's
-// mlx5dv_init_obj does. Once it has, the object is no longer posted to or polled
-// through this package, but still modified and closed. The memory is valid until
-// then. Its fields are big-endian.
-type MLX5 interface {
+import "github.com/ucxgo/ucxgo/uct/ib/verbs"
+
+// MaxInlineResponse is the largest reply that a completion can hold. On a QP whose
+// InlineResponse is not 0, reads and atomics up to this size must be signalled, or
+// their replies may be lost.
+const MaxInlineResponse = 64
+
+// Direct is a [verbs.Device] that may hand over rings. Once it has, the object is
+// no longer posted to or polled through package verbs, but still modified and
+// closed. The memory is valid until then. Its fields are big-endian.
+//
+// To be clean under the race detector on ibmock, a driver reads a completion's last
+// four bytes with an atomic load.
+type Direct interface {
 	// OpenRings says why this device's queues cannot be driven directly, or returns
 	// the Queues whose objects the other methods take.
-	OpenRings() (Queues, error)
-	CQRing(CQ) (CQRing, error)
-	QPRings(QP) (QPRings, error)
-	SRQRing(SRQ) (SRQRing, error)
+	OpenRings() (verbs.Queues, error)
+	CQRing(verbs.CQ) (CQRing, error)
+	QPRings(verbs.QP) (QPRings, error)
+	SRQRing(verbs.SRQ) (SRQRing, error)
 	// AddressVector returns the 48 bytes that stand for a handle in a UD entry.
-	AddressVector(AH) ([48]byte, error)
+	AddressVector(verbs.AH) ([48]byte, error)
 	// AdaptiveSLs has bit n set if SL n may deliver out of order on a port.
 	AdaptiveSLs(port int) (uint16, error)
 }
