@@ -19,11 +19,11 @@ func defineDoctor(flags *pflag.FlagSet) action {
 	var mock string
 	defineMock(flags, &mock)
 	timeout := flags.Duration("timeout", 2*time.Minute, "give up after this `time`")
-	spawned := flags.Bool(spawnedFlag, false, "")
-	flags.Lookup(spawnedFlag).Hidden = true
+	var spawned bool
+	defineSpawned(flags, &spawned)
 	return func(_ string, stdout, _ io.Writer) error {
 		switch {
-		case *spawned:
+		case spawned:
 			return doctor.Initiate(os.Stdin, stdout)
 		case *timeout <= 0:
 			return usageError{errors.New("--timeout must be positive")}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -114,42 +112,4 @@ func (c *command) flags() (*pflag.FlagSet, action) {
 	flags.SortFlags = false
 	flags.SetOutput(io.Discard)
 	return flags, c.define(flags)
-}
-
-func (c *command) usage() string {
-	text := "Usage: ucxgo " + c.name
-	if c.operand != "" {
-		text += " [" + c.operand + "]"
-	}
-	if flags, _ := c.flags(); flags.HasFlags() {
-		return text + " [flags]\n\n" + c.summary + ".\n\nFlags:\n" + flags.FlagUsages() + c.details
-	}
-	return text + "\n\n" + c.summary + ".\n"
-}
-
-func help(name string, stdout, _ io.Writer) error {
-	var text strings.Builder
-	if name == "" {
-		text.WriteString("Usage: ucxgo COMMAND [flags]\n\nCommands:\n")
-		for _, cmd := range commands() {
-			fmt.Fprintf(&text, "  %-10s%s\n", cmd.name, cmd.summary)
-		}
-	} else {
-		cmd, err := find(name)
-		if err != nil {
-			return err
-		}
-		text.WriteString(cmd.usage())
-	}
-	_, err := io.WriteString(stdout, text.String())
-	return err
-}
-
-func version(_ string, stdout, _ io.Writer) error {
-	name := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		name = info.Main.Version
-	}
-	_, err := fmt.Fprintf(stdout, "ucxgo %s %s %s/%s\n", name, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return err
 }

@@ -115,7 +115,9 @@ func TestHelpAndVersion(t *testing.T) {
 		"--help":        `Commands:`,
 		"help perftest": `(?s)--zero-copy.*ucp_cswap`,
 		"info -h":       `--json`,
-		"version":       `^ucxgo \S+ go1\.\S+ linux/\w+\n$`,
+		"version":       `^ucxgo \S+ go1\.\S+ linux/\w+.*\n$`,
+		"--version":     `^ucxgo \S+ go1`,
+		"help help":     `^Usage: ucxgo help \[COMMAND\]`,
 	} {
 		stdout, stderr := start(t, line).succeeds(t)
 		assert.Regexp(t, want, stdout, line)
@@ -129,6 +131,8 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 		"":                              "no command given",
 		"bench":                         `unknown command "bench"`,
 		"help bench":                    `unknown command "bench"`,
+		"help info doctor":              `unexpected argument "doctor"`,
+		"version 2":                     `unexpected argument "2"`,
 		"info":                          "say what to show",
 		"info -x":                       "-x",
 		"info -d more":                  `unexpected argument "more"`,

@@ -8,8 +8,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -17,14 +15,6 @@ import (
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/perf"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
-	"github.com/ucxgo/ucxgo/ucs/config"
-)
-
-const (
-	dialTimeout = 10 * time.Second
-	// startupGrace is how long a client retries, for scripts that start both
-	// sides at once.
-	startupGrace = 2 * time.Second
 )
 
 // perftest holds the flags of that command.
@@ -59,8 +49,7 @@ func definePerftest(flags *pflag.FlagSet) action {
 	flags.VarP(&t.cpus, "cpus", "c", "run on these CPUs, such as 1 or 0,2-3; --spawn gives its server the second half")
 	flags.BoolVarP(&t.report.FinalOnly, "final", "f", false, "print only the final figures")
 	flags.BoolVarP(&t.report.CSV, "csv", "v", false, "print CSV")
-	flags.BoolVar(&t.spawned, spawnedFlag, false, "")
-	flags.Lookup(spawnedFlag).Hidden = true
+	defineSpawned(flags, &t.spawned)
 	return t.run
 }
 
@@ -72,41 +61,6 @@ func perftestDetails() string {
 		fmt.Fprintf(&text, "  %-13s%s (window %d)\n", t.Name, t.Summary, t.Window)
 	}
 	return text.String()
-}
-
-// number is a flag value with a parser of its own.
-type number struct {
-	value *uint64
-	parse func(string) (uint64, error)
-}
-
-func (n number) Set(text string) (err error) {
-	*n.value, err = n.parse(strings.TrimSpace(text))
-	return err
-}
-
-func (n number) String() string { return strconv.FormatUint(*n.value, 10) }
-func (number) Type() string     { return "count" }
-
-func parseSize(text string) (uint64, error) {
-	size, err := config.Size(0, math.MaxInt64).Parse(text)
-	if err != nil {
-		return 0, fmt.Errorf("%w; want a size such as 8, 4k or 1M", err)
-	}
-	return size, nil
-}
-
-func upTo(limit uint64) func(string) (uint64, error) {
-	return func(text string) (uint64, error) {
-		n, err := strconv.ParseUint(text, 10, 64)
-		if errors.Is(err, strconv.ErrSyntax) {
-			return 0, errors.New("want a whole number, in digits alone")
-		}
-		if n > limit {
-			return 0, fmt.Errorf("want at most %d", limit)
-		}
-		return n, nil
-	}
 }
 
 func (t *perftest) check(host string) error {
@@ -170,42 +124,4 @@ func (t *perftest) play(host string, stdout, stderr io.Writer) error {
 
 func (t *perftest) address(host string) string {
 	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.FormatUint(t.port, 10))
-}
-
-func dial(address string) (net.Conn, error) {
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		conn, err := net.DialTimeout("tcp", address, dialTimeout)
-		if err == nil {
-			return conn, nil
-		}
-		if !errors.Is(err, syscall.ECONNREFUSED) || time.Since(start) > startupGrace {
-			return nil, fmt.Errorf("%w; start \"ucxgo perftest\" on that host and give its port with -p, or use --spawn", err)
-		}
-	}
-}
-
-// serve serves one run. Connections that ask for none, such as a script's
-// check that the port is open, do not count.
-func serve(address string, opts ucp.Options, stderr io.Writer) error {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; -p and --bind choose another port and address", err)
-	}
-	stop := func() { _ = listener.Close() } // twice is harmless
-	defer stop()
-	notef(stderr, "waiting for a client on %s", listener.Addr())
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return err
-		}
-		err = perf.Serve(conn, opts, func(p perf.Params) {
-			stop()
-			notef(stderr, "serving %s to %s", p.Test, conn.RemoteAddr())
-		})
-		if !errors.Is(err, perf.ErrNotClient) {
-			return err
-		}
-		notef(stderr, "ignoring %s: %v", conn.RemoteAddr(), err)
-	}
 }

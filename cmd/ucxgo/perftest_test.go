@@ -229,6 +229,13 @@ func TestPinningAndProgress(t *testing.T) {
 	assert.Contains(t, absent.fails(t, 1), "cannot run on CPU")
 }
 
+func TestGoroutinesShowProgress(t *testing.T) {
+	t.Parallel()
+	client, _ := spawnForEver(t, "-t tag_bw -T 4")
+	row := regexp.MustCompile(`\n[1-9]\d*(,\d+(\.\d+)?){7}\n`)
+	assert.Eventually(t, func() bool { return row.MatchString(client.stdout.String()) }, patience, 10*time.Millisecond)
+}
+
 func TestPingPongOnOneCPU(t *testing.T) {
 	for _, flags := range []string{"--spawn", "--spawn --memory heap", "-l --memory heap"} {
 		start(t, fmt.Sprintf("UCX_TLS=posix perftest -t ucp_put_lat -n 100 -w 0 -c %d %s", allowedCPUs(t, 0)[0], flags)).succeeds(t)

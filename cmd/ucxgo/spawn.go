@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
@@ -20,13 +21,18 @@ import (
 )
 
 const (
-	// spawnedFlag makes a server talk over an inherited socket, at spawnedFD,
-	// and listen nowhere.
+	// spawnedFlag marks the second process of doctor or perftest. perftest's talks
+	// over an inherited socket, at spawnedFD, and listens nowhere.
 	spawnedFlag = "spawned"
 	spawnedFD   = 3
 
 	exitTimeout = 30 * time.Second
 )
+
+func defineSpawned(flags *pflag.FlagSet, spawned *bool) {
+	flags.BoolVar(spawned, spawnedFlag, false, "")
+	flags.Lookup(spawnedFlag).Hidden = true
+}
 
 // withServer starts a server process, and calls client with a connection to
 // it. The two share out cpus. The server has ended when withServer returns.

@@ -2,85 +2,21 @@ package perf
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"time"
-	"unicode"
+
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 )
 
 const (
-	// magic opens every frame. Its last byte is the protocol's version.
-	magic    = "ucxgopt2"
-	maxFrame = 256 << 10
-
 	helloTimeout  = 10 * time.Second
 	answerTimeout = time.Minute // long enough to fill the largest buffers
 	hangUpTimeout = 2 * time.Second
 )
-
-var errForeign = errors.New("it does not speak this version of ucxgo perftest's protocol")
-
-type kind string
-
-// The messages, in order. The client sends each first, and the server answers
-// with the same kind.
-const (
-	kindHello   kind = "hello" // Params, from the client
-	kindOffer   kind = "offer" // Address and Key
-	kindPlan    kind = "plan"  // Emulated
-	kindRound   kind = "round" // Iterations; with none, the run is over
-	kindDone    kind = "done"  // ends a round; Allocations, from the server
-	kindFailure kind = "failure"
-)
-
-type message struct {
-	Kind        kind
-	Params      Params `json:",omitzero"`
-	Address     []byte `json:",omitzero"`
-	Key         []byte `json:",omitzero"`
-	Emulated    bool   `json:",omitzero"`
-	Iterations  uint64 `json:",omitzero"`
-	Allocations uint64 `json:",omitzero"`
-	Failure     string `json:",omitzero"`
-
-	mallocs uint64 // the receiver's count when the message came, before decoding added to it
-}
-
-// writeFrame writes the magic, a big-endian 32-bit length, and m as JSON.
-func writeFrame(w io.Writer, m *message) error {
-	body, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(binary.BigEndian.AppendUint32([]byte(magic), uint32(len(body))), body...))
-	return err
-}
-
-func readFrame(r io.Reader) (m message, err error) {
-	var head [len(magic) + 4]byte
-	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return m, err
-	}
-	size := binary.BigEndian.Uint32(head[len(magic):])
-	if string(head[:len(magic)]) != magic || size > maxFrame {
-		return m, errForeign
-	}
-	var body bytes.Buffer // grows with what comes, not with what is announced
-	if _, err := io.CopyN(&body, r, int64(size)); err != nil {
-		return m, err
-	}
-	if json.Unmarshal(body.Bytes(), &m) != nil {
-		return message{}, errForeign
-	}
-	return m, nil
-}
 
 // control is the connection that sets up and paces a run. It is always being
 // read, so that the peer's failure or death interrupts whatever this side does.
@@ -114,7 +50,7 @@ func (c *control) read() error {
 		case err != nil:
 			return fmt.Errorf("lost the %s: %w", c.peer, err)
 		case m.Kind == kindFailure:
-			return fmt.Errorf("the %s failed: %.2000s", c.peer, printable(m.Failure))
+			return fmt.Errorf("the %s failed: %.2000s", c.peer, terminal.Printable(m.Failure))
 		}
 		select {
 		case c.inbox <- m:
@@ -122,16 +58,6 @@ func (c *control) read() error {
 			return fmt.Errorf("the %s spoke out of turn", c.peer)
 		}
 	}
-}
-
-// printable keeps a peer's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }
 
 func (c *control) send(m message) error {

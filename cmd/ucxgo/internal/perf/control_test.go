@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -44,12 +45,12 @@ func TestServerRefusesABadClient(t *testing.T) {
 		params Params
 		next   message
 	}{
-		"too large":                   {params: with(func(p *Params) { p.Size = 1 << 63 })},
-		"-O must be":                  {params: with(func(p *Params) { p.Window = 1 << 40 })},
-		"unknown test":                {params: with(func(p *Params) { p.Test = "tag" })},
-		`"round" in place of "offer"`: {good, message{Kind: kindRound}},
-		"invalid argument":            {good, message{Kind: kindOffer, Address: []byte("junk")}},
-		"the client failed: a [2J b":  {good, message{Kind: kindFailure, Failure: "a\x1b[2J\nb"}},
+		"too large":                      {params: with(func(p *Params) { p.Size = 1 << 63 })},
+		"-O must be":                     {params: with(func(p *Params) { p.Window = 1 << 40 })},
+		"unknown test":                   {params: with(func(p *Params) { p.Test = "tag" })},
+		`"round" in place of "offer"`:    {good, message{Kind: kindRound}},
+		"invalid argument":               {good, message{Kind: kindOffer, Address: []byte("junk")}},
+		`the client failed: a\x1b[2J\nb`: {good, message{Kind: kindFailure, Failure: "a\x1b[2J\nb"}},
 	} {
 		near, far := net.Pipe()
 		served := make(chan error)
@@ -94,7 +95,7 @@ func FuzzFrames(f *testing.F) {
 		for _, frame := range [][]byte{body, append(binary.BigEndian.AppendUint32([]byte(magic), uint32(len(body))), body...)} {
 			if m, err := readFrame(bytes.NewReader(frame)); err == nil {
 				if err := m.Params.Check(); err != nil {
-					require.Equal(t, printable(err.Error()), err.Error())
+					require.Equal(t, terminal.Printable(err.Error()), err.Error())
 				}
 			}
 		}

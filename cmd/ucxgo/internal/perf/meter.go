@@ -42,6 +42,8 @@ type meter struct {
 	progress func(sample) // may be nil
 	started  time.Time
 	reported span
+	team     *team  // of a goroutine's meter; nil for the side's own
+	told     uint64 // the part of count that team has
 }
 
 func newMeter(ctx context.Context) *meter {
@@ -49,7 +51,7 @@ func newMeter(ctx context.Context) *meter {
 }
 
 func (m *meter) start(total uint64, progress func(sample)) {
-	m.count, m.total, m.progress, m.reported = 0, total, progress, span{}
+	m.count, m.told, m.total, m.progress, m.reported = 0, 0, total, progress, span{}
 	m.started = time.Now()
 	m.last = cpu.Ticks()
 	m.scheduleCheck()
@@ -76,22 +78,33 @@ func (m *meter) record(now uint64) bool {
 }
 
 func (m *meter) check() error {
-	// The last iteration is left to the final sample, which must not be empty.
-	if m.progress != nil && m.count < m.total && time.Since(m.started)-m.reported.elapsed >= reportInterval {
-		m.progress(m.sample())
+	if m.team != nil {
+		m.team.hear(m)
+	} else if m.due() {
+		m.progress(m.sample(m.median))
 	}
 	m.scheduleCheck()
 	return m.ctx.Err()
 }
 
-func (m *meter) sample() sample {
-	now := span{m.count, time.Since(m.started)}
-	s := sample{overall: now, recent: span{now.iterations - m.reported.iterations, now.elapsed - m.reported.elapsed}}
+// due reports whether it is time to show progress. The last iteration is left to
+// the final sample, which must not be empty.
+func (m *meter) due() bool {
+	return m.progress != nil && m.count < m.total && time.Since(m.started)-m.reported.elapsed >= reportInterval
+}
+
+// sample reads the clock before it calls median, which is slow.
+func (m *meter) sample(median func() float64) sample {
+	now, before := span{m.count, time.Since(m.started)}, m.reported
 	m.reported = now
-	if n := min(m.count, history); n > 0 {
-		sorted := m.durations
-		slices.Sort(sorted[:n])
-		s.median = float64(sorted[n/2]) / m.rate
+	return sample{median(), span{now.iterations - before.iterations, now.elapsed - before.elapsed}, now}
+}
+
+func (m *meter) median() float64 {
+	sorted, n := m.durations, min(m.count, history)
+	if n == 0 {
+		return 0
 	}
-	return s
+	slices.Sort(sorted[:n])
+	return float64(sorted[n/2]) / m.rate
 }

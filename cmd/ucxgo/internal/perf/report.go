@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 )
 
 // Report prints a run, in the table or CSV columns of ucx_perftest.
@@ -38,10 +40,6 @@ func (r *Report) print(text string) {
 	r.err = cmp.Or(r.err, err)
 }
 
-func (r *Report) note(text string) {
-	_, _ = io.WriteString(r.Notes, text+"\n") // there is nowhere to report a failure
-}
-
 func (r *Report) begin(s *side, p *Params) {
 	r.size, r.messages, r.verify = s.size, 1, s.verify
 	if s.test.pingPong {
@@ -57,7 +55,7 @@ func (r *Report) begin(s *side, p *Params) {
 	if s.team != nil {
 		path += fmt.Sprintf(", %d goroutines", s.threads)
 	}
-	r.note(fmt.Sprintf("%s: %d bytes, window %d, %s memory, %s", s.test.Name, s.size, s.window, p.Memory, path))
+	terminal.Notef(r.Notes, "%s: %d bytes, window %d, %s memory, %s", s.test.Name, s.size, s.window, p.Memory, path)
 	switch {
 	case r.CSV:
 		r.print(csvHeader)
@@ -90,8 +88,8 @@ func (r *Report) end(s sample, heap allocations, stagedBytes, emulatedOps uint64
 	if r.verify {
 		summary = fmt.Sprintf("verified every byte of %d iterations, %s", s.overall.iterations, summary)
 	}
-	r.note(summary)
-	r.note(fmt.Sprintf("heap allocations while timed: %d in the client, %d in the server", heap.client, heap.server))
+	terminal.Notef(r.Notes, "%s", summary)
+	terminal.Notef(r.Notes, "heap allocations while timed: %d in the client, %d in the server", heap.client, heap.server)
 	return nil
 }
 

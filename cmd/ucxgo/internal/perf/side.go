@@ -186,9 +186,9 @@ func (s *side) play(n uint64, progress func(sample)) (sample, error) {
 		}
 	}
 	if s.team != nil {
-		return s.team.sum(s.meter.sample()), nil
+		return s.meter.sample(s.team.median), nil
 	}
-	return s.meter.sample(), nil
+	return s.meter.sample(s.meter.median), nil
 }
 
 // idle is the round of a side that only owns the memory.

@@ -44,14 +44,17 @@ type team struct {
 	members []side
 	ctx     context.Context
 	fail    context.CancelCauseFunc
+
+	mu    sync.Mutex
+	whole *meter // the side's, which counts for all
 }
 
 func newTeam(s *side) *team {
-	t := &team{members: make([]side, s.threads)}
+	t := &team{members: make([]side, s.threads), whole: s.meter}
 	t.ctx, t.fail = context.WithCancelCause(s.ctx)
 	for i := range t.members {
 		m, meter := &t.members[i], *s.meter
-		*m = *s
+		*m, meter.team = *s, t
 		m.ctx, m.meter = t.ctx, &meter //nolint:fatcontext // one context, shared
 		m.local, m.exposed = s.local[i*s.size:][:s.size], s.exposed[i*s.size:][:s.size]
 		m.round = s.test.prepare(m)
@@ -61,6 +64,7 @@ func newTeam(s *side) *team {
 
 // round has every goroutine run n iterations. The first to fail stops the rest.
 func (t *team) round(n uint64) error {
+	t.whole.total = n * uint64(len(t.members))
 	var wg sync.WaitGroup
 	for i := range t.members {
 		m := &t.members[i]
@@ -69,20 +73,29 @@ func (t *team) round(n uint64) error {
 			if err := m.round(n); err != nil {
 				t.fail(err)
 			}
+			t.hear(m.meter)
 		})
 	}
 	wg.Wait()
 	return context.Cause(t.ctx)
 }
 
-// sum adds the goroutines' iterations to the side's own sample, which has only
-// the time. The median is the mean of theirs.
-func (t *team) sum(whole sample) sample {
-	for i := range t.members {
-		part := t.members[i].meter.sample()
-		whole.overall.iterations += part.overall.iterations
-		whole.median += part.median / float64(len(t.members))
+// hear adds a goroutine's latest iterations to the whole. Only that goroutine may
+// read its meter, so a line of progress has its median alone.
+func (t *team) hear(m *meter) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.whole.count += m.count - m.told
+	m.told = m.count
+	if t.whole.due() {
+		t.whole.progress(t.whole.sample(m.median))
 	}
-	whole.recent = whole.overall
-	return whole
+}
+
+// median is the mean of the goroutines' own, once the round is over.
+func (t *team) median() (mean float64) {
+	for i := range t.members {
+		mean += t.members[i].meter.median() / float64(len(t.members))
+	}
+	return mean
 }

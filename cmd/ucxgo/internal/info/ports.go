@@ -1,10 +1,11 @@
-package main
+package info
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 	"github.com/ucxgo/ucxgo/uct/ib"
 )
 
@@ -22,7 +23,7 @@ func writePort(text *strings.Builder, p *ib.Port) {
 			indexes, types = append(indexes, fmt.Sprint(rest[0].Index)), append(types, rest[0].Type)
 			rest = rest[1:]
 		}
-		verdict, details := "kept", strings.TrimSpace(strings.Trim(strings.Join(types, ", "), ", ")+" "+printable(first.Netdev))
+		verdict, details := "kept", strings.TrimSpace(strings.Trim(strings.Join(types, ", "), ", ")+" "+terminal.Printable(first.Netdev))
 		if first.Skipped {
 			verdict, details = "skipped", ""
 		}
@@ -34,10 +35,4 @@ func writePort(text *strings.Builder, p *ib.Port) {
 	for _, warning := range p.Warnings {
 		fmt.Fprintf(text, "  warning: %s\n", warning)
 	}
-}
-
-// printable escapes what a terminal would act on.
-func printable(text string) string {
-	quoted := fmt.Sprintf("%q", text)
-	return quoted[1 : len(quoted)-1]
 }

@@ -1,18 +1,18 @@
-package main
+package info
 
 import (
 	"fmt"
-	"io"
 	"reflect"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/job"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// jobFacts is the output of info --job. Unknown facts are null, and lists never are.
-type jobFacts struct {
+// Job is the output of info --job. Unknown facts are null, and lists never are.
+type Job struct {
 	Launcher    *string `json:"launcher"`
 	ID          *string `json:"job_id"`
 	Rank        *int    `json:"rank"`
@@ -39,35 +39,31 @@ func unlessZero[T comparable](value T) *T {
 	return &value
 }
 
-func printJob(opts ucp.Options, asJSON bool, stdout io.Writer) error {
+// ReadJob asks the launcher and the devices.
+func ReadJob(opts ucp.Options) (Job, error) {
 	j, err := job.Read(job.Options{})
 	if err != nil {
-		return err
+		return Job{}, err
 	}
 	opts.Job = j
 	inventory, err := ucp.Survey(opts)
 	if err != nil {
-		return err
+		return Job{}, err
 	}
-	facts := jobFacts{
+	return Job{
 		Launcher: unlessZero(j.Launcher), ID: unlessZero(j.ID),
 		Rank: j.Rank, Size: j.Size, LocalRank: j.LocalRank, RanksOnNode: j.RanksOnNode,
 		ProtectionTag: j.Credentials.ProtectionTag, Cookie: j.Credentials.Cookie, VNIs: append([]uint16{}, j.Credentials.VNIs...),
 		ReservedCores: j.CPUs.Reserved, AllowedCPUs: append([]int{}, j.CPUs.Allowed...),
 		CPUQuota: unlessZero(j.CPUs.Quota), UsableCPUs: unlessZero(j.CPUs.Usable()),
 		Devices: append([]uct.Usage{}, inventory.Usage...),
-	}
-	if asJSON {
-		return printJSON(stdout, facts)
-	}
-	_, err = io.WriteString(stdout, facts.String())
-	return err
+	}, nil
 }
 
 // String has a row for each field, under its name in JSON, and for each device's limit.
-func (f jobFacts) String() string {
+func (f Job) String() string {
 	var text strings.Builder
-	row := func(name, value string) { fmt.Fprintf(&text, "%-15s %s\n", name+":", printable(value)) }
+	row := func(name, value string) { fmt.Fprintf(&text, "%-15s %s\n", name+":", terminal.Printable(value)) }
 	for field, value := range reflect.ValueOf(f).Fields() {
 		switch name := field.Tag.Get("json"); {
 		case value.IsNil():
