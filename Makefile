@@ -1,5 +1,6 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
+VERSION = $(shell test -e .git && git describe --tags --match 'v[0-9]*' --always --dirty)
 
 PERFTEST = bin/ucxgo perftest --spawn --zero-copy -f -s 1M -w 100
 CONTAINER = --mock contrib/ibmock/testdata/hosts/hidden-foreign-gids.json
@@ -15,10 +16,11 @@ INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB
 BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
+.PHONY: api dist test-api test-dist test-install test-bench
 .PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
 
 build:
-	$(GO) build -o bin/ucxgo ./cmd/ucxgo
+	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
 
 # Checking every byte takes longer than moving it, so the speed has a run of its own.
 run: build
@@ -72,7 +74,7 @@ bench-mlx5: bin/fake-kernel.so
 	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
 
 # Needs qemu-user, which lacks the system calls of cma. The first line has every package with assembly.
-ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -exec qemu-aarch64 -timeout 10m
+ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -trimpath -exec qemu-aarch64 -timeout 10m
 test-arm64:
 	$(ON_ARM64) $(sort $(dir $(shell find . -name '*.s'))) ./uct/ib/mlx5 ./contrib/ibmock
 	$(ON_ARM64) -run '^TestRMA|TestAtomicsOrderTheHeap' -skip 'TestRMA$$/cma' ./ucp
@@ -115,9 +117,32 @@ test-mpi:
 test-scale:
 	$(GO) test -count=1 -timeout 10m ./examples/alltoall -v -run 'RC$$' -hosts 256
 
+# Needs what bench needs, but for idle cores. Its figures mean nothing.
+test-bench:
+	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB' -pairs 1 -time 20ms"
+
+test-api:
+	$(GO) run ./internal/api
+
+# Records additions to the API in api.txt, and breaks only with API_FLAGS=-break.
+api:
+	$(GO) run ./internal/api -write $(API_FLAGS)
+
+# Needs a C compiler for amd64 and one for arm64; see docs/installing.md.
+dist:
+	GO='$(GO)' scripts/dist '$(VERSION)'
+
+# Also needs qemu-user and scripts/rdma-lab --setup.
+test-dist: dist
+	scripts/check-dist '$(VERSION)'
+
+# Needs git. Tries the last commit, not the working tree.
+test-install:
+	GO='$(GO)' scripts/check-install
+
 # Needs golangci-lint, at the version in .ci/run.
 lint:
 	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
