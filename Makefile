@@ -88,10 +88,10 @@ test-hardware:
 test-rdma: export CGO_ENABLED = 1
 test-rdma:
 	GOEXPERIMENT=cgocheck2 $(GO) test -c -tags rdmalab -o bin/lab/ ./uct/ib/internal/native
-	$(GO) test -c -tags rdmalab -o bin/lab/ ./gtest
+	$(GO) test -c -tags rdmalab -o bin/lab/ ./gtest ./examples/kvcache
 	$(GO) build -o bin/lab/ ./cmd/ucxgo
 	scripts/rdma-lab --out bin/lab/out --timeout 720 -- sh -c \
-		'for t in native gtest; do bin/lab/$$t.test -test.timeout=10m -test.run="$(LAB_TESTS)" $(LAB_FLAGS) || failed=1; done; exit $${failed-0}'
+		'for t in native gtest kvcache; do bin/lab/$$t.test -test.timeout=10m -test.run="$(LAB_TESTS)" $(LAB_FLAGS) || failed=1; done; exit $${failed-0}'
 
 # Needs iproute2, and root or user namespaces.
 test-netns:
