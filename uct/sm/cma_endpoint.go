@@ -3,12 +3,14 @@ package sm
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
@@ -21,6 +23,13 @@ type cmaEndpoint struct {
 	domain *cmaDomain
 	pid    int
 	guards []byte // the peer's table, from the first import on
+}
+
+func (e *cmaEndpoint) Serve(q link.Query, grant func(link.Grant) error) error {
+	return e.domain.serve(q, func(r *region, table *os.File) error {
+		e.domain.watch(e.Shared())
+		return grant(link.Grant{Guard: r.guard, Address: uint64(word.Address(r.Data)), Files: []*os.File{table}})
+	})
 }
 
 func (e *cmaEndpoint) Disconnected() {

@@ -82,7 +82,7 @@ func startChild(t *testing.T, o order, namespaces uintptr) child {
 	require.NoError(t, err)
 	out, err := c.cmd.StdoutPipe()
 	require.NoError(t, err)
-	if err = c.cmd.Start(); err != nil && namespaces != 0 {
+	if err = c.cmd.Start(); err != nil && namespaces != 0 && os.Getenv("CI") == "" {
 		t.Skipf("no user namespaces here: %v", err)
 	}
 	require.NoError(t, err)

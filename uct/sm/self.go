@@ -20,8 +20,7 @@ const (
 )
 
 // Self returns the transport "self", by which a worker reaches itself and any
-// memory of its context. It is the smallest complete transport, and the one to
-// read before writing another.
+// memory of its context.
 func Self() uct.Transport {
 	return &transport{name: "self", open: func(uct.Env) (uct.Resource, error) {
 		d := &selfDomain{regions: map[uint64]*selfRegion{}}

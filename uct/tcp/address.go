@@ -3,16 +3,14 @@ package tcp
 import (
 	"crypto/rand"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/hostid"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -44,19 +42,10 @@ type host struct {
 	namespace uint32
 }
 
-func thisHost() host {
-	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // newHost does without
-	var namespace unix.Stat_t
-	_ = unix.Stat("/proc/self/ns/net", &namespace) // inode 0 stands for the first namespace
-	return newHost(string(bootID), uint32(namespace.Ino))
-}
-
-func newHost(bootID string, namespace uint32) host {
+// newHost makes all hosts without a boot id look alike. Dialing tells them apart.
+func newHost(of hostid.ID) host {
 	const inNamespace, firstNamespace = 1 << 63, 0xf0000080
-	b, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(bootID), "-", ""))
-	if err != nil || len(b) != 16 {
-		b = make([]byte, 16) // all such hosts look alike, and dialing tells them apart
-	}
+	b, namespace := of.Boot[:], uint32(of.Namespace)
 	for _, number := range [][]byte{b[:4], b[4:6], b[6:8], b[8:10]} {
 		slices.Reverse(number)
 	}

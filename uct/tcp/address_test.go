@@ -6,14 +6,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/hostid"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
 func TestHostID(t *testing.T) {
-	const bootID = "01020304-0506-0708-090a-102030405060\n"
+	boot := [16]byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0x10, 0x20, 0x30, 0x40, 0x50, 0x60}
 	const id = 0x0708_0506_01020304 ^ 0x605040302010_090a
-	require.Equal(t, host{id: id}, newHost(bootID, 0xf0000080))
-	require.Equal(t, host{id | 1<<63, 0xf000014c}, newHost(bootID, 0xf000014c))
+	require.Equal(t, host{id: id}, newHost(hostid.ID{Boot: boot, Namespace: 0xf0000080}))
+	require.Equal(t, host{id | 1<<63, 0xf000014c}, newHost(hostid.ID{Boot: boot, Namespace: 0xf000014c}))
 }
 
 func TestAddressesOfC(t *testing.T) {

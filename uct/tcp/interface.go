@@ -4,20 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 
-	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
-)
-
-const (
-	// maxStrangers bounds the connections that have not said who they are.
-	maxStrangers = 512
-	acceptBurst  = 32
 )
 
 // iface is a worker's listener on one device.
@@ -40,11 +30,6 @@ type iface struct {
 	numbered map[pairing]*endpoint
 	keyed    map[uint64]*endpoint
 }
-
-var (
-	_ cpeer.Dialer = (*iface)(nil)
-	_ cpeer.Pairer = (*iface)(nil)
-)
 
 func (s *stack) open(d device, p uct.Params) (uct.Interface, error) {
 	i := &iface{
@@ -99,18 +84,6 @@ func (i *iface) pairsWith(ip netip.Addr) error {
 	return nil
 }
 
-func (i *iface) ListensAt(ip netip.Addr) bool {
-	if ip = ip.Unmap(); ip.IsLoopback() {
-		ip = loopback(ip.Is4())
-	}
-	return ip.WithZone("") == i.at.Addr().WithZone("")
-}
-
-func (i *iface) DeviceAt(ip netip.Addr) ([]byte, error) {
-	device := i.stack.host.deviceAddress(ip.Unmap(), 0)
-	return device, i.Reachable(uct.Address{Device: device, Interface: make([]byte, 2)})
-}
-
 func (i *iface) Progress() int {
 	if !i.leads || i.reactor.idles() {
 		return 0
@@ -131,57 +104,4 @@ func (i *iface) Close() error {
 	i.listener = -1
 	i.stack.leave(i)
 	return nil
-}
-
-func (i *iface) accept() {
-	for range acceptBurst {
-		fd, from, err := unix.Accept4(i.listener, socketFlags)
-		switch {
-		case errors.Is(err, unix.EAGAIN):
-			return
-		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
-			continue
-		case err != nil:
-			i.starve(err)
-			return
-		}
-		if len(i.strangers) == maxStrangers {
-			oldest := i.strangers[0]
-			if oldest.read(); slices.Contains(i.strangers, oldest) {
-				oldest.fail(fmt.Errorf("%w: too many connections have sent no request", ucs.ErrLimit))
-			}
-		}
-		e := i.newEndpoint(nil, awaitMagic)
-		e.peer = addrPort(from)
-		if err := e.attach(fd); err != nil {
-			e.close()
-			i.starve(err)
-			return
-		}
-		i.strangers = append(i.strangers, e)
-		e.read()
-	}
-}
-
-// starve leaves connections in the kernel's queue until the next tick, since the
-// listener stays readable while we cannot take them.
-func (i *iface) starve(err error) {
-	i.stack.Log.Warn("tcp cannot accept connections for now", zap.Error(setupError("accepting on "+i.at.String(), err)))
-	i.starved = true
-	i.reactor.change(i.listener, 0)
-	i.reactor.wind()
-}
-
-func (i *iface) resumeAccepting() {
-	if i.starved {
-		i.starved = false
-		i.reactor.change(i.listener, unix.EPOLLIN)
-	}
-}
-
-// forgetStranger follows the end of a handshake.
-func (i *iface) forgetStranger(e *endpoint) {
-	if n := slices.Index(i.strangers, e); n >= 0 {
-		i.strangers = slices.Delete(i.strangers, n, n+1)
-	}
 }

@@ -27,12 +27,6 @@ const (
 // epoll set, where each packet would cost a callback.
 const soloStreak = 32
 
-// The signals from other goroutines.
-const (
-	signalRung uint32 = 1 << iota
-	signalTick
-)
-
 // reactor serves the sockets of one worker. While there is traffic it reads the
 // hot socket directly. Otherwise it rests, and a goroutine waits in Go's netpoller
 // for the bell: an epoll set that holds only our own, for one shot. So packets wake
@@ -66,6 +60,36 @@ type reactor struct {
 	gather      gather
 }
 
+// join adds an interface to its worker's reactor.
+func (s *stack) join(i *iface) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i.reactor = s.reactors[i.params.Worker]; i.reactor == nil {
+		if i.reactor, err = newReactor(s, i.params.Wake); err != nil {
+			return err
+		}
+		if i.params.Worker != 0 {
+			s.reactors[i.params.Worker] = i.reactor
+		}
+	}
+	i.reactor.ifaces = append(i.reactor.ifaces, i)
+	i.leads = len(i.reactor.ifaces) == 1
+	return nil
+}
+
+func (s *stack) leave(i *iface) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := i.reactor
+	i.leads = false
+	if r.ifaces = slices.DeleteFunc(r.ifaces, func(o *iface) bool { return o == i }); len(r.ifaces) > 0 {
+		r.ifaces[0].leads = true
+		return
+	}
+	delete(s.reactors, i.params.Worker)
+	r.close()
+}
+
 func newReactor(s *stack, wake func()) (*reactor, error) {
 	r := &reactor{stack: s, wake: wake, sockets: map[int32]*endpoint{}, stopped: make(chan struct{})}
 	var err error
@@ -87,31 +111,6 @@ func newReactor(s *stack, wake func()) (*reactor, error) {
 	r.bellFile = os.NewFile(uintptr(r.bell), "tcp events")
 	go r.awaitBell()
 	return r, nil
-}
-
-func (r *reactor) setBell(op int) error {
-	return unix.EpollCtl(r.bell, op, r.epoll, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
-}
-
-func (r *reactor) awaitBell() {
-	defer close(r.stopped)
-	conn, err := r.bellFile.SyscallConn()
-	if err != nil {
-		return // closed already
-	}
-	var event [1]unix.EpollEvent
-	_ = conn.Read(func(uintptr) bool { // until the file is closed
-		if len(ready(r.bell, event[:])) > 0 {
-			r.signal(signalRung)
-		}
-		return false
-	})
-}
-
-func (r *reactor) signal(s uint32) {
-	if r.signals.Or(s); r.armed.Swap(false) {
-		r.wake()
-	}
 }
 
 func (r *reactor) close() {
@@ -212,12 +211,6 @@ func (r *reactor) endSolo() {
 	}
 }
 
-func (r *reactor) rest() {
-	r.endSolo()
-	r.active, r.crowd = 0, 0
-	_ = r.setBell(unix.EPOLL_CTL_MOD) // as in change
-}
-
 func (r *reactor) poll() (work int) {
 	for _, event := range ready(r.epoll, r.events[:]) {
 		work++
@@ -269,18 +262,4 @@ func (r *reactor) deliverHeld() (work int) {
 		return !e.behind
 	})
 	return work
-}
-
-func (r *reactor) arm() bool {
-	r.armed.Store(true)
-	if r.signals.Load() != 0 || len(r.gathering)+len(r.behind) > 0 {
-		return false
-	}
-	if r.active > 0 {
-		if r.endSolo(); len(ready(r.epoll, r.events[:1])) > 0 {
-			return false
-		}
-		r.rest()
-	}
-	return true
 }

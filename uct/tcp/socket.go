@@ -74,38 +74,6 @@ func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
 	return fd, nil
 }
 
-func (s *stack) listen(ip netip.Addr) (fd int, at netip.AddrPort, err error) {
-	for port := int(s.ports.first); port <= int(s.ports.last); port++ {
-		if fd, at, err = s.listenAt(netip.AddrPortFrom(ip, uint16(port))); err == nil {
-			return fd, at, nil
-		} else if !errors.Is(err, unix.EADDRINUSE) {
-			return -1, at, setupError("listening on "+ip.String(), err)
-		}
-	}
-	return -1, at, fmt.Errorf("%w: no port of %s=%s is free on %s", ucs.ErrLimit, portsKey.Name(), portsKey.Get(s.Config), ip)
-}
-
-func (s *stack) listenAt(at netip.AddrPort) (int, netip.AddrPort, error) {
-	fd, err := newSocket(at.Addr(), s.PeerTimeout)
-	if err != nil {
-		return -1, at, err
-	}
-	if at.Port() != 0 {
-		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // or else a restart takes the next port
-	}
-	var bound unix.Sockaddr
-	if err = unix.Bind(fd, sockaddr(at)); err == nil {
-		err = unix.Listen(fd, 1<<16-1) // the kernel lowers it to somaxconn
-	}
-	if err == nil {
-		bound, err = unix.Getsockname(fd)
-	}
-	if err != nil {
-		closeFD(fd)
-	}
-	return fd, addrPort(bound), err
-}
-
 // connect starts a connection. Until it is made, writing gives EAGAIN.
 func (s *stack) connect(from netip.Addr, to netip.AddrPort) (int, error) {
 	fd, err := newSocket(from, s.PeerTimeout)

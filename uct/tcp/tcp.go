@@ -7,13 +7,10 @@ package tcp
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
-	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/internal/hostid"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -49,7 +46,8 @@ type stack struct {
 }
 
 func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Dropped) {
-	s := &stack{Env: env, host: thisHost(), reactors: map[uint64]*reactor{}}
+	id, _ := hostid.Read() // a lack of descriptors shows again below
+	s := &stack{Env: env, host: newHost(id), reactors: map[uint64]*reactor{}}
 	s.buffers.New = func() any { return new(buffer) }
 	var (
 		devices []device
@@ -75,50 +73,4 @@ func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Drop
 		return cmp.Compare(a.Caps.Message.Latency, b.Caps.Message.Latency)
 	})
 	return resources, dropped
-}
-
-// join adds an interface to its worker's reactor.
-func (s *stack) join(i *iface) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i.reactor = s.reactors[i.params.Worker]; i.reactor == nil {
-		if i.reactor, err = newReactor(s, i.params.Wake); err != nil {
-			return err
-		}
-		if i.params.Worker != 0 {
-			s.reactors[i.params.Worker] = i.reactor
-		}
-	}
-	i.reactor.ifaces = append(i.reactor.ifaces, i)
-	i.leads = len(i.reactor.ifaces) == 1
-	return nil
-}
-
-func (s *stack) leave(i *iface) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := i.reactor
-	i.leads = false
-	if r.ifaces = slices.DeleteFunc(r.ifaces, func(o *iface) bool { return o == i }); len(r.ifaces) > 0 {
-		r.ifaces[0].leads = true
-		return
-	}
-	delete(s.reactors, i.params.Worker)
-	r.close()
-}
-
-type portRange struct{ first, last uint16 }
-
-func parsePorts(text string) (portRange, error) {
-	from, to, ranged := strings.Cut(text, "-")
-	if !ranged {
-		to = from
-	}
-	first, err1 := strconv.ParseUint(from, 10, 16)
-	last, err2 := strconv.ParseUint(to, 10, 16)
-	if err1 != nil || err2 != nil || first > last {
-		return portRange{}, fmt.Errorf("%w: %s=%s is neither a port nor a range such as 7000-7099",
-			ucs.ErrInvalid, portsKey.Name(), text)
-	}
-	return portRange{uint16(first), uint16(last)}, nil
 }

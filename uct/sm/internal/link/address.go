@@ -4,20 +4,17 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/hostid"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
 const (
-	bootIDSize = 16
+	bootIDSize = len(hostid.ID{}.Boot)
 	nameSize   = 16
 )
 
@@ -28,20 +25,8 @@ type Host [bootIDSize + 8]byte
 
 // ThisHost identifies where this process runs.
 func ThisHost() (Host, error) {
-	var h Host
-	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err := mmap.Limit("identify this host", err); errors.Is(err, ucs.ErrLimit) {
-		return h, err
-	}
-	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(string(text)), "-", ""))
-	if err == nil && len(id) == bootIDSize {
-		copy(h[:], id)
-	}
-	var ns unix.Stat_t
-	if unix.Stat("/proc/self/ns/net", &ns) == nil {
-		binary.LittleEndian.PutUint64(h[bootIDSize:], ns.Ino)
-	}
-	return h, nil
+	id, err := hostid.Read()
+	return Host(binary.LittleEndian.AppendUint64(id.Boot[:], id.Namespace)), err
 }
 
 // differ reports whether two parts of a [Host] are known, and not the same.
