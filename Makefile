@@ -48,10 +48,12 @@ bench-rdma: bin/bench
 
 test:
 	$(GO) test -timeout 5m ./...
+	$(GO) -C examples/transport test -timeout 5m ./...
 
 # Needs a C compiler.
 test-race:
 	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./...
+	CGO_ENABLED=1 $(GO) -C examples/transport test -race -timeout 10m ./...
 
 # SOAK_FLAGS may be -race.
 SOAK ?= 20m
@@ -143,6 +145,7 @@ test-install:
 # Needs golangci-lint, at the version in .ci/run.
 lint:
 	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop ./...
+	cd examples/transport && $(GOLANGCI_LINT) run ./...
 
 clean:
 	rm -rf bin dist

@@ -13,10 +13,12 @@ import (
 // rule out RDMA devices.
 func confine(o *ucp.Options) {
 	chooses := func(variable string) bool { return strings.HasPrefix(variable, "UCX_NET_DEVICES=") }
-	if o.Transports != nil || slices.ContainsFunc(o.Config.Environ, chooses) {
+	if slices.ContainsFunc(o.Config.Environ, chooses) {
 		return
 	}
-	o.Transports = ucp.DefaultTransports()
+	if o.Transports = slices.Clone(o.Transports); o.Transports == nil {
+		o.Transports = ucp.DefaultTransports()
+	}
 	for i, t := range o.Transports {
 		if slices.Contains(t.Names(), "tcp") {
 			o.Transports[i] = loopbackOnly{t}

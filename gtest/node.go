@@ -36,7 +36,7 @@ func isolate(o *config.Options) {
 }
 
 // NewNode opens a node. It reads no variable or ucx.conf but those in o.Config.
-// Unless o.Transports or UCX_NET_DEVICES there says otherwise, tcp stays on loopback.
+// Unless UCX_NET_DEVICES there says otherwise, tcp stays on loopback.
 func NewNode(tb testing.TB, o ucp.Options) *Node {
 	tb.Helper()
 	isolate(&o.Config)

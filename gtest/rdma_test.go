@@ -17,7 +17,6 @@ import (
 
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
-	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 const (
@@ -95,12 +94,9 @@ func TestHardware(t *testing.T) {
 func (l link) checkTransports(t *testing.T) {
 	for _, name := range []string{"rc_" + l.kind, "ud_" + l.kind} {
 		t.Run(name, func(t *testing.T) {
-			gtest.Transport(t, func(t *testing.T) gtest.Pair {
+			gtest.Transport(t, func(*testing.T) gtest.Pair {
 				side := func(port string) gtest.Side {
-					transport := ucp.RDMATransport(nil)
-					settings, err := config.Load(gtest.Env(l.env...), transport.Settings()...)
-					require.NoError(t, err)
-					return gtest.Side{Transport: transport, Name: name, Device: port, Config: settings}
+					return gtest.Side{Transport: ucp.RDMATransport(nil), Name: name, Device: port, Config: gtest.Env(l.env...)}
 				}
 				return gtest.Pair{A: side(l.from), B: side(l.to), Lossy: name == "ud_"+l.kind, Timeout: 9 * time.Second}
 			})

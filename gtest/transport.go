@@ -13,9 +13,9 @@ type Side struct {
 	Transport uct.Transport
 	// Name and Device pick the first resource that has them. Empty matches any.
 	Name, Device string
-	// Config holds the transport's settings. Nil means their defaults, whatever
-	// the environment says.
-	Config *config.Config
+	// Config holds the transport's settings, as [Env] makes them. No other variable
+	// or ucx.conf is read.
+	Config config.Options
 }
 
 // Pair is two sides that can reach each other. Each is opened by itself.
@@ -24,20 +24,21 @@ type Pair struct {
 	A, B Side
 	// Lossy is set if a message may not arrive unless its sender makes progress.
 	Lossy bool
-	// Timeout bounds each wait. A third of it is the peer timeout, and it must
-	// outlast any other time that the transport takes to
-	// give up on a peer. Zero means 30 seconds.
+	// Timeout bounds each wait, and a third of it is the peer timeout. It must
+	// outlast any other time that the transport takes to give up on a peer. Zero
+	// means 30 seconds.
 	Timeout time.Duration
 }
 
-// SameHost pairs two openings of tr, with default settings.
-func SameHost(tr uct.Transport) func(*testing.T) Pair {
-	return func(*testing.T) Pair { return Pair{A: Side{Transport: tr}, B: Side{Transport: tr}} }
+// SameHost pairs two openings of tr, with settings such as "UCX_SHM_RING_SIZE=64K".
+func SameHost(tr uct.Transport, settings ...string) func(*testing.T) Pair {
+	side := Side{Transport: tr, Config: Env(settings...)}
+	return func(*testing.T) Pair { return Pair{A: side, B: side} }
 }
 
-// Loopback pairs one interface of tr with itself, with default settings.
-func Loopback(tr uct.Transport) func(*testing.T) Pair {
-	return func(*testing.T) Pair { return Pair{A: Side{Transport: tr}} }
+// Loopback is [SameHost] for one interface that connects to itself.
+func Loopback(tr uct.Transport, settings ...string) func(*testing.T) Pair {
+	return func(*testing.T) Pair { return Pair{A: Side{Transport: tr, Config: Env(settings...)}} }
 }
 
 // Transport checks a transport against the contract of package uct:

@@ -21,8 +21,10 @@ func checkClaims(f *fixture) {
 		f.GreaterOrEqual(c.ep.MaxMessage(), uct.MinMessage, "MaxMessage")
 		caps := &c.node.resource.Caps
 		if caps.HasRMA() {
-			f.NotNil(c.node.resource.Domain, "RMA needs a domain")
 			as[uct.Importer](f, c.ep)
+		}
+		if caps.ZeroCopySend {
+			as[uct.ZeroCopySender](f, c.ep)
 		}
 		if transfers(caps) {
 			as[uct.TransferEndpoint](f, c.ep)

@@ -65,14 +65,12 @@ func newFixture(t *testing.T, pair Pair) *fixture {
 
 // open opens a side's transport until the test ends.
 func (f *fixture) open(s Side, excluded error) ([]uct.Resource, []uct.Dropped) {
-	if s.Config == nil {
-		var err error
-		s.Config, err = config.Load(config.Options{Environ: []string{}, Files: []string{}}, s.Transport.Settings()...)
-		f.NoError(err, "loading the default settings")
-	}
+	isolate(&s.Config)
+	settings, err := config.Load(s.Config, s.Transport.Settings()...)
+	f.NoError(err, "loading the settings")
 	resources, dropped := s.Transport.Open(uct.Env{
 		PeerTimeout: f.pair.Timeout / 3,
-		Config:      s.Config, Log: zap.NewNop(), Clock: ucs.SystemClock{},
+		Config:      settings, Log: zap.NewNop(), Clock: ucs.SystemClock{},
 		Excluded: func(string, string) error { return excluded },
 	})
 	var domains []uct.Domain
@@ -96,6 +94,8 @@ func (f *fixture) newNode(s Side) *node {
 	})
 	f.GreaterOrEqual(i, 0, "no resource %q on device %q; dropped: %v", s.Name, s.Device, dropped)
 	n := &node{f: f, resource: resources[i]}
+	caps := &n.resource.Caps
+	f.True(n.resource.Domain != nil || !caps.HasRMA() && !caps.ZeroCopySend, "Caps claims RMA or zero-copy sends, which need a Domain")
 	var err error
 	n.iface, err = n.resource.Open(uct.Params{Accept: n.accept, Wake: func() { n.woken.Store(true) }})
 	f.NoError(err, "opening the interface")

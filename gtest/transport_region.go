@@ -52,7 +52,6 @@ func (f *fixture) allocate(k kind, size int, access uct.Access) uct.Region {
 // register returns nil if the domain does not serve such a region.
 func (n *node) register(r uct.Region) *region {
 	f := n.f
-	f.NotNil(n.resource.Domain, "RMA needs a domain")
 	reg, err := n.resource.Domain.Register(r)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil

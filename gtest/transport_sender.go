@@ -48,7 +48,7 @@ func checkSplit(f *fixture) {
 	a, b := f.connect()
 	ep, ok := a.ep.(bulk.Splitter)
 	if !ok {
-		f.t.Skip("the endpoints are no Splitters")
+		f.t.Skip("this is for built-in transports that split long payloads")
 	}
 	const id, counter, first = 7, 9, 1<<32 - 1
 	header := pattern(0, bulk.PlaceHead)

@@ -82,7 +82,7 @@ type side struct {
 func options(n network, env ...string) ucp.Options {
 	return ucp.Options{
 		AllowCPeers: true, AllowEmulation: true,
-		Config: gtest.Env(append(env, n.goEnv...)...), Transports: ucp.DefaultTransports(),
+		Config: gtest.Env(append(append([]string{"UCX_NET_DEVICES=all"}, env...), n.goEnv...)...),
 	}
 }
 

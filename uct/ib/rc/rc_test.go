@@ -39,7 +39,7 @@ func TestConformance(t *testing.T) {
 				fabric, a, b := newHosts(t, c.host)
 				fabric.SetFaults(c.faults)
 				side := func(host *ibmock.Host) gtest.Side {
-					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: load(t, c.environ...)}
+					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: gtest.Env(c.environ...)}
 				}
 				return gtest.Pair{A: side(a), B: side(b)}
 			})

@@ -34,7 +34,7 @@ func TestConformance(t *testing.T) {
 				fabric := newFabric(t, 1)
 				side := func(host *ibmock.Host, err error) gtest.Side {
 					require.NoError(t, err)
-					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: load(t, n.settings...)}
+					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: gtest.Env(n.settings...)}
 				}
 				// Some subtests wait out the peer timeout, which is a third of this.
 				return gtest.Pair{A: side(fabric.AddHost(n.host)), B: side(fabric.AddPeer(n.host)), Timeout: 1500 * time.Millisecond}

@@ -1,4 +1,4 @@
-package gtest_test
+package faults_test
 
 import (
 	"encoding/binary"
@@ -7,14 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
 // queues is a transport of in-memory queues that claims every capability. It
-// keeps the contract except for its fault, one of those in transport_test.go.
+// keeps the contract except for its fault, one of those in faults_test.go.
 type queues struct {
 	fault  string
 	paired bool
@@ -33,7 +32,7 @@ func (q *queues) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
 		return nil, []uct.Dropped{{Name: "queues", Reason: err}}
 	}
 	caps := uct.Caps{
-		Paired: q.paired, Mapped: true, Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics,
+		Paired: q.paired, Mapped: true, Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics, DeviceAtomics: true,
 		Transfer: uct.TransferCaps{Max: 5000, NeedsKey: q.paired, MaxCopy: 100},
 	}
 	return []uct.Resource{{Name: "queues", Caps: caps, Domain: q, Open: q.newInterface}}, nil
@@ -83,9 +82,6 @@ func (i *queueInterface) Progress() int {
 	events := i.events
 	i.events = nil
 	i.mu.Unlock()
-	if i.q.fault == "reorders" && len(events) > 2 { // so that Accept stays first
-		slices.Reverse(events)
-	}
 	for _, event := range events {
 		event()
 	}
@@ -125,9 +121,6 @@ func (i *queueInterface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, er
 			_ = far.Close()
 		}
 	})
-	if i.q.fault == "claims-rma" {
-		return struct{ uct.Endpoint }{near}, nil
-	}
 	return near, nil
 }
 
@@ -191,9 +184,7 @@ func (e *queueEndpoint) Send(id uint8, header, payload []byte, _ uct.Flags) erro
 		if e.queued.Add(-1); e.q.fault != "no-wake-after-busy" {
 			e.later(func() {})
 		}
-		if e.q.fault != "flushes-early" || !e.closed {
-			e.peer.handler.Receive(id, data)
-		}
+		e.peer.handler.Receive(id, data)
 	})
 	return nil
 }
@@ -309,6 +300,12 @@ func (e *queueEndpoint) Atomic(a *uct.Atomic, c uct.Completion) (bool, error) {
 		op = uct.AtomicOr
 	}
 	return e.access(a.Key, a.Address, c, func(target []byte) {
-		a.Old = word.Apply(target[:a.Size], op, a.Operand, a.Compare)
+		word := make([]byte, 8)
+		copy(word, target[:a.Size])
+		a.Old = binary.LittleEndian.Uint64(word)
+		results := [...]uint64{a.Old + a.Operand, a.Old & a.Operand, a.Old | a.Operand, a.Old ^ a.Operand, a.Operand, a.Operand}
+		if op != uct.AtomicCompareSwap || a.Old == a.Compare {
+			copy(target[:a.Size], binary.LittleEndian.AppendUint64(nil, results[op]))
+		}
 	})
 }

@@ -1,17 +1,21 @@
-package gtest_test
+package faults_test
 
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/unixsock"
+
 	"github.com/ucxgo/ucxgo/gtest"
 )
 
 func TestTransportPassesSoundOnes(t *testing.T) {
+	t.Run("spoiled by nothing", func(t *testing.T) { gtest.Transport(t, gtest.SameHost(spoiled{unixsock.New(), ""})) })
 	t.Run("dialed", func(t *testing.T) { gtest.Transport(t, gtest.SameHost(&queues{})) })
 	t.Run("loopback", func(t *testing.T) { gtest.Transport(t, gtest.Loopback(&queues{})) })
 	t.Run("paired", func(t *testing.T) { gtest.Transport(t, gtest.SameHost(&queues{paired: true})) })
@@ -21,22 +25,27 @@ func TestTransportPassesSoundOnes(t *testing.T) {
 func TestTransportCatchesFaults(t *testing.T) {
 	const variable = "GTEST_FAULT"
 	if fault := os.Getenv(variable); fault != "" {
-		side := gtest.Side{Transport: &queues{fault: fault}}
-		gtest.Transport(t, func(*testing.T) gtest.Pair { return gtest.Pair{A: side, B: side, Timeout: 400 * time.Millisecond} })
+		side, timeout := gtest.Side{Transport: &queues{fault: fault}}, 400*time.Millisecond
+		if fault, ok := strings.CutPrefix(fault, "unix-"); ok {
+			side.Transport, timeout = spoiled{unixsock.New(), fault}, 0 // none of these shows by a timeout
+		}
+		gtest.Transport(t, func(*testing.T) gtest.Pair { return gtest.Pair{A: side, B: side, Timeout: timeout} })
 		return
 	}
 	for _, c := range []struct{ fault, check, complaint string }{
+		{"unix-reorders", "Messages", "out of order"},
+		{"unix-flushes-early", "FlushThenClose", "messages sent and received"},
+		{"unix-claims-rma", "Claims", "Caps promises a uct.Importer"},
+		{"unix-claims-zero-copy", "Claims", "Caps promises a uct.ZeroCopySender"},
+		{"unix-lacks-domain", "Put", "need a Domain"},
 		{"claims-dialer", "Claims", "Caps promises a uct.Dialer"},
-		{"claims-rma", "Claims", "Caps promises a uct.Importer"},
 		{"claims-xor", "Atomics", "the target of atomic operation 3"},
 		{"leaks-goroutine", "Claims", "unexpected goroutines"},
 		{"ignores-exclusion", "Excluded", "must leave out"},
 		{"takes-any-device", "Addresses", "took the truncated address"},
-		{"reorders", "Messages", "out of order"},
 		{"keeps-payload", "Messages", "wrong bytes: message"},
 		{"delivers-in-send", "Messages", "Receive was called outside Progress"},
 		{"never-busy", "BackPressure", "never gave ErrBusy"},
-		{"flushes-early", "FlushThenClose", "messages sent and received"},
 		{"calls-after-close", "CloseSilences", "Receive was called after Close"},
 		{"closes-silently", "PeerClose", "waiting for Failed"},
 		{"closes-silently", "RefusedAccept", "waiting for Failed"},
