@@ -3,7 +3,8 @@
 // Code declares its keys in a [Table] beside the place that uses them. [Load]
 // gathers values from ucx.conf files, the environment and the program, checks
 // every one, and returns an immutable [Config] from which a [Key] reads its
-// value. docs/configuration.md describes the syntax and the precedence.
+// value. docs/configuration.md describes the syntax and the precedence, and
+// docs/settings.md lists the keys.
 package config
 
 import (
