@@ -31,6 +31,16 @@ func (e *Endpoint) Stream() net.Conn {
 	return e.conn
 }
 
+// DialStream is [Worker.Dial] and [Endpoint.Stream], in the shape of
+// [net.Dialer.DialContext]. It ignores the network.
+func (w *Worker) DialStream(ctx context.Context, _, address string) (net.Conn, error) {
+	e, err := w.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	return e.Stream(), nil
+}
+
 // workerAddr names an end of a connection that no listener made.
 type workerAddr uint64
 

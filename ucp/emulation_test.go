@@ -64,6 +64,7 @@ func tryEmulation(t *testing.T, o ucp.Options) (warnings []observer.LoggedEntry,
 	if refusal == nil {
 		require.Equal(t, make([]error, 4), others)
 		require.True(t, plan.Emulated)
+		require.Equal(t, "messages over shm/memory (emulated)", plan.String())
 		require.Equal(t, []byte{7, 1, 1}, []byte{buf[0], buf[8], mapped.Bytes()[0]})
 		return logs.All(), nil
 	}

@@ -1,6 +1,8 @@
 package ucp
 
 import (
+	"strings"
+
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -12,6 +14,18 @@ type Plan struct {
 	Emulated bool
 	// RuledOut says why each other transport and protocol is not used.
 	RuledOut []string
+}
+
+// String is a line such as "zero-copy over rc_mlx5/mlx5_0:1".
+func (p Plan) String() string {
+	text := p.Protocol + " over " + strings.Join(p.Lanes, "+")
+	switch {
+	case p.Protocol == "":
+		return "no path"
+	case p.Emulated:
+		return text + " (emulated)"
+	}
+	return text
 }
 
 // Explain says how op would travel now, with local as its buffer. For an atomic

@@ -37,6 +37,9 @@ type invitation struct {
 
 // Dial makes a new endpoint to the [Listener] at an address such as "host:port",
 // or to one of C UCX if [Options.AllowCPeers] is set.
+//
+// If the port cannot be reached, which may pass, the error wraps a [net.OpError]
+// beside ucs.ErrUnreachable. If the workers have no transport in common, it does not.
 func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
 	e, err := w.dial(ctx, address)
 	if op, ok := err.(*ucs.OpError); ok { //nolint:errorlint // only the outermost is replaced

@@ -38,6 +38,9 @@ const (
 // Listen opens a TCP port, at an address as for [net.Listen]. The port only
 // introduces the workers: their data takes the best lanes between them. Unless
 // [Options.Secret] is set, whoever reaches the port may connect.
+//
+// The address binds only this port. To keep the worker itself off a network, leave
+// that out with UCX_TLS or UCX_NET_DEVICES.
 func (w *Worker) Listen(address string) (*Listener, error) {
 	socket, err := new(net.ListenConfig).Listen(w.life, "tcp", address)
 	if err != nil {

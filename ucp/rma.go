@@ -14,6 +14,9 @@ import (
 // Put writes src at offset. When it returns nil, the target has accepted the
 // bytes and later operations on the endpoint see them. Call [Endpoint.Flush]
 // before telling the target by other means.
+//
+// If ctx ends first, it is given up as in [Request.Wait], which on an adapter can
+// cost the endpoint, for all who share it. That holds for gets, atomics and batches too.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil && ctx.Err() == nil {
 		r.tally.Add(len(src))
@@ -96,7 +99,8 @@ type Block struct {
 type Batch struct {
 	// Blocks, like their data, belong to the library until the batch has ended.
 	Blocks []Block
-	// Notice, if not nil, is sent after them.
+	// Notice, if not nil, is sent after them. It is a message: its header is limited as
+	// in [Endpoint.SendActive], and a peer that receives none will hold later batches up.
 	Notice *Notice
 }
 

@@ -20,7 +20,8 @@ const goodbyeGrace = 100 * time.Millisecond
 func (e *Endpoint) Shutdown(ctx context.Context) error { return e.worker.shutdown(ctx, e) }
 
 // Close is Shutdown bounded by the peer timeout. That the peer has gone meanwhile is
-// no error of Close; the requests that it affects say so.
+// no error of Close; the requests that it affects say so. An endpoint that has failed
+// has freed what it held, and needs no Close.
 func (e *Endpoint) Close() error { return e.worker.closeEndpoints(e) }
 
 func (w *Worker) closeEndpoints(endpoints ...*Endpoint) error {

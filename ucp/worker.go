@@ -72,7 +72,8 @@ type Worker struct {
 	packet   uct.Message
 }
 
-// NewWorker opens an interface on each of the context's devices.
+// NewWorker opens an interface on each of the context's devices. With tcp, that is a
+// listening port on each, where only a peer that has the worker's address is admitted.
 func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
 	w, err := c.addWorker(o)
 	if err == nil {

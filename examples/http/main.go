@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -100,15 +99,7 @@ func serve(ctx context.Context, listener *ucp.Listener) error {
 
 // newClient returns a client whose every connection is an endpoint of worker.
 func newClient(worker *ucp.Worker) *http.Client {
-	return &http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			ep, err := worker.Dial(ctx, address)
-			if err != nil {
-				return nil, err
-			}
-			return ep.Stream(), nil
-		},
-	}}
+	return &http.Client{Transport: &http.Transport{DialContext: worker.DialStream}}
 }
 
 func fetch(ctx context.Context, client *http.Client, method, url string, body io.Reader, out io.Writer) error {

@@ -3,6 +3,7 @@ package ucp_test
 import (
 	"context"
 	"errors"
+	"net"
 	"testing"
 	"time"
 
@@ -52,4 +53,19 @@ func TestDialAcceptAndShutdownFromOneGoroutine(t *testing.T) {
 	require.ErrorIs(t, err, ucs.ErrClosed)
 	_, err = l.StartAccept()
 	require.ErrorIs(t, err, ucs.ErrClosed)
+}
+
+func TestDialTellsAClosedPortFromAnUnreachableWorker(t *testing.T) {
+	a, b := newNode(t, false, "UCX_TLS=posix"), newNode(t, false, "UCX_TLS=self")
+	l, err := b.Worker.Listen("127.0.0.1:0")
+	require.NoError(t, err)
+	var refused *net.OpError
+	_, err = a.Worker.DialStream(t.Context(), "tcp", l.Addr().String())
+	require.ErrorIs(t, err, ucs.ErrUnreachable)
+	require.NotErrorAs(t, err, &refused)
+
+	require.NoError(t, l.Close())
+	_, err = a.Worker.DialStream(t.Context(), "tcp", l.Addr().String())
+	require.ErrorIs(t, err, ucs.ErrUnreachable)
+	require.ErrorAs(t, err, &refused)
 }
