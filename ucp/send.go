@@ -206,7 +206,8 @@ func (o *op) postEagerParts(budget *int) error {
 		if *budget <= 0 {
 			return uct.ErrBusy
 		}
-		offset, n, ok := int(o.Length)-o.remaining, min(o.remaining, room), false
+		offset, n := int(o.Length)-o.remaining, min(o.remaining, room)
+		var ok bool
 		if offset == 0 {
 			header := wire.AppendTagFirst(w.header[:0], o.Tag, o.Length, o.message)
 			ok = e.messages.send(wire.IDTagFirst, header, o.data.view(0, n, &w.scratch), 0)

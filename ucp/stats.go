@@ -19,7 +19,7 @@ func (t *Traffic) add(size int) { t.Ops, t.Bytes = t.Ops+1, t.Bytes+uint64(size)
 // Stats is a snapshot of counters, which only ever rise. An operation counts when
 // its bytes begin to move, and each block of a batch counts as one. Later releases
 // may add fields.
-type Stats struct {
+type Stats struct { //nolint:recvcheck // All must work on a result, and the rest fill one in
 	// The puts, gets and atomics that this side has started, by protocol.
 	Mapped     Traffic // by the CPU, on a mapping of the region
 	ZeroCopy   Traffic // by a transport, on the caller's buffer

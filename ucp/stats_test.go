@@ -80,7 +80,7 @@ func TestStatsNameEveryCounter(t *testing.T) {
 	var stats ucp.Stats
 	require.NoError(t, json.Unmarshal([]byte(`{"ZeroCopy": {"Bytes": 5}, "DroppedGIDs": 6}`), &stats))
 	all := maps.Collect(stats.All())
-	require.Len(t, all, int(reflect.TypeOf(stats).Size()/8))
+	require.Len(t, all, int(reflect.TypeFor[ucp.Stats]().Size()/8))
 	maps.DeleteFunc(all, func(_ string, v uint64) bool { return v == 0 })
 	require.Equal(t, map[string]uint64{"zero_copy_bytes": 5, "dropped_gids": 6}, all)
 }
