@@ -53,8 +53,8 @@ func eachTransport(t *testing.T, run func(*testing.T, *arena)) {
 			if a.shared = !a.mock && tls != "tcp"; !a.mock {
 				a.Node, a.newVictim = gtest.NewNode(t, o), func() *victim {
 					p := startOwner(t, env...)
-					signal := func(s syscall.Signal) func() { return func() { p.signal(s) } }
-					return &victim{p.exports, signal(syscall.SIGKILL), p.stop, signal(syscall.SIGCONT)}
+					signal := func(s syscall.Signal) func() { return func() { p.Signal(s) } }
+					return &victim{p.exports, signal(syscall.SIGKILL), p.Stop, signal(syscall.SIGCONT)}
 				}
 				run(t, a)
 				return

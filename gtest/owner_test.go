@@ -1,43 +1,33 @@
 package gtest_test
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"os/exec"
-	"syscall"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
 const (
-	ownerVariable = "GTEST_OWNER"
-	regionSize    = 4 << 20
-	readWrite     = ucp.RemoteRead | ucp.RemoteWrite
+	dumpSize   = 64 << 10
+	regionSize = 4 << 20
+	readWrite  = ucp.RemoteRead | ucp.RemoteWrite
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(ownerVariable) == "" {
-		os.Exit(m.Run())
-	}
-	if err := own(); err != nil {
-		fmt.Fprintln(os.Stderr, "owner:", err)
-		os.Exit(1)
-	}
+	child.Main(own)
+	m.Run()
 }
 
 // exports is what an owner tells its parent.
 type exports struct{ Address, Alloc, Heap []byte }
 
-// own is the second process. It answers "dump" with its regions' bytes, and
-// "close" by closing them first.
+// own is the second process. It answers "export" with its address and keys, "dump"
+// with its regions' bytes, and "close" by closing them first.
 func own() error {
-	node, err := ucp.NewContext(ucp.Options{})
+	node, err := ucp.NewContext(ucp.Options{Config: gtest.Env(os.Environ()...)})
 	if err != nil {
 		return err
 	}
@@ -53,63 +43,25 @@ func own() error {
 	if err != nil {
 		return err
 	}
-	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	err = out.Encode(exports{worker.Address(), alloc.Export(), heap.Export()})
-	for command := ""; err == nil && in.Decode(&command) == nil; {
-		for _, mem := range []*ucp.Memory{alloc, heap} {
-			if command == "close" && err == nil {
-				err = mem.Close()
-			}
+	err = child.Serve(func(order string) (_ exports, err error) {
+		switch order {
+		case "export":
+			return exports{worker.Address(), alloc.Export(), heap.Export()}, nil
+		case "close":
+			err = errors.Join(alloc.Close(), heap.Close())
 		}
-		if err == nil {
-			err = out.Encode(exports{Alloc: alloc.Bytes()[:dumpSize], Heap: heap.Bytes()[:dumpSize]})
-		}
-	}
+		return exports{Alloc: alloc.Bytes()[:dumpSize], Heap: heap.Bytes()[:dumpSize]}, err
+	})
 	return errors.Join(err, node.Close())
 }
 
-const dumpSize = 64 << 10
-
 // owner is the parent's handle on that process.
 type owner struct {
+	*child.Process[string, exports]
 	exports
-	t       *testing.T
-	process *os.Process
-	in      io.Writer
-	out     *json.Decoder
 }
 
 func startOwner(t *testing.T, env ...string) *owner {
-	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = append([]string{ownerVariable + "=1"}, env...), os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill() // the test may have done so
-		_ = cmd.Wait()
-	})
-	o := &owner{t: t, process: cmd.Process, in: in, out: json.NewDecoder(out)}
-	require.NoError(t, o.out.Decode(&o.exports))
-	return o
-}
-
-func (o *owner) ask(command string) (dump exports) {
-	require.NoError(o.t, json.NewEncoder(o.in).Encode(command))
-	require.NoError(o.t, o.out.Decode(&dump))
-	return dump
-}
-
-func (o *owner) signal(s syscall.Signal) { require.NoError(o.t, o.process.Signal(s)) }
-
-// stop returns once all of the owner's threads have stopped.
-func (o *owner) stop() {
-	o.signal(syscall.SIGSTOP)
-	var status syscall.WaitStatus
-	_, err := syscall.Wait4(o.process.Pid, &status, syscall.WUNTRACED, nil)
-	require.NoError(o.t, err)
-	require.True(o.t, status.Stopped())
+	p := child.Start[string, exports](t, child.Options{Env: env})
+	return &owner{p, p.Ask("export")}
 }

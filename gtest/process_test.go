@@ -47,7 +47,7 @@ func roundTrip(t *testing.T, r *ucp.Remote) []byte {
 }
 
 func (v *visit) checkOneSided(t *testing.T) {
-	v.stop()
+	v.Stop()
 	alloc, heap := roundTrip(t, v.alloc), roundTrip(t, v.heap)
 	for want := range uint64(2) {
 		require.NoError(t, v.alloc.Put(t.Context(), dumpSize, []byte{byte(want), 7: 0}))
@@ -57,8 +57,8 @@ func (v *visit) checkOneSided(t *testing.T) {
 	}
 	require.NoError(t, v.ep.Flush(t.Context()))
 	require.Zero(t, v.node.Worker.Stats().Emulated.Ops)
-	v.signal(syscall.SIGCONT)
-	require.Equal(t, exports{Alloc: alloc, Heap: heap}, v.ask("dump"))
+	v.Signal(syscall.SIGCONT)
+	require.Equal(t, exports{Alloc: alloc, Heap: heap}, v.Ask("dump"))
 }
 
 func TestAStoppedOwnerServesNativeRMA(t *testing.T) {
@@ -70,7 +70,7 @@ func TestAStoppedOwnerServesNativeRMA(t *testing.T) {
 func TestAStoppedOwnerFailsOnlyWhatNeedsIt(t *testing.T) {
 	clock := gtest.NewClock()
 	v := visitOwner(t, ucp.Options{AllowEmulation: true, Clock: clock}, "UCX_TLS=posix")
-	v.stop()
+	v.Stop()
 
 	dst := bytes.Repeat([]byte{9}, 1000)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -92,7 +92,7 @@ func TestAStoppedOwnerFailsOnlyWhatNeedsIt(t *testing.T) {
 	}
 	roundTrip(t, v.alloc)
 
-	v.signal(syscall.SIGCONT)
+	v.Signal(syscall.SIGCONT)
 	require.NoError(t, v.ep.Flush(t.Context()))
 	roundTrip(t, v.heap)
 	require.Equal(t, bytes.Repeat([]byte{9}, 1000), dst, "a late reply reached a buffer that was given up")
@@ -100,9 +100,9 @@ func TestAStoppedOwnerFailsOnlyWhatNeedsIt(t *testing.T) {
 
 func (v *visit) checkRevoked(t *testing.T, r *ucp.Remote) {
 	roundTrip(t, r)
-	before := v.ask("close")
+	before := v.Ask("close")
 	require.ErrorIs(t, r.Put(t.Context(), 0, bytes.Repeat([]byte{1}, 100)), ucs.ErrAccess)
-	require.Equal(t, before, v.ask("dump"))
+	require.Equal(t, before, v.Ask("dump"))
 }
 
 func TestAClosedRegionOfAnotherProcess(t *testing.T) {
@@ -118,7 +118,7 @@ func TestAClosedRegionOfAnotherProcess(t *testing.T) {
 func TestAKilledOwner(t *testing.T) {
 	for _, tls := range []string{"UCX_TLS=sm", "UCX_TLS=posix"} {
 		v := visitOwner(t, ucp.Options{AllowEmulation: true, Clock: gtest.NewClock()}, tls)
-		v.stop()
+		v.Stop()
 		pending, err := v.heap.StartAtomic64(0, ucp.OpAdd, 1)
 		require.NoError(t, err)
 		ended := make(chan error, 2)
@@ -131,7 +131,7 @@ func TestAKilledOwner(t *testing.T) {
 				ended <- err
 			}()
 		}
-		v.signal(syscall.SIGKILL)
+		v.Signal(syscall.SIGKILL)
 		select {
 		case <-v.ep.Done():
 		case <-time.After(time.Second):
@@ -148,7 +148,7 @@ func TestAKilledOwner(t *testing.T) {
 func TestWhatWaitsBehindAnAbandonedOperation(t *testing.T) {
 	clock := gtest.NewClock()
 	v := visitOwner(t, ucp.Options{AllowEmulation: true, Clock: clock}, "UCX_TLS=posix")
-	v.stop()
+	v.Stop()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	giveUp := func(req ucp.Request, err error) {

@@ -39,8 +39,8 @@ func TestLabKilledOwner(t *testing.T) {
 	for _, tls := range []string{overRC, overUD} {
 		t.Run(tls, func(t *testing.T) {
 			v := visitAcrossLab(t, tls, "UCX_PEER_TIMEOUT="+peerTimeout.String())
-			v.stop()
-			v.signal(syscall.SIGKILL)
+			v.Stop()
+			v.Signal(syscall.SIGKILL)
 			if tls == overUD { // RC notices even when idle
 				_, err := v.heap.StartPut(0, []byte{1})
 				require.NoError(t, err)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,27 +11,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-const guestVariable = "GTEST_GUEST"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(guestVariable) == "" {
-		os.Exit(m.Run())
-	}
-	g := guest{remotes: map[string]*ucp.Remote{}, memories: map[string]*ucp.Memory{}}
-	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	for o := (order{}); in.Decode(&o) == nil; o = (order{}) {
-		var a answer
-		if err := g.obey(o, &a); err != nil {
-			a.Err, a.Limit, a.Unreachable = err.Error(), errors.Is(err, ucs.ErrLimit), errors.Is(err, ucs.ErrUnreachable)
-		}
-		if out.Encode(a) != nil {
-			return
-		}
-	}
+	child.Main(func() error {
+		g := guest{remotes: map[string]*ucp.Remote{}, memories: map[string]*ucp.Memory{}}
+		return child.Serve(func(o order) (a answer, _ error) {
+			if err := g.obey(o, &a); err != nil {
+				a.Err, a.Limit, a.Unreachable = err.Error(), errors.Is(err, ucs.ErrLimit), errors.Is(err, ucs.ErrUnreachable)
+			}
+			return a, nil
+		})
+	})
+	m.Run()
 }
 
 type order struct {
@@ -72,7 +67,7 @@ func (g *guest) obey(o order, a *answer) (err error) {
 	defer cancel()
 	switch mem := g.memories[o.Name]; o.Verb {
 	case "context":
-		return keep(&g.node)(ucp.NewContext(ucp.Options{}))
+		return keep(&g.node)(ucp.NewContext(ucp.Options{Config: gtest.Env(os.Environ()...)}))
 	case "worker":
 		if err = keep(&g.worker)(g.node.NewWorker(ucp.WorkerOptions{})); err == nil {
 			a.Data = g.worker.Address()

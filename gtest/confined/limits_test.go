@@ -25,7 +25,7 @@ var (
 // pair returns a client that has imported the regions of an owner.
 func pair(t *testing.T, want paths, env ...string) (client, owner *process) {
 	t.Parallel()
-	client, owner = start(t, nil, env...).open(), start(t, nil, env...).open()
+	client, owner = start(t, env...).open(), start(t, env...).open()
 	client.do(owner.connection())
 	client.expect(owner, want)
 	return client, owner
@@ -43,7 +43,7 @@ func (p *process) squeeze(o order, afterFailure func()) answer {
 	for room := 0; ; room++ {
 		require.Less(p.t, room, 64)
 		p.do(order{Verb: "descriptors", N: room})
-		a := p.try(o)
+		a := p.Ask(o)
 		if a.Err == "" {
 			require.Positive(p.t, room, "%s needs a descriptor", o.Verb)
 			p.do(lift)
@@ -73,7 +73,7 @@ func TestOutOfDescriptors(t *testing.T) {
 				}
 			}
 
-			fresh := start(t, nil, "UCX_TLS="+tls)
+			fresh := start(t, "UCX_TLS="+tls)
 			fresh.squeeze(order{Verb: "context"}, func() {})
 			fresh.address = fresh.squeeze(order{Verb: "worker"}, func() {}).Data
 			for _, kind := range []string{"register", "alloc"} {
@@ -100,13 +100,13 @@ func TestAnOwnerOutOfDescriptors(t *testing.T) {
 	}{"shm": {"all", best, false, 4}, "tcp": {"tcp", overTCP, false, 1}, "listener": {"all", best, true, 5}} {
 		t.Run(name, func(t *testing.T) {
 			old, owner := pair(t, c.want, "UCX_TLS="+c.tls)
-			client, connect := start(t, nil, "UCX_TLS="+c.tls).open(), owner.connection()
+			client, connect := start(t, "UCX_TLS="+c.tls).open(), owner.connection()
 			if c.dial {
 				connect = order{Verb: "dial", Name: owner.do(order{Verb: "listen"}).Text}
 			}
 			for room := range c.rooms {
 				owner.do(order{Verb: "descriptors", N: room})
-				client.tell(connect)
+				client.Tell(connect)
 				const wait = 200 * time.Millisecond
 				before := owner.do(order{Verb: "cpu"}).N
 				time.Sleep(wait)
@@ -132,12 +132,12 @@ func TestOutOfAddressSpace(t *testing.T) {
 
 	client.do(tight)
 	for _, o := range []order{alloc, owner.importOf("large"), owner.connection(), dial} {
-		requireLimit(t, client.try(o), "ulimit -v")
+		requireLimit(t, client.Ask(o), "ulimit -v")
 		client.expect(owner, best)
 	}
 	client.do(lift)
 	owner.do(tight)
-	requireLimit(t, client.try(owner.connection()), "the peer is out of descriptors or address space")
+	requireLimit(t, client.Ask(owner.connection()), "the peer is out of descriptors or address space")
 	client.expect(owner, best)
 	owner.do(lift)
 	client.do(owner.connection())
@@ -151,7 +151,7 @@ func TestOutOfAddressSpace(t *testing.T) {
 	client.do(owner.importOf("large"))
 	require.Equal(t, "shm", client.put(owner, "large"))
 	client.do(order{Verb: "free", Name: "large"})
-	requireLimit(t, client.try(alloc), "for up to a minute")
+	requireLimit(t, client.Ask(alloc), "for up to a minute")
 }
 
 func TestMessagesFromARegionTooLargeToMap(t *testing.T) {
@@ -159,10 +159,10 @@ func TestMessagesFromARegionTooLargeToMap(t *testing.T) {
 	sender, receiver := pair(t, best)
 	sender.do(order{Verb: "alloc", Name: "large", N: large})
 	mapsAfterAMessage := func() bool {
-		sender.tell(order{Verb: "send from", Name: "large", N: size})
+		sender.Tell(order{Verb: "send from", Name: "large", N: size})
 		receiver.do(order{Verb: "receive", N: size})
 		require.Empty(t, sender.hear().Err)
-		maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps", receiver.pid))
+		maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps", receiver.Pid))
 		require.NoError(t, err)
 		return regexp.MustCompile(fmt.Sprintf(`memfd:ucxgo.*\nSize: +%d kB`, large>>10)).Match(maps)
 	}

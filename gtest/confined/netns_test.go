@@ -5,13 +5,14 @@ package confined_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/child"
 )
 
 // box is how a guest is kept apart. Each has mounts and a host name of its own,
@@ -24,18 +25,19 @@ type box struct {
 }
 
 func (b box) start(t *testing.T) *process {
-	attributes := &syscall.SysProcAttr{Cloneflags: b.namespaces | unix.CLONE_NEWUTS, Unshareflags: unix.CLONE_NEWNS}
+	attributes := syscall.SysProcAttr{Cloneflags: b.namespaces | unix.CLONE_NEWUTS, Unshareflags: unix.CLONE_NEWNS}
 	if b.namespaces&unix.CLONE_NEWUSER != 0 {
 		root := []syscall.SysProcIDMap{{Size: 1}}
 		attributes.UidMappings, attributes.GidMappings = root, root
 	}
-	p := start(t, attributes, b.env...)
+	p := startWith(t, child.Options{Env: b.env, Attributes: attributes})
 	if b.namespaces&unix.CLONE_NEWNET != 0 {
 		p.sh("ip link set lo up")
 	}
 	p.sh(b.script)
 	if b.user != 0 {
 		if ids, _ := os.ReadFile("/proc/self/uid_map"); strings.HasSuffix(string(ids), " 1\n") {
+			require.Empty(t, os.Getenv("CI"), "only real root has other users, so CI must run this as root")
 			t.Skip("only real root has other users")
 		}
 		p.do(order{Verb: "user", N: b.user})
@@ -47,8 +49,7 @@ func (p *process) sh(script string) { p.do(order{Verb: "sh", Name: script}) }
 
 func TestNetnsContainers(t *testing.T) {
 	if os.Geteuid() != 0 {
-		out, err := exec.Command("unshare", "--map-root-user", os.Args[0], "-test.run=^"+t.Name()+"$").CombinedOutput()
-		require.NoError(t, err, "%s", out)
+		require.NoError(t, child.AsRoot("-test.run=^"+t.Name()+"$"))
 		return
 	}
 	const (
@@ -97,7 +98,7 @@ func TestNetnsContainers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a, b := c.a.start(t), c.b.start(t)
 			if c.link {
-				b.sh(fmt.Sprintf("ip link add eth0 type veth peer name eth0 netns %d", a.pid))
+				b.sh(fmt.Sprintf("ip link add eth0 type veth peer name eth0 netns %d", a.Pid))
 				for i, p := range []*process{a, b} {
 					p.sh(fmt.Sprintf("ip address add 10.0.0.%d/24 dev eth0; ip link set eth0 up", i+1))
 				}
@@ -108,7 +109,7 @@ func TestNetnsContainers(t *testing.T) {
 					client.expect(owner, want)
 					return
 				}
-				refusal := client.try(owner.connection())
+				refusal := client.Ask(owner.connection())
 				require.True(t, refusal.Unreachable, refusal.Err)
 				require.Regexp(t, c.unreachable, refusal.Err)
 			}

@@ -2,61 +2,39 @@ package confined_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"os"
-	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/internal/child"
 )
 
 const regionSize = 16 << 10
 
-// process is the test's handle on a guest, which ends when its input does.
+// process is the test's handle on a guest.
 type process struct {
-	t   *testing.T
-	pid int
-	in  *json.Encoder
-	out *json.Decoder
-
+	*child.Process[order, answer]
+	t       *testing.T
 	address []byte
 	keys    map[string][]byte
 }
 
-func start(t *testing.T, attributes *syscall.SysProcAttr, env ...string) *process {
-	cmd := exec.Command(os.Args[0])
-	cmd.SysProcAttr, cmd.Stderr = attributes, t.Output()
-	cmd.Env = append([]string{
-		guestVariable + "=1", "PATH=" + os.Getenv("PATH"), "UCX_NET_DEVICES=lo", "UCX_CMA_ALLOW_PTRACE=y",
-	}, env...)
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	return &process{t: t, pid: cmd.Process.Pid, in: json.NewEncoder(in), out: json.NewDecoder(out), keys: map[string][]byte{}}
+func start(t *testing.T, env ...string) *process { return startWith(t, child.Options{Env: env}) }
+
+func startWith(t *testing.T, o child.Options) *process {
+	o.Env = append([]string{"UCX_NET_DEVICES=lo", "UCX_CMA_ALLOW_PTRACE=y"}, o.Env...)
+	return &process{Process: child.Start[order, answer](t, o), t: t, keys: map[string][]byte{}}
 }
 
-func (p *process) tell(o order) { require.NoError(p.t, p.in.Encode(o)) }
-
-func (p *process) hear() (a answer) {
-	require.NoError(p.t, p.out.Decode(&a))
+func (p *process) hear() answer {
+	a, err := p.Hear()
+	require.NoError(p.t, err)
 	return a
-}
-
-func (p *process) try(o order) answer {
-	p.tell(o)
-	return p.hear()
 }
 
 func (p *process) do(o order) answer {
 	p.t.Helper()
-	a := p.try(o)
+	a := p.Ask(o)
 	require.Empty(p.t, a.Err, o.Verb)
 	return a
 }
@@ -87,7 +65,7 @@ func (p *process) send(to *process) string {
 
 // put returns the transport that reached an imported region, or else the error.
 func (p *process) put(owner *process, region string) string {
-	a := p.try(order{Verb: "put", Name: region})
+	a := p.Ask(order{Verb: "put", Name: region})
 	if a.Err != "" {
 		return a.Err
 	}

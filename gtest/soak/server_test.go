@@ -4,16 +4,16 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"runtime"
 	"sync"
 	"time"
 
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -117,23 +117,20 @@ func measure() usage {
 	return usage{int(stats.HeapAlloc), len(open), runtime.NumGoroutine()}
 }
 
-// serveParent prints its card, and then its usage for each byte that it reads.
+// report is a server process's answer to any order.
+type report struct {
+	Card  card
+	Usage usage
+}
+
 func serveParent() error {
-	s, err := newServer(ucp.Options{}, func(err error) { panic(err) })
+	s, err := newServer(ucp.Options{Config: gtest.Env(os.Environ()...)}, func(err error) { panic(err) })
 	if err != nil {
 		return err
 	}
 	go collectGarbage(context.Background())
-	out := json.NewEncoder(os.Stdout)
-	for err = out.Encode(s.card); err == nil; {
-		if _, err = os.Stdin.Read(make([]byte, 1)); err == nil {
-			err = out.Encode(measure())
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return s.close()
-	}
-	return err
+	err = child.Serve(func(struct{}) (report, error) { return report{s.card, measure()}, nil })
+	return errors.Join(err, s.close())
 }
 
 func collectGarbage(ctx context.Context) {

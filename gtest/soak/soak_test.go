@@ -2,14 +2,9 @@ package soak_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +14,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -29,16 +25,9 @@ var (
 	seed     = flag.Uint64("seed", rand.Uint64(), "of the random choices")
 )
 
-const serverVariable = "SOAK_SERVER"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(serverVariable) == "" {
-		os.Exit(m.Run())
-	}
-	if err := serveParent(); err != nil {
-		fmt.Fprintln(os.Stderr, "server:", err)
-		os.Exit(1)
-	}
+	child.Main(serveParent)
+	m.Run()
 }
 
 // peer is a server, in a process or on the mock fabric, and the node that calls it.
@@ -61,21 +50,12 @@ func spawned(t *testing.T, tls string, mortal bool) *peer {
 	}
 	p := &peer{name: tls, mortal: mortal, caller: gtest.NewNode(t, ucp.Options{AllowEmulation: true, Config: gtest.Env(env...)})}
 	p.start = func() {
-		cmd := exec.Command(os.Args[0])
-		cmd.Env, cmd.Stderr = append([]string{serverVariable + "=1", "GORACE=halt_on_error=1"}, env...), os.Stderr
-		in, noIn := cmd.StdinPipe() // whose end also ends the server
-		out, noOut := cmd.StdoutPipe()
-		require.NoError(t, errors.Join(noIn, noOut, cmd.Start()))
-		answers := json.NewDecoder(out)
-		require.NoError(t, answers.Decode(&p.card))
-		p.kill = sync.OnceFunc(func() {
-			_ = cmd.Process.Kill() // Wait tells if it had died before
-			require.EqualError(t, cmd.Wait(), "signal: killed")
-		})
-		p.usage = func() (u usage) {
-			_, err := io.WriteString(in, "?")
-			require.NoError(t, errors.Join(err, answers.Decode(&u)))
-			return u
+		server := child.Start[struct{}, report](t, child.Options{Env: env})
+		p.card = server.Ask(struct{}{}).Card
+		p.usage = func() usage { return server.Ask(struct{}{}).Usage }
+		p.kill = func() {
+			server.Kill()
+			require.EqualError(t, server.Wait(), "signal: killed", "it had died before")
 		}
 	}
 	return p

@@ -4,24 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-const (
-	orderVariable = "UCXGO_SM_TEST_ORDER"
-	farewells     = 100
-)
+const farewells = 100
 
 // order tells a child process what to do, and is also its reply.
 type order struct {
@@ -32,18 +28,14 @@ type order struct {
 	Error     string
 }
 
-// TestChild is the other process of the tests in this file. It ends with its parent.
+// TestChild is the other process of the tests in this file. It takes one order, and
+// goes on after its reply.
 func TestChild(t *testing.T) {
-	text := os.Getenv(orderVariable)
-	if text == "" {
+	if !child.Running() {
 		t.Skip("runs only as a child process")
 	}
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(1)
-	}()
 	var o order
-	require.NoError(t, json.Unmarshal([]byte(text), &o))
+	require.NoError(t, json.NewDecoder(os.Stdin).Decode(&o))
 	n, reply := newNode(t, o.Transport), json.NewEncoder(os.Stdout)
 	if o.Import {
 		if err := n.Reachable(o.Address); err != nil {
@@ -65,31 +57,26 @@ func TestChild(t *testing.T) {
 	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 }
 
-type child struct {
-	t     *testing.T
-	cmd   *exec.Cmd
+// other is a process that runs TestChild.
+type other struct {
+	*child.Process[order, order]
 	reply chan order
 }
 
-func startChild(t *testing.T, o order, namespaces uintptr) child {
+func startChild(t *testing.T, o order, namespaces uintptr) other {
 	t.Helper()
-	text, err := json.Marshal(o)
-	require.NoError(t, err)
-	c := child{t, exec.Command(os.Args[0], "-test.run=^TestChild$"), make(chan order, 1)}
-	c.cmd.Env = append(os.Environ(), orderVariable+"="+string(text))
-	c.cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces}
-	_, err = c.cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := c.cmd.StdoutPipe()
-	require.NoError(t, err)
-	if err = c.cmd.Start(); err != nil && namespaces != 0 && os.Getenv("CI") == "" {
+	p, err := child.TryStart[order, order](t, child.Options{
+		Args: []string{"-test.run=^TestChild$"}, Attributes: syscall.SysProcAttr{Cloneflags: namespaces},
+	})
+	if err != nil && namespaces != 0 && os.Getenv("CI") == "" {
 		t.Skipf("no user namespaces here: %v", err)
 	}
 	require.NoError(t, err)
-	t.Cleanup(c.kill)
+	p.Tell(o)
+	c := other{p, make(chan order, 1)}
 	go func() {
-		var reply order
-		if err := json.NewDecoder(out).Decode(&reply); err != nil {
+		reply, err := p.Hear()
+		if err != nil {
 			reply.Error = "no reply: " + err.Error()
 		}
 		c.reply <- reply
@@ -97,21 +84,8 @@ func startChild(t *testing.T, o order, namespaces uintptr) child {
 	return c
 }
 
-func (c child) kill() {
-	_ = c.cmd.Process.Kill()
-	_ = c.cmd.Wait()
-}
-
-func (c child) stop() {
-	require.NoError(c.t, c.cmd.Process.Signal(syscall.SIGSTOP))
-	var status syscall.WaitStatus
-	_, err := syscall.Wait4(c.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
-	require.NoError(c.t, err)
-	require.True(c.t, status.Stopped())
-}
-
 // importFromChild has a child import a region of ours, and then put without end.
-func importFromChild(t *testing.T, name string, namespaces uintptr) (child, region, string) {
+func importFromChild(t *testing.T, name string, namespaces uintptr) (other, region, string) {
 	t.Helper()
 	var settings []config.Setting
 	if name == "cma" {
@@ -131,15 +105,15 @@ func TestStoppedThenKilledOwner(t *testing.T) {
 		c := n.dial(offer.Address)
 		r := n.mustImport(c, offer.Region)
 
-		owner.stop()
+		owner.Stop()
 		want, got := bytes.Repeat([]byte("one-sided"), 10000), make([]byte, 90000)
 		require.NoError(t, r.put(want))
 		require.NoError(t, r.get(got))
 		require.Equal(t, want, got)
 
 		require.NoError(t, c.Send(0, nil, nil, 0))
-		require.NoError(t, owner.cmd.Process.Signal(syscall.SIGCONT))
-		require.ErrorContains(t, owner.cmd.Wait(), "killed")
+		owner.Signal(syscall.SIGCONT)
+		require.ErrorContains(t, owner.Wait(), "killed")
 		if name == "cma" {
 			require.ErrorIs(t, r.put(want), ucs.ErrPeerFailed, "before any Progress")
 		}
@@ -160,14 +134,14 @@ func TestCMAWaitsForAStoppedInitiatorUntilItDies(t *testing.T) {
 		c, r, result := importFromChild(t, "cma", 0)
 		require.Equal(t, "<nil>", result)
 		require.Eventually(t, func() bool { return r.data[0] == 1 }, patience, time.Millisecond)
-		c.stop()
+		c.Stop()
 		if err := r.Close(10 * time.Millisecond); err != nil {
 			require.ErrorIs(t, err, ucs.ErrTimeout)
-			c.kill()
+			c.Kill()
 			require.NoError(t, r.Close(patience))
 			return
 		}
-		c.kill()
+		c.Kill()
 	}
 	t.Fatal("Close never waited")
 }

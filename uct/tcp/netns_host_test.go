@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -22,30 +21,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
 // A host is this test binary in a network namespace of its own, so it can send
 // only along the links that the test gives it. All of that ends with the process.
-const (
-	hostVariable = "UCXGO_TEST_HOST"
-	hostSize     = 1<<20 + 3
-)
+const hostSize = 1<<20 + 3
 
 // TestMain gives an unprivileged user the right to make namespaces.
 func TestMain(m *testing.M) {
-	switch {
-	case os.Getenv(hostVariable) != "":
-		new(guest).serve()
-	case os.Geteuid() != 0:
-		cmd := exec.Command("unshare", append([]string{"--map-root-user"}, os.Args...)...)
-		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-		if err := cmd.Run(); err != nil {
-			fmt.Println(err)
-			os.Exit(1)
-		}
-	default:
-		os.Exit(m.Run())
+	child.Main(new(guest).serve)
+	if os.Geteuid() == 0 {
+		m.Run()
+	} else if err := child.AsRoot(os.Args[1:]...); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
 	}
 }
 
@@ -62,20 +53,13 @@ type guest struct {
 	ep     *ucp.Endpoint
 }
 
-func (g *guest) serve() {
-	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	for {
-		var n note
-		if in.Decode(&n) != nil {
-			return
-		}
+func (g *guest) serve() error {
+	return child.Serve(func(n note) (note, error) {
 		if err := g.obey(&n); err != nil {
 			n.Err = err.Error()
 		}
-		if out.Encode(n) != nil {
-			return
-		}
-	}
+		return n, nil
+	})
 }
 
 func (g *guest) obey(n *note) error {
@@ -163,38 +147,21 @@ func socketAddresses(listening bool) (ips []string) {
 }
 
 type machine struct {
-	t       *testing.T
-	process *os.Process
-	in      *json.Encoder
-	out     *json.Decoder
-	opened  note
+	*child.Process[note, note]
+	t      *testing.T
+	opened note
 }
 
 func newMachine(t *testing.T) *machine {
-	cmd := exec.CommandContext(t.Context(), "/proc/self/exe")
-	cmd.Env, cmd.Stderr = []string{hostVariable + "=1", "PATH=/usr/sbin:/sbin:" + os.Getenv("PATH")}, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() }) // t.Context has killed it by then
-	m := &machine{t: t, process: cmd.Process, in: json.NewEncoder(in), out: json.NewDecoder(out)}
+	apart := child.Options{Attributes: syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}}
+	m := &machine{Process: child.Start[note, note](t, apart), t: t}
 	m.ip("link set lo up")
 	return m
 }
 
-func (m *machine) ask(order note) (answer note) {
-	m.t.Helper()
-	require.NoError(m.t, m.in.Encode(order))
-	require.NoError(m.t, m.out.Decode(&answer))
-	return answer
-}
-
 func (m *machine) do(verb string, words ...string) note {
 	m.t.Helper()
-	answer := m.ask(note{Verb: verb, Words: words})
+	answer := m.Ask(note{Verb: verb, Words: words})
 	require.Empty(m.t, answer.Err, "%s %q", verb, words)
 	return answer
 }
@@ -205,7 +172,7 @@ func (m *machine) open(variables ...string) { m.opened = m.do("open", variables.
 
 // visit returns the error's text.
 func (m *machine) visit(peer *machine) string {
-	return m.ask(note{Verb: "visit", Address: peer.opened.Address, Key: peer.opened.Key}).Err
+	return m.Ask(note{Verb: "visit", Address: peer.opened.Address, Key: peer.opened.Key}).Err
 }
 
 // reaches checks an exchange with peer, and the address by which it went.
@@ -224,7 +191,7 @@ func (m *machine) address(device, prefix string) {
 
 // wire joins two machines by a veth pair.
 func (m *machine) wire(peer *machine, device, ours, theirs string) {
-	m.ip(fmt.Sprintf("link add %s type veth peer name %[1]s netns %d", device, peer.process.Pid))
+	m.ip(fmt.Sprintf("link add %s type veth peer name %[1]s netns %d", device, peer.Pid))
 	m.address(device, ours)
 	peer.address(device, theirs)
 }

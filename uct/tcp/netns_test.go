@@ -27,8 +27,8 @@ func TestNetnsIPv4(t *testing.T) {
 	b.open()
 	a.reaches(b, "10.1.0.2")
 
-	require.NoError(t, b.process.Kill())
-	require.Contains(t, a.ask(note{Verb: "await"}).Err, ucs.ErrPeerFailed.Error())
+	b.Kill()
+	require.Contains(t, a.Ask(note{Verb: "await"}).Err, ucs.ErrPeerFailed.Error())
 }
 
 func TestNetnsIPv6(t *testing.T) {
@@ -142,7 +142,7 @@ func TestNetnsSilentNetwork(t *testing.T) {
 			if state == "sending" {
 				a.do("send")
 			}
-			require.Contains(t, a.ask(note{Verb: "await"}).Err, "no answer from 10.1.0.2")
+			require.Contains(t, a.Ask(note{Verb: "await"}).Err, "no answer from 10.1.0.2")
 		})
 	}
 }
