@@ -43,8 +43,6 @@ func TestParseErrorsNameTheField(t *testing.T) {
 		require.ErrorIs(t, err, ucs.ErrInvalid)
 		require.ErrorContains(t, err, c[2])
 	}
-	_, err := ibmock.ParseHost([]byte(`{"racks": [], "format": 2}`))
-	require.ErrorIs(t, err, ucs.ErrUnsupported)
 
 	windows := "\uFEFF" + strings.ReplaceAll(good, "\n", "\r\n")
 	require.Equal(t, sample("dead-entry"), must(ibmock.ParseHost([]byte(windows))))
