@@ -4,6 +4,9 @@ package native
 
 import "unsafe"
 
+// briefCgoCalls is how many cgo calls a callBriefly is in this build.
+const briefCgoCalls = 0
+
 // callBriefly runs the C function void f(void *arg) on the thread's own stack,
 // without telling the scheduler. It is to cgo what RawSyscall is to Syscall: f
 // must not block or call Go, and a collection waits for it.

@@ -133,6 +133,7 @@ func TestLabDataPathCost(t *testing.T) {
 	for i := range receives {
 		receives[i].Local = verbs.Segment{Data: buf[i*slot:][:slot], Address: uint64(i * slot), Key: region.LKey()}
 	}
+	var calls int64 // into the library, by the latest round
 	round := func() {
 		text := [...]byte{'h', 'e', 'a', 'd', 0, 1, 2, 3}
 		var sends [batch]verbs.SendRequest
@@ -144,7 +145,8 @@ func TestLabDataPathCost(t *testing.T) {
 		}
 		must(q.PostRecv(receives))
 		must(q.PostSend(sends[:]))
-		for n := 0; n < len(done); {
+		calls = 2
+		for n := 0; n < len(done); calls++ {
 			n += must(completions.Poll(done[n:]))
 		}
 	}
@@ -157,18 +159,18 @@ func TestLabDataPathCost(t *testing.T) {
 	require.Zero(t, testing.AllocsPerRun(20, round), "so the inline data was on the stack")
 	before := runtime.NumCgoCall()
 	round()
-	require.Equal(t, before, runtime.NumCgoCall(), "check callBriefly against this Go, and widen its build constraint")
+	require.Equal(t, calls*briefCgoCalls, runtime.NumCgoCall()-before)
 	disturb(t, round)
 
 	// A post that may take long lets go of its P. Soft-RoCE drops so large a datagram.
 	large := must(syscall.Mmap(-1, 0, briefBytes+1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE))
 	source := must(d.Register(large, 0, verbs.LocalWrite))
-	for size, calls := range map[int]int64{briefBytes: 0, briefBytes + 1: 1} {
+	for size, want := range map[int]int64{briefBytes: briefCgoCalls, briefBytes + 1: 1} {
 		before = runtime.NumCgoCall()
 		must(q.PostSend([]verbs.SendRequest{{
 			Op: verbs.OpSend, AH: self, DestQP: q.number, QKey: 7, Local: [2]verbs.Segment{{Data: large[:size], Key: source.LKey()}},
 		}}))
-		require.Equal(t, calls, runtime.NumCgoCall()-before, "%d bytes", size)
+		require.Equal(t, want, runtime.NumCgoCall()-before, "%d bytes", size)
 	}
 
 	// An event that nobody has read must not hold up Close.
