@@ -1,13 +1,8 @@
 package ibmock
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // format is the newest version of the stored format.
@@ -21,10 +16,11 @@ const (
 
 // Description is the RDMA devices of one machine, as one process sees them.
 // Zero fields take their defaults. Its JSON is the stored format, which
-// docs/ibmock.md describes.
+// docs/ibmock.md describes. It and its parts may gain fields.
 type Description struct { //nolint:recvcheck // only UnmarshalJSON changes it
+	// Format is the version of the stored format. A program leaves it zero.
 	Format int    `json:"format"`
-	About  string `json:"about,omitempty"`
+	About  string `json:"about,omitempty"` // a comment
 	// LockedMemory bounds the registered bytes, in whole pages. Zero is no limit.
 	LockedMemory int64    `json:"locked_memory,omitempty"`
 	Netdevs      []Netdev `json:"netdevs"`
@@ -65,23 +61,6 @@ const (
 	RingsUnknownLayout = "unknown-layout"
 )
 
-// Limits are a device's. A zero field takes a ConnectX adapter's figure.
-type Limits struct {
-	MaxQP     int `json:"max_qp,omitempty"`
-	MaxCQ     int `json:"max_cq,omitempty"`
-	MaxSRQ    int `json:"max_srq,omitempty"` // -1 if it has none
-	MaxMR     int `json:"max_mr,omitempty"`
-	MaxAH     int `json:"max_ah,omitempty"`
-	MaxQPWR   int `json:"max_qp_wr,omitempty"`
-	MaxSRQWR  int `json:"max_srq_wr,omitempty"`
-	MaxCQE    int `json:"max_cqe,omitempty"`
-	MaxSGE    int `json:"max_sge,omitempty"`
-	MaxInline int `json:"max_inline,omitempty"`
-	// MaxReadsIn and MaxReadsOut bound a QP's outstanding reads and atomics.
-	MaxReadsIn  int `json:"max_reads_in,omitempty"`
-	MaxReadsOut int `json:"max_reads_out,omitempty"`
-}
-
 // Port is a port of an adapter.
 type Port struct {
 	LinkLayer   string  `json:"link_layer"`      // ethernet, infiniband or unspecified
@@ -114,74 +93,6 @@ type GID struct {
 	// AHErrno is what making an address handle from this entry gives.
 	AHErrno Errno `json:"ah_errno,omitempty"`
 }
-
-// Errno is a [syscall.Errno] that is stored by its name, such as "EINVAL".
-type Errno syscall.Errno
-
-// MarshalText gives the name.
-func (e Errno) MarshalText() ([]byte, error) {
-	if name := unix.ErrnoName(syscall.Errno(e)); name != "" {
-		return []byte(name), nil
-	}
-	return nil, fmt.Errorf("%d is not an errno", e)
-}
-
-// UnmarshalText takes any of Linux's names.
-func (e *Errno) UnmarshalText(text []byte) error {
-	found := map[string]syscall.Errno{
-		"EWOULDBLOCK": unix.EAGAIN, "EDEADLOCK": unix.EDEADLK, "EOPNOTSUPP": unix.EOPNOTSUPP,
-		"ENOTSUP": unix.ENOTSUP, "EUCLEAN": unix.EUCLEAN,
-	}[string(text)]
-	for n := syscall.Errno(1); n < 256 && found == 0 && len(text) > 0; n++ {
-		if unix.ErrnoName(n) == string(text) {
-			found = n
-		}
-	}
-	if found == 0 {
-		return fmt.Errorf("%q is not an errno", text)
-	}
-	*e = Errno(found)
-	return nil
-}
-
-// Hex is a number that is stored as a string, such as "0x8005".
-type Hex uint64
-
-// MarshalText gives at least four digits.
-func (h Hex) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "0x%04x", uint64(h)), nil }
-
-// UnmarshalText insists on the 0x, since "8005" could be either base.
-func (h *Hex) UnmarshalText(text []byte) error {
-	if len(text) < 2 || text[0] != '0' || text[1]|0x20 != 'x' {
-		return fmt.Errorf("%q does not start with 0x", text)
-	}
-	n, err := strconv.ParseUint(string(text[2:]), 16, 64)
-	*h = Hex(n)
-	return err
-}
-
-// RoCEHost describes a host with mlx5_0 on eth0. GIDs 0 and 1 are link-local,
-// 2 and 3 IPv4, and 4 and 5 IPv6; the odd ones are RoCE v2.
-func RoCEHost() Description {
-	link, port := Netdev{Name: "eth0"}, Port{LinkLayer: "ethernet"}
-	for _, text := range []string{"fe80::1:1/64", "198.18.0.1/16", "2001:db8::1:1/64"} {
-		address := netip.MustParsePrefix(text)
-		link.Addresses = append(link.Addresses, address)
-		for _, kind := range []string{TypeV1, TypeV2} {
-			gid := netip.AddrFrom16(address.Addr().As16())
-			port.GIDs = append(port.GIDs, GID{Index: len(port.GIDs), GID: gid, Type: kind, Netdev: link.Name})
-		}
-	}
-	return Description{Format: format, Netdevs: []Netdev{link}, Devices: oneAdapter(port)}
-}
-
-// InfiniBandHost describes a host with mlx5_0, which has one InfiniBand port.
-func InfiniBandHost() Description {
-	gids := []GID{{GID: netip.MustParseAddr("fe80::2:c903:1:1"), Type: TypeV1}}
-	return Description{Format: format, Devices: oneAdapter(Port{LinkLayer: "infiniband", GIDs: gids})}
-}
-
-func oneAdapter(p Port) []Device { return []Device{{Name: "mlx5_0", Driver: "mlx5", Ports: []Port{p}}} }
 
 // clone copies all that the mock changes or keeps.
 func (d Description) clone() Description {

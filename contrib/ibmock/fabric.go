@@ -4,6 +4,9 @@
 // A [Fabric] joins hosts, each of which is a [verbs.Provider] built from a
 // [Description]. Its devices refuse what real ones refuse, and move data in the
 // background. All methods are safe for concurrent use.
+//
+// Package gtest puts ucp workers on a fabric in a few lines. docs/ibmock.md shows
+// that, and lists what the mock checks and what it cannot show.
 package ibmock
 
 import (

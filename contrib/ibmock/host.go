@@ -11,7 +11,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// Host is a machine on a fabric.
+// Host is a machine on a fabric, and the [verbs.Provider] of its devices.
 type Host struct {
 	fabric   *Fabric
 	number   int // from 0, in the order of adding
@@ -34,11 +34,6 @@ type adapter struct {
 	qps     map[uint32]*queuePair
 	lastQP  uint32
 	pending pendingAtomic
-}
-
-var defaultLimits = Limits{
-	MaxQP: 1 << 17, MaxCQ: 1 << 24, MaxSRQ: 1 << 23, MaxMR: 1 << 24, MaxAH: 1<<31 - 1, MaxQPWR: 1 << 15,
-	MaxSRQWR: 1<<15 - 1, MaxCQE: 1<<22 - 1, MaxSGE: 30, MaxInline: 828, MaxReadsIn: 16, MaxReadsOut: 16,
 }
 
 // AddHost adds a machine. It fails if another has one of its GIDs or LIDs.
@@ -79,21 +74,6 @@ func (f *Fabric) add(d Description, twin bool) (*Host, error) {
 	return h, nil
 }
 
-func withDefaults(l Limits) Limits {
-	defaults := defaultLimits
-	for i, field := range l.fields() {
-		*field = max(0, cmp.Or(*field, *defaults.fields()[i]))
-	}
-	return l
-}
-
-func (l *Limits) fields() []*int {
-	return []*int{
-		&l.MaxQP, &l.MaxCQ, &l.MaxSRQ, &l.MaxMR, &l.MaxAH, &l.MaxQPWR,
-		&l.MaxSRQWR, &l.MaxCQE, &l.MaxSGE, &l.MaxInline, &l.MaxReadsIn, &l.MaxReadsOut,
-	}
-}
-
 // Description returns the host as it is now, with what the mock assigned.
 func (h *Host) Description() Description {
 	h.fabric.mu.Lock()
@@ -101,7 +81,7 @@ func (h *Host) Description() Description {
 	return h.desc.clone()
 }
 
-// Devices lists the names.
+// Devices lists the names, those that fail to open included.
 func (h *Host) Devices() ([]string, error) {
 	var names []string
 	for _, a := range h.adapters {

@@ -17,7 +17,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// LoadHost reads a host description from a file.
+// LoadHost is [ParseHost] on a file, whose name it adds to errors.
 func LoadHost(path string) (Description, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -56,7 +56,8 @@ func ParseHost(data []byte) (Description, error) {
 	return d, nil
 }
 
-// MarshalJSON gives the stored format.
+// MarshalJSON gives the stored format with its version. It refuses what
+// [ParseHost] would.
 func (d Description) MarshalJSON() ([]byte, error) {
 	type plain Description
 	if err := d.validate(); err != nil {

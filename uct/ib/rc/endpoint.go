@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -17,11 +15,6 @@ import (
 
 // closeWait bounds how long Close waits for our own adapter to flush a QP.
 const closeWait = 100 * time.Millisecond
-
-// connectWait is how long Connect gives the step to RTR. That takes a millisecond
-// if the peer's MAC address is known, as after a wireup, and a packet that comes
-// before it costs the peer a whole retry timeout.
-const connectWait = 20 * time.Millisecond
 
 var (
 	errUnconnected = fmt.Errorf("%w: the endpoint is not connected yet", ucs.ErrInvalid)
@@ -89,92 +82,8 @@ func (e *endpoint) Address() []byte {
 	}.encode()
 }
 
-func (e *endpoint) Connect(device uct.Address, endpoint []byte) (err error) {
-	i := e.iface
-	if e.connected {
-		return fmt.Errorf("%w: %v is connected already", ucs.ErrInvalid, e)
-	} else if e.err != errUnconnected { //nolint:errorlint // a state, never wrapped
-		return e.err
-	}
-	if e.peer, err = parseAddress(endpoint); err != nil {
-		return err
-	}
-	if e.path, err = i.view.Path(device.Device); err != nil {
-		return err
-	}
-	e.connected = true
-	e.maxMessage = min(i.segment, int(e.peer.segment)) - 1
-	e.credits = newCredits(&i.tuning, int(e.peer.receives))
-	done, err := i.resolver.Start(&e.path, connectWait, e.bringUp, e.broughtUp)
-	switch {
-	case !done:
-		e.connecting, e.err = true, uct.ErrBusy
-	case err != nil:
-		e.err = e.unreachable(err)
-		return e.err
-	default:
-		e.err = nil
-		i.keepAlive(e)
-	}
-	return nil
-}
-
-func (e *endpoint) unreachable(cause error) error {
-	return fmt.Errorf("%w: connect %v: %w", ucs.ErrUnreachable, e, cause)
-}
-
 // working reports whether the endpoint is connected, or soon will be.
 func (e *endpoint) working() bool { return e.err == nil || errors.Is(e.err, uct.ErrBusy) }
-
-// broughtUp ends a Connect that has returned already.
-func (e *endpoint) broughtUp(err error) {
-	i := e.iface
-	if e.connecting = false; err == nil {
-		i.keepAlive(e)
-	}
-	switch {
-	case errors.Is(e.err, errClosed):
-		if err := e.Close(); err != nil {
-			i.view.Env.Log.Warn("closing an RC endpoint", zap.Error(err))
-		}
-	case err != nil:
-		e.doomWith(e.unreachable(err))
-	case e.working():
-		e.err, i.refused, i.roomier = nil, true, true
-	}
-}
-
-// bringUp takes the QP to RTS. As in UCX, both PSNs start at 0. It may run
-// on another goroutine, so it reads only what no longer changes.
-func (e *endpoint) bringUp() error {
-	i := e.iface
-	attr := verbs.QPAttr{
-		Access:    verbs.LocalWrite | verbs.RemoteWrite | verbs.RemoteRead,
-		PKeyIndex: e.path.PKeyIndex, Port: i.view.Port.Number,
-		Path: e.path.Attr, PathMTU: e.path.MTU, DestQP: e.peer.qp,
-		ReadsIn: i.readsIn, ReadsOut: min(i.readsOut, int(e.peer.reads)),
-		Timeout: i.timeout, Retries: i.retries, RNRRetries: i.rnrRetries, RNRTimer: i.rnrTimer,
-	}
-	if i.view.Device.Attr.Atomics {
-		attr.Access |= verbs.RemoteAtomic
-	}
-	for _, step := range []struct {
-		state verbs.QPState
-		mask  verbs.QPMask
-	}{
-		{verbs.StateInit, verbs.AttrAccess | verbs.AttrPKeyIndex | verbs.AttrPort},
-		{verbs.StateRTR, verbs.AttrPath | verbs.AttrPathMTU | verbs.AttrDestQP | verbs.AttrRecvPSN |
-			verbs.AttrReadsIn | verbs.AttrRNRTimer},
-		{verbs.StateRTS, verbs.AttrTimeout | verbs.AttrRetries | verbs.AttrRNRRetries | verbs.AttrSendPSN |
-			verbs.AttrReadsOut},
-	} {
-		attr.State = step.state
-		if err := e.qp.Modify(&attr, verbs.AttrState|step.mask); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func (e *endpoint) String() string {
 	if !e.connected {

@@ -95,7 +95,9 @@ func (w *raw) same(packets []string, got [][]byte) {
 
 // send sends a packet to the node's QP at a device address, and returns the answers.
 func (w *raw) send(device, packet []byte) [][]byte {
-	handle, err := w.view.Acquire(device)
+	path, err := w.view.Path(device)
+	w.NoError(err)
+	handle, err := path.Acquire()
 	w.NoError(err)
 	defer func() { w.NoError(handle.Release()) }()
 	copy(w.pool.Bytes(rawBuffers), packet)

@@ -17,20 +17,6 @@ type Handle struct {
 	holders int // guarded by the view's lock
 }
 
-// Acquire returns a handle for a peer's device address. The first for a path
-// may block like [verbs.Queues.CreateAH].
-func (v *View) Acquire(device []byte) (*Handle, error) {
-	path, err := v.Path(device)
-	if err != nil {
-		return nil, err
-	}
-	h, err := path.Acquire()
-	if err != nil {
-		return nil, path.NoHandle(err)
-	}
-	return h, nil
-}
-
 // Shared is Acquire if the path has a handle already, and otherwise returns nil.
 func (p *Path) Shared() *Handle { return p.view.hold(*p, nil) }
 
@@ -39,7 +25,8 @@ func (p *Path) NoHandle(err error) error {
 	return fmt.Errorf("%w: no address handle for %v: %w", ucs.ErrUnreachable, p, err)
 }
 
-// Acquire is [View.Acquire] with the device's own error.
+// Acquire returns the path's handle, or the device's own error. The first for a
+// path may block like [verbs.Queues.CreateAH].
 func (p *Path) Acquire() (*Handle, error) {
 	if h := p.Shared(); h != nil {
 		return h, nil
@@ -73,10 +60,7 @@ func (v *View) hold(path Path, made *Handle) *Handle {
 	return h
 }
 
-// Retain adds a holder. The caller must be one already.
-func (h *Handle) Retain() { h.view.hold(h.Path, nil) }
-
-// Release ends one Acquire or Retain. The last closes the address handle.
+// Release ends one Acquire or Shared. The last closes the address handle.
 func (h *Handle) Release() error {
 	v := h.view
 	v.mu.Lock()
