@@ -72,7 +72,9 @@ func (r *Remote) Atomic64(ctx context.Context, offset uint64, op Op, operand uin
 	// The commonest atomic is one instruction, and worth a path with no other call.
 	if m := r.mappedAtomics.Load(); op == OpAdd && ctx.Err() == nil && m != nil &&
 		r.permits(RemoteRead|RemoteWrite, offset, 8) && (r.base+offset)%8 == 0 && r.open(m) {
-		r.tally.Add(8)
+		if r.tally.Add(8) {
+			r.tally.Totals()
+		}
 		race.Sync()
 		old := word.At64(m.Data[offset:]).Add(operand) - operand
 		if race.Sync(); intact(m) && r.mappedAtomics.Load() != nil {
@@ -148,7 +150,9 @@ func (r *Remote) atomicMapped(a *uct.Atomic) bool {
 		!uct.AllAtomics.Has(a.Op) || !r.open(m) {
 		return false
 	}
-	r.tally.Add(a.Size)
+	if r.tally.Add(a.Size) {
+		r.tally.Totals()
+	}
 	a.Old = applyAtomic(m.Data[a.Address:][:a.Size], a.Op, a.Operand, a.Compare)
 	return intact(m) && r.mappedAtomics.Load() != nil
 }

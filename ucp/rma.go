@@ -19,8 +19,11 @@ import (
 // cost the endpoint, for all who share it. That holds for gets, atomics and batches too.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil && ctx.Err() == nil {
-		r.tally.Add(len(src))
-		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
+		memcopy.Copy(m.Data[offset:][:len(src)], src)
+		if r.tally.Add(len(src)) {
+			r.tally.Totals()
+		}
+		if r.stillMapped(m) {
 			return nil
 		}
 	}
@@ -30,7 +33,9 @@ func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
 // Get fills dst from offset.
 func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil && ctx.Err() == nil {
-		r.tally.Add(len(dst))
+		if r.tally.Add(len(dst)) {
+			r.tally.Totals()
+		}
 		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
 			return nil
 		}
@@ -42,8 +47,11 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 // waited for.
 func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil {
-		r.tally.Add(len(src))
-		if memcopy.Copy(m.Data[offset:][:len(src)], src); r.stillMapped(m) {
+		memcopy.Copy(m.Data[offset:][:len(src)], src)
+		if r.tally.Add(len(src)) {
+			r.tally.Totals()
+		}
+		if r.stillMapped(m) {
 			return r.endpoint.worker.finished(0), nil
 		}
 	}
@@ -54,7 +62,9 @@ func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 // waited for.
 func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
 	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil {
-		r.tally.Add(len(dst))
+		if r.tally.Add(len(dst)) {
+			r.tally.Totals()
+		}
 		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
 			return r.endpoint.worker.finished(0), nil
 		}
@@ -65,7 +75,8 @@ func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
 // mapped returns the mapping for a put or get that takes no lock, and stillMapped
 // follows the access. For anything unusual they give nil or false, and the locked
 // path then says what it is: a mapping that has gone stays gone, so that path never
-// repeats an access.
+// repeats an access. Its count comes before stillMapped, or the end of the endpoint
+// could miss it.
 func (r *Remote) mapped(need Access, offset uint64, size int) *uct.Mapping {
 	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.open(m) {
 		return m

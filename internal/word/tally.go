@@ -1,52 +1,44 @@
 package word
 
 import (
+	"sync"
 	"sync/atomic"
-
-	"github.com/ucxgo/ucxgo/internal/race"
 )
 
-// Tally counts events and adds up their sizes, exactly and from any goroutine, and
-// mostly with no atomic instruction. The zero value is empty.
-//
-// A slot belongs for good to the first block of stack that used it. Only one
-// goroutine at a time has that block, and a stack does not move between two calls,
-// so the owner needs no lock.
+// Tally counts events and adds up their sizes with one atomic instruction, on a cache
+// line that other goroutines mostly leave alone. The zero value is empty.
 type Tally struct {
 	slots [8]struct {
-		owner            atomic.Uintptr
-		count, sum       atomic.Uint64 // the owner's
-		anyCount, anySum atomic.Uint64
-		_                [24]byte // a cache line each
+		packed atomic.Uint64 // the sum above the count
+		_      [56]byte
 	}
+
+	mu         sync.Mutex
+	count, sum uint64
 }
 
-// stackBlock is the size and alignment of the smallest goroutine stack.
-const stackBlock = 2 << 10
+const (
+	countBits = 20
+	halfFull  = 1<<63 | 1<<(countBits-1)
+	// stackBits is the logarithm of the usual size of a goroutine's stack.
+	stackBits = 13
+)
 
-// Add counts one event.
-func (t *Tally) Add(size int) {
+// Add counts one event. If it returns true, call Totals, which makes room. That is
+// left to the caller so that Add is inlined.
+func (t *Tally) Add(size int) (full bool) {
 	var here [1]byte
-	block := Address(here[:]) / stackBlock
-	s := &t.slots[(block^block>>3^block>>6)%uintptr(len(t.slots))]
-	switch owner := s.owner.Load(); {
-	case owner == block && !race.Enabled: // whose atomics are calls
-		Release(&s.count, s.count.Load()+1)
-		Release(&s.sum, s.sum.Load()+uint64(size))
-		return
-	case owner == 0:
-		s.owner.CompareAndSwap(0, block)
-	}
-	s.anyCount.Add(1)
-	s.anySum.Add(uint64(size))
+	return t.slots[Address(here[:])>>stackBits%8].packed.Add(uint64(size)<<countBits|1)&halfFull != 0
 }
 
 // Totals returns the number of events, and the sum of their sizes.
 func (t *Tally) Totals() (count, sum uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for i := range t.slots {
-		s := &t.slots[i]
-		count += s.count.Load() + s.anyCount.Load()
-		sum += s.sum.Load() + s.anySum.Load()
+		packed := t.slots[i].packed.Swap(0)
+		t.count += packed % (1 << countBits)
+		t.sum += packed >> countBits
 	}
-	return count, sum
+	return t.count, t.sum
 }

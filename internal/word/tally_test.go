@@ -1,38 +1,31 @@
 package word
 
 import (
-	"runtime"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// addAtDepth makes the stack grow, and so move.
-func addAtDepth(t *Tally, depth, times int) byte {
-	var frame [512]byte
-	if depth > 0 {
-		frame[depth] = addAtDepth(t, depth-1, times)
-	}
-	for range times {
-		t.Add(3)
-	}
-	return frame[depth]
-}
-
 func TestTallyLosesNothing(t *testing.T) {
-	const rounds, goroutines, depth, times = 20, 16, 20, 1000
-	for range rounds {
+	const goroutines = 3
+	// The first overflows a slot's count, and the second its sum.
+	for _, c := range []struct{ times, size int }{{3 << countBits / 2, 3}, {1000, 1 << 36}} {
 		var (
 			tally Tally
 			wg    sync.WaitGroup
 		)
-		wg.Go(runtime.GC) // which shrinks stacks
 		for range goroutines {
-			wg.Go(func() { addAtDepth(&tally, depth, times) })
+			wg.Go(func() {
+				for range c.times {
+					if tally.Add(c.size) {
+						tally.Totals()
+					}
+				}
+			})
 		}
 		wg.Wait()
 		count, sum := tally.Totals()
-		require.Equal(t, [2]uint64{goroutines * (depth + 1) * times, 3 * count}, [2]uint64{count, sum})
+		require.Equal(t, [2]int{goroutines * c.times, goroutines * c.times * c.size}, [2]int{int(count), int(sum)})
 	}
 }
