@@ -12,6 +12,7 @@ import (
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 func defineInfo(flags *pflag.FlagSet) action {
@@ -33,7 +34,7 @@ func defineInfo(flags *pflag.FlagSet) action {
 		case *snapshot && (showSettings || *devices):
 			return usageError{errors.New("--snapshot does not go with -c, -f or -d")}
 		case *snapshot:
-			return onMachine(mock, func(m machine) error { return printSnapshot(m, stdout) })
+			return onMachine(mock, func(m machine) error { return printSnapshot(m.devices(), stdout) })
 		case *asJSON && (showSettings || !*devices):
 			return usageError{errors.New("--json goes with -d alone, or with --job")}
 		case !showSettings && !*devices:
@@ -66,13 +67,26 @@ func show[T fmt.Stringer](read func(ucp.Options) (T, error), m machine, asJSON b
 	return err
 }
 
-func printSnapshot(m machine, stdout io.Writer) error {
-	description, err := ibmock.Snapshot(m.devices())
+func printSnapshot(devices verbs.Provider, stdout io.Writer) error {
+	about := ""
+	if _, err := devices.Devices(); err != nil {
+		// With adapters that we cannot reach, a description without them would mislead.
+		if present, _ := devices.Sysfs().List("/sys/class/infiniband"); len(present) == 0 {
+			devices, about = deviceless{devices}, err.Error()
+		}
+	}
+	description, err := ibmock.Snapshot(devices)
 	if err != nil {
 		return err
 	}
+	description.About = about
 	return printJSON(stdout, description)
 }
+
+// deviceless is a machine that has no RDMA device to list.
+type deviceless struct{ verbs.Provider }
+
+func (deviceless) Devices() ([]string, error) { return nil, nil }
 
 func printJSON[T any](stdout io.Writer, value T) error {
 	encoder := json.NewEncoder(stdout)

@@ -7,6 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 func TestInfoPrintsSettings(t *testing.T) {
@@ -55,4 +59,34 @@ func TestInfoSucceedsWithNoTransport(t *testing.T) {
 	assert.Contains(t, text, "none is usable")
 	text, _ = start(t, "UCX_TLS=cuda info -d --json").succeeds(t)
 	assert.Contains(t, text, `"transports": []`)
+}
+
+// unlistable is a machine whose libibverbs does not work.
+type unlistable struct{ verbs.Provider }
+
+func (unlistable) Devices() ([]string, error) { return nil, ucs.ErrUnsupported }
+
+func TestSnapshotWithoutVerbs(t *testing.T) {
+	snapshot := func(model ibmock.Description) (string, error) {
+		fabric := ibmock.NewFabric(ibmock.Options{})
+		defer func() { require.NoError(t, fabric.Close()) }()
+		host, err := fabric.AddHost(model)
+		require.NoError(t, err)
+		var out strings.Builder
+		err = printSnapshot(unlistable{host}, &out)
+		return out.String(), err
+	}
+	model := ibmock.RoCEHost()
+	text, err := snapshot(model)
+	require.ErrorIs(t, err, ucs.ErrUnsupported, "an adapter must not be left out")
+	assert.Empty(t, text)
+
+	model.Devices = nil
+	text, err = snapshot(model)
+	require.NoError(t, err)
+	got, err := ibmock.ParseHost([]byte(text))
+	require.NoError(t, err)
+	assert.Empty(t, got.Devices)
+	assert.Len(t, got.Netdevs, len(model.Netdevs))
+	assert.Equal(t, ucs.ErrUnsupported.Error(), got.About)
 }
