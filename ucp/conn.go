@@ -2,6 +2,7 @@ package ucp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -61,11 +62,18 @@ func (c *conn) RemoteAddr() net.Addr { return c.remote }
 
 func (c *conn) Read(buf []byte) (int, error) {
 	n, err := c.endpoint.readStream(c.reading.context(), buf)
+	// A read that is interrupted loses nothing, and net/http does that after each request.
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) && !errors.Is(err, ucs.ErrClosed) {
+		c.endpoint.countError()
+	}
 	return n, c.wrap("read", err)
 }
 
 func (c *conn) Write(data []byte) (int, error) {
 	n, err := c.endpoint.writeStream(c.writing.context(), data)
+	if err != nil {
+		c.endpoint.countError()
+	}
 	return n, c.wrap("write", err)
 }
 
@@ -96,9 +104,7 @@ func (c *conn) SetWriteDeadline(t time.Time) error { return c.wrap("set", c.writ
 
 // wrap gives an error the shape of package net's.
 func (c *conn) wrap(name string, err error) error {
-	if op, ok := err.(*ucs.OpError); ok { //nolint:errorlint // only the outermost is replaced
-		err = op.Err
-	}
+	err = undescribed(err)
 	switch err { //nolint:errorlint // those that a failure wraps have other meanings
 	case nil, io.EOF:
 		return err

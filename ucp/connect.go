@@ -29,11 +29,20 @@ func (w *Worker) Connect(ctx context.Context, address []byte) (*Endpoint, error)
 
 // StartConnect starts a [Worker.Connect].
 func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
-	return w.startConnect(address, nil)
+	future, err := w.startConnect(address, origin{})
+	if err != nil {
+		w.errors.Add(1)
+	}
+	return future, err
 }
 
-// startConnect draws a nonce, unless a listener was told one.
-func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoint], error) {
+// origin says what a connect is a step of. It is zero for a caller's own.
+type origin struct {
+	nonce    *wire.Nonce // of a Dial, which has told it to the listener
+	loopback bool
+}
+
+func (w *Worker) startConnect(address []byte, from origin) (Future[*Endpoint], error) {
 	peer, err := wire.ParseCopy(address, w.parsePeer)
 	w.mu.Lock()
 	defer w.unlock()
@@ -41,7 +50,7 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 		err = ucs.ErrClosed
 	}
 	if err != nil {
-		return Future[*Endpoint]{}, w.wrap("connect", err)
+		return Future[*Endpoint]{}, &ucs.OpError{Op: "connect", Err: err}
 	}
 	if !peer.Native {
 		e, err := w.connectC(peer)
@@ -51,18 +60,18 @@ func (w *Worker) startConnect(address []byte, nonce *wire.Nonce) (Future[*Endpoi
 		return Future[*Endpoint]{request: w.finishedOp(result{endpoint: e})}, nil
 	}
 	e := w.newEndpoint()
-	e.peerWorker, e.peerContext = peer.Worker, peer.Context
+	e.peerWorker, e.peerContext, e.internal = peer.Worker, peer.Context, from.loopback
 	x := e.wiring
 	x.stage, x.plan = awaitChallenge, wireup.NewPlan(w.locals, peer)
 	x.admission = wireup.Admission{Token: peer.Token, Secret: w.context.secret, Worker: [2]uint64{w.id, peer.Worker}}
-	if x.admission.Draw(wireup.Initiator); nonce != nil {
-		x.admission.Nonce[wireup.Initiator] = *nonce
+	if x.admission.Draw(wireup.Initiator); from.nonce != nil {
+		x.admission.Nonce[wireup.Initiator] = *from.nonce
 	}
 	for _, why := range x.plan.Absent {
 		e.absent = append(e.absent, why.Error())
 	}
 	o := w.newOp(e, kindConnect, "connect")
-	o.result.endpoint = e
+	o.result.endpoint, o.uncounted = e, from.nonce != nil
 	e.setups.push(&o.order, o)
 	e.dialNext()
 	e.pumpNow()
@@ -128,19 +137,6 @@ func (e *Endpoint) shortage() error {
 // reasons says why the endpoint has no other lanes.
 func (e *Endpoint) reasons() []string {
 	return slices.Concat(e.absent, describeDropped(e.worker.dropped))
-}
-
-// causedError is an error whose text already tells its cause.
-type causedError struct {
-	error
-	cause error
-}
-
-func (e *causedError) Unwrap() []error {
-	if e.cause == nil {
-		return []error{e.error}
-	}
-	return []error{e.error, e.cause}
 }
 
 func (e *Endpoint) newLane(index int, pair *wireup.Pair) *lane {

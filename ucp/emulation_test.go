@@ -3,12 +3,14 @@ package ucp_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -86,6 +88,21 @@ func TestEmulationIsForbiddenByDefault(t *testing.T) {
 	require.Empty(t, warnings)
 }
 
+func TestARefusalFirstSaysWhatGivesANativePath(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	onHost := func(o ucp.Options) *gtest.Node { return gtest.NewNode(t, o) }
+	for _, c := range []struct {
+		tls, advice string
+		node        func(ucp.Options) *gtest.Node
+	}{{"posix", "Alloc", onHost}, {"ud_v", "UCX_TLS", fabric.NewNode}, {"rc_v", "UCX_ATOMIC_MODE", fabric.NewNode}} {
+		o := options(false, "UCX_TLS="+c.tls)
+		a, b := c.node(o), c.node(o)
+		_, err := a.Import(a.Connect(b), b.Register(make([]byte, 8), readWrite)).Atomic64(t.Context(), 0, ucp.OpXor, 1)
+		require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+		require.Regexp(t, "; for a native path, [^;]*"+c.advice+"[^;]*Options.AllowEmulation$", err.Error())
+	}
+}
+
 func TestNoSettingTurnsEmulationOn(t *testing.T) {
 	for _, value := range []string{"y", "TRUE", "on", "1"} {
 		for source, cfg := range sources(t, value) {
@@ -93,6 +110,7 @@ func TestNoSettingTurnsEmulationOn(t *testing.T) {
 			require.Error(t, refusal, source)
 			require.Len(t, warnings, 1, source)
 			require.Contains(t, warnings[0].Message, source)
+			require.Equal(t, 1, strings.Count(warnings[0].Message, emulationKey), warnings[0].Message)
 		}
 	}
 	_, refusal := tryEmulation(t, ucp.Options{Config: gtest.Env(

@@ -2,8 +2,6 @@ package ucp
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"net"
 	"sync/atomic"
 
@@ -116,7 +114,7 @@ func (e *Endpoint) StartFlush() (Request, error) {
 func (e *Endpoint) startFlush(closing bool) *op {
 	o := e.worker.newOp(e, kindFlush, "flush")
 	if o.drains = closing; closing {
-		o.name = "close"
+		o.name, o.uncounted = "close", true
 	}
 	e.started.push(&o.order, o)
 	// It waits in no queue, as later operations need not wait for it.
@@ -127,27 +125,6 @@ func (e *Endpoint) startFlush(closing bool) *op {
 	e.pumpNow()
 	return o
 }
-
-// wrap makes, and counts, the error of an operation. It needs no lock.
-func (e *Endpoint) wrap(name string, err error) error {
-	if err != io.EOF { //nolint:errorlint // a stream's own end, which is no failure
-		e.errors.Add(1)
-		e.worker.errors.Add(1)
-	}
-	return e.describe(name, err)
-}
-
-// wrap is the same for an operation that has no endpoint.
-func (w *Worker) wrap(name string, err error) error {
-	w.errors.Add(1)
-	return &ucs.OpError{Op: name, Err: err}
-}
-
-func (e *Endpoint) describe(name string, err error) error {
-	return &ucs.OpError{Op: name, Peer: e.peerName(), Err: err}
-}
-
-func (e *Endpoint) peerName() string { return fmt.Sprintf("%016x", e.peerWorker) }
 
 // usable says why no operation can start.
 func (e *Endpoint) usable() error {

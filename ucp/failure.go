@@ -53,7 +53,9 @@ func (e *Endpoint) teardown() {
 	}
 	if !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, errGoodbye) {
 		w.context.log.Info("endpoint failed", zap.String("peer", e.peerName()), zap.Error(e.err))
-		e.stats.FailedEndpoints = 1
+		if e.wiring == nil || !e.wiring.stranger {
+			e.stats.FailedEndpoints = 1
+		}
 	}
 	for r := range e.remotes {
 		r.closeKeys()

@@ -98,7 +98,7 @@ func (w *Worker) connectC(peer *wire.WorkerAddress) (*Endpoint, error) {
 		e = w.newForeign()
 		e.pairAs(key)
 		if e.requestC(peer); e.err != nil {
-			return nil, e.wrap("connect", e.err)
+			return nil, e.describe("connect", e.err)
 		}
 	}
 	w.serials[peer.Worker] = min(key.serial, unmatched-1) + 1

@@ -42,11 +42,9 @@ type invitation struct {
 // beside ucs.ErrUnreachable. If the workers have no transport in common, it does not.
 func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
 	e, err := w.dial(ctx, address)
-	if op, ok := err.(*ucs.OpError); ok { //nolint:errorlint // only the outermost is replaced
-		err = op.Err
-	}
 	if err != nil {
-		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: err}
+		w.errors.Add(1)
+		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: undescribed(err)}
 	}
 	return e, nil
 }
@@ -162,7 +160,7 @@ func (h *handshake) call() (*Endpoint, error) {
 	}
 	h.timer.Stop() // the wireup has its own, and says more
 	offer.withdraw()
-	future, err := w.startConnect(part, &nonce)
+	future, err := w.startConnect(part, origin{nonce: &nonce})
 	if err != nil {
 		return nil, err
 	}

@@ -183,6 +183,7 @@ func (h *handshake) wireUpC(offer *cOffer, server bool) (*Endpoint, error) {
 	}
 	if e.wiring != nil {
 		o := w.newOp(e, kindConnect, "connect")
+		o.uncounted = true
 		if e.setups.push(&o.order, o); server {
 			e.sendCWireup(e.messages, wire.PreRequest, e.introduced.own)
 		}

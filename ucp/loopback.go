@@ -61,14 +61,23 @@ func (e *Endpoint) serveOnDevice(mem *Memory, m wire.Atomic) bool {
 	return true
 }
 
+func (lb *loopback) connect(ctx context.Context, w *Worker) error {
+	if lb.endpoint != nil && lb.endpoint.Err() == nil {
+		return nil
+	}
+	future, err := w.startConnect(w.Address(), origin{loopback: true})
+	if err == nil {
+		lb.endpoint, err = future.Wait(ctx)
+	}
+	return err
+}
+
 func (lb *loopback) apply(w *Worker, mem *Memory, m wire.Atomic) (old uint64, err error) {
 	lb.mu.Lock()
 	defer lb.mu.Unlock()
 	ctx := context.Background() // the peer timeout bounds each step
-	if lb.endpoint == nil || lb.endpoint.Err() != nil {
-		if lb.endpoint, err = w.Connect(ctx, w.Address()); err != nil {
-			return 0, err
-		}
+	if err := lb.connect(ctx, w); err != nil {
+		return 0, err
 	}
 	r, err := lb.endpoint.Import(ctx, mem.key)
 	if err != nil {

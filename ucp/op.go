@@ -67,11 +67,12 @@ type op struct {
 
 	result    result
 	err       error
-	abandoned bool
+	abandoned bool // done without waiting for the target's software
 	done      bool
 	claimed   bool // somebody waits
-	consumed  bool
-	parked    bool
+	consumed  bool // nobody will ask for the result again
+	uncounted bool // a step of a call that counts its own errors, or none
+	parked    bool // its waiter sleeps on wake
 	wake      chan struct{}
 	interrupt func() // of a task
 }

@@ -107,11 +107,11 @@ func emulationBan(o *Options, cfg *config.Config, logger *zap.Logger) string {
 	switch {
 	case !o.AllowEmulation:
 		if enabled {
-			logger.Warn(fmt.Sprintf("%s=y (%s) has no effect: this program forbids emulation", emulationKey.Name(), source))
+			logger.Warn(fmt.Sprintf("%s has no effect: this program forbids emulation", source))
 		}
 		return "to accept a slower path, the program must set Options.AllowEmulation"
 	case !enabled && !source.IsDefault():
-		return fmt.Sprintf("to accept a slower path, remove %s=n (%s)", emulationKey.Name(), source)
+		return fmt.Sprintf("to accept a slower path, remove %s, which forbids that", source)
 	}
 	return ""
 }

@@ -143,7 +143,9 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 	}
 	res, err := o.result, o.err
 	switch {
-	case err == nil || o.kind == kindTask:
+	case err == nil || o.kind == kindTask: // whose call has named and counted it
+	case o.uncounted:
+		err = o.endpoint.describe(o.name, err)
 	case o.endpoint != nil:
 		err = o.endpoint.wrap(o.name, err)
 	default:

@@ -127,7 +127,7 @@ func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []strin
 }
 
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {
-	err := fmt.Errorf("%w for %d bytes: %s; %s", ucs.ErrNoZeroCopy, size,
-		strings.Join(r.ruledOut(q, size, nil), "; "), r.endpoint.worker.context.emulationBan)
+	err := fmt.Errorf("%w for %d bytes: %s; for a native path, %s, or %s", ucs.ErrNoZeroCopy, size,
+		strings.Join(r.ruledOut(q, size, nil), "; "), r.route.Remedy(q), r.endpoint.worker.context.emulationBan)
 	return &causedError{err, r.endpoint.shortage()}
 }

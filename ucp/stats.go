@@ -39,9 +39,11 @@ type Stats struct { //nolint:recvcheck // All must work on a result, and the res
 	// DroppedGIDs counts packets that were dropped because they were for a GID that
 	// is not the port's. They belong to no endpoint.
 	DroppedGIDs uint64
-	// Errors counts the operations that were refused, failed or were given up.
+	// Errors counts the operations that were refused, failed or were given up. It leaves
+	// out closing, accepting, and a stream read that a deadline or its own Close ends.
 	Errors uint64
 	// FailedEndpoints counts those that ended without being closed by either side.
+	// A connection that we never admitted is no endpoint.
 	FailedEndpoints uint64
 }
 
@@ -106,13 +108,26 @@ type tally struct {
 	// the first mapping is in use.
 	unlocked *word.Tally
 	errors   atomic.Uint64
+	// internal is set on the endpoint of the [loopback], whose work is no caller's.
+	internal bool
 }
 
-// traffic leaves out what the worker counts for itself.
-func (t *tally) traffic() Stats {
-	s := t.stats
-	if s.Resends = 0; t.unlocked != nil {
-		ops, bytes := t.unlocked.Totals()
+func (e *Endpoint) countError() {
+	if !e.internal {
+		e.errors.Add(1)
+		e.worker.errors.Add(1)
+	}
+}
+
+// traffic is the endpoint's share of the worker's counters. It has no errors or resends:
+// the worker and its interfaces count those themselves.
+func (e *Endpoint) traffic() Stats {
+	if e.internal {
+		return Stats{}
+	}
+	s := e.stats
+	if s.Resends = 0; e.unlocked != nil {
+		ops, bytes := e.unlocked.Totals()
 		s.Mapped = Traffic{s.Mapped.Ops + ops, s.Mapped.Bytes + bytes}
 	}
 	return s

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -74,6 +76,79 @@ func TestStatsShowResendsAndFailures(t *testing.T) {
 	require.Equal(t, [2]uint64{1, 1}, [2]uint64{stats.Errors, stats.FailedEndpoints})
 	require.GreaterOrEqual(t, a.Worker.Stats().Resends, stats.Resends)
 	require.Equal(t, uint64(1), a.Worker.Stats().FailedEndpoints)
+}
+
+func TestClosingIsNoError(t *testing.T) {
+	for _, tls := range []string{"posix", "tcp", "rc_v", "ud_v"} {
+		t.Run(tls, func(t *testing.T) {
+			a, b := pairOn(t, tls, ibmock.Faults{})
+			for range 5 {
+				near := a.Connect(b)
+				require.NoError(t, near.SendActive(t.Context(), 1, nil, nil))
+				m, err := b.Worker.RecvActive(t.Context(), 1, nil, nil)
+				require.NoError(t, err)
+				closed := make(chan error)
+				go func() { closed <- m.From.Close() }()
+				require.NoError(t, errors.Join(near.Close(), <-closed))
+			}
+			require.Zero(t, a.Worker.Stats().Errors+b.Worker.Stats().Errors)
+		})
+	}
+}
+
+func TestASendThatShutdownCutsOffIsOneError(t *testing.T) {
+	a, b := newNode(t, false), newNode(t, false)
+	ep := a.Connect(b)
+	unmatched, err := ep.StartSendTagSync(1, nil)
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, ep.Shutdown(ctx), context.DeadlineExceeded)
+	require.Error(t, unmatched.Wait(t.Context()))
+	require.EqualValues(t, 1, ep.Stats().Errors)
+}
+
+// Package net/http ends a read with a deadline after each request.
+func TestAnInterruptedStreamReadIsNoError(t *testing.T) {
+	a, b := newNode(t, false), newNode(t, false)
+	stream := a.Connect(b).Stream()
+	for _, wait := range []time.Duration{-time.Second, 10 * time.Millisecond} {
+		require.NoError(t, stream.SetDeadline(time.Now().Add(wait)))
+		_, err := stream.Read(make([]byte, 1))
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	}
+	require.Zero(t, a.Worker.Stats().Errors)
+	require.NoError(t, stream.SetWriteDeadline(time.Now().Add(-time.Second)))
+	_, err := stream.Write([]byte{1})
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	require.EqualValues(t, 1, a.Worker.Stats().Errors)
+}
+
+func TestAFailedDialIsOneErrorAndAStrangerNoEndpoint(t *testing.T) {
+	o := options(false)
+	o.Secret = []byte("known to the server alone")
+	server, client := gtest.NewNode(t, o), newNode(t, false)
+	_, address := listen(t, server)
+	for i, to := range []string{"no port", address} {
+		_, err := client.Worker.Dial(t.Context(), to)
+		require.Error(t, err)
+		require.EqualValues(t, i+1, client.Worker.Stats().Errors, to)
+	}
+	require.Never(t, func() bool { return server.Worker.Stats() != ucp.Stats{} }, 200*time.Millisecond, 10*time.Millisecond)
+}
+
+func TestAnAtomicThroughTheLoopbackCountsAtItsInitiatorAlone(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	owner, peer := fabric.NewNode(options(false)), fabric.NewNode(options(true, "UCX_TLS=ud"))
+	remote := peer.Import(peer.Connect(owner), owner.Alloc(8, readWrite))
+	for range 2 {
+		_, err := remote.FetchAdd64(t.Context(), 0, 1)
+		require.NoError(t, err)
+	}
+	require.Equal(t, ucp.Traffic{Ops: 2, Bytes: 16}, peer.Worker.Stats().Emulated)
+	require.Zero(t, owner.Worker.Stats().Atomic)
+	require.NoError(t, owner.Worker.Close())
+	require.Zero(t, owner.Worker.Stats().Atomic)
 }
 
 func TestStatsNameEveryCounter(t *testing.T) {

@@ -83,13 +83,13 @@ func (e *Endpoint) readStream(ctx context.Context, buf []byte) (int, error) {
 
 func (e *Endpoint) streamOp(ctx context.Context, kind opKind, name string, buf []byte, start func(*op, *stream) error) (int, error) {
 	if err := ctx.Err(); err != nil {
-		return 0, e.wrap(name, err)
+		return 0, e.describe(name, err)
 	}
 	w := e.worker
 	w.mu.Lock()
 	defer w.unlock()
 	o := w.newOp(e, kind, name)
-	o.data = whole(buf)
+	o.data, o.uncounted = whole(buf), true
 	if err := start(o, &e.mailbox().stream); err != nil {
 		o.abandon(err)
 	}

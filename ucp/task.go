@@ -26,7 +26,11 @@ func (l *Listener) StartAccept() (Future[*Endpoint], error) {
 func (e *Endpoint) StartShutdown() (Request, error) {
 	e.worker.mu.Lock()
 	e.refuseMore()
+	closed := e.worker.closed
 	e.worker.unlock()
+	if closed { // and the endpoint with it
+		return e.worker.finished(0), nil
+	}
 	future, err := e.worker.startTask("close", func(ctx context.Context) (*Endpoint, error) { return nil, e.Shutdown(ctx) })
 	return future.request, err
 }

@@ -133,3 +133,20 @@ func (r *Route) Names(c *Choice) []string {
 func (r *Route) describe(c *Choice) string {
 	return strings.Join(r.Names(c), "+") + " (" + c.Protocol.String() + ")"
 }
+
+// Remedy says what would give a native path to an operation that has none.
+func (r *Route) Remedy(q Query) string {
+	var mapping, adapter bool
+	for _, l := range r.Lanes {
+		if l.Caps != nil {
+			mapping, adapter = mapping || l.Caps.Mapped, adapter || l.Caps.DeviceAtomics
+		}
+	}
+	switch {
+	case q.AtomicSize != 0 && (adapter || mapping && r.DeviceAtomics):
+		return "use an atomic that the region's domain has on this path (the owner's UCX_ATOMIC_MODE picks the domain)"
+	case mapping:
+		return "have the owner take the region from Alloc"
+	}
+	return "give both sides shared memory or RDMA with reliable connections (see UCX_TLS, UCX_NET_DEVICES and ucxgo doctor)"
+}
