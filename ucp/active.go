@@ -57,6 +57,6 @@ func (w *Worker) StartRecvActive(id uint16, header, buf []byte) (Future[Message]
 // Notice is an active message with no payload, which the peer gets only if and
 // when all of a [Batch] has landed.
 type Notice struct {
-	ID     uint16
-	Header []byte
+	ID     uint16 // as for [Worker.RecvActive]
+	Header []byte // the library's until the batch has ended
 }

@@ -17,6 +17,7 @@ func quotaOf(window int) quota { return quota{window / messageWeight, window} }
 
 func (q *quota) add(messages, bytes int) { q.messages, q.bytes = q.messages+messages, q.bytes+bytes }
 
+// quarters returns n/4 of q.
 func (q *quota) quarters(n int) quota { return quota{q.messages * n / 4, q.bytes * n / 4} }
 
 func (q *quota) covers(bytes int) bool { return q.messages > 0 && q.bytes >= bytes }
@@ -67,6 +68,7 @@ func (e *Endpoint) grant() {
 	}
 }
 
+// grantPolls is how long that pause is.
 const grantPolls = 256
 
 // grantOwed runs on each poll while a peer is running dry.

@@ -9,9 +9,9 @@ import (
 
 // Plan says how an operation would travel. Its texts are for people.
 type Plan struct {
-	Protocol string
+	Protocol string   // empty if there is no path
 	Lanes    []string // as transport/device
-	Emulated bool
+	Emulated bool     // the target's software would have to run
 	// RuledOut says why each other transport and protocol is not used.
 	RuledOut []string
 }

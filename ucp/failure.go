@@ -24,10 +24,13 @@ func (e *Endpoint) fail(err error) {
 	}
 }
 
+// drainPolls are enough to empty any transport's queue.
+const drainPolls = 1 << 16
+
 // failSoon is fail for news that may have overtaken the peer's last messages.
 func (e *Endpoint) failSoon(err error) {
 	if e.err == nil {
-		e.err, e.linger = err, 1<<16
+		e.err, e.linger = err, drainPolls
 		e.slow.Store(true)
 		e.worker.ending = append(e.worker.ending, e)
 		e.worker.posted++
@@ -46,6 +49,7 @@ func (e *Endpoint) violation(what string) {
 
 var errGoodbye = fmt.Errorf("%w: the peer closed the endpoint", ucs.ErrPeerFailed)
 
+// teardown frees all that an ended endpoint holds, and fails its operations.
 func (e *Endpoint) teardown() {
 	w := e.worker
 	if e.parting { // a peer that hangs up on our goodbye has not failed

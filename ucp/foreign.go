@@ -10,13 +10,14 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// This file holds what any endpoint to C UCX does, however it was made.
+// A foreign peer is one built on C UCX. This file holds what any endpoint to one does,
+// however it was made.
 
 // CErrorMode is C UCX's ucp_err_handling_mode_t. It says how the C program hears
 // of a failure; ours are reported in either mode.
 type CErrorMode uint8
 
-// The modes.
+// The modes, which are UCP_ERR_HANDLING_MODE_NONE and UCP_ERR_HANDLING_MODE_PEER.
 const (
 	CErrorModeNone CErrorMode = iota // C's default
 	CErrorModePeer

@@ -105,7 +105,7 @@ func (k *channel) join(e *Endpoint) {
 // keepLanes turns the paired lanes of a closed endpoint into channels, so that they
 // stay as long as those. That is safe only if no operation is left on them.
 func (e *Endpoint) keepLanes() {
-	if !errors.Is(e.err, ucs.ErrClosed) || e.wiring != nil || !e.started.empty() || e.mail != nil && !e.mail.exchanges.empty() {
+	if !errors.Is(e.err, ucs.ErrClosed) || e.wiring != nil || !e.started.empty() || e.exchanging() {
 		return
 	}
 	for _, l := range e.lanes {

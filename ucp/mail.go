@@ -13,7 +13,7 @@ type mail struct {
 	outgoing  list[op] // sends whose turn has not come, in order
 
 	route  proto.Route
-	tables [3][2]proto.Table // by what the payload lies in, and whether eager is out
+	tables [3][2]proto.Table // see [mail.table]
 	// quick is the largest payload that is eager and one packet, wherever it lies.
 	quick int
 
@@ -42,6 +42,9 @@ func (e *Endpoint) mailbox() *mail {
 	return e.mail
 }
 
+// exchanging reports whether a send, a write or a matched receive has yet to retire.
+func (e *Endpoint) exchanging() bool { return e.mail != nil && !e.mail.exchanges.empty() }
+
 func (e *Endpoint) openMail() {
 	// C tells the parts of messages apart by their ids alone, across all peers.
 	m := &mail{credit: quotaOf(e.peerWindow), lastMessage: randomID()}
@@ -68,7 +71,8 @@ func (e *Endpoint) selectSends() {
 	}
 }
 
-// table is for a payload in local, which may be nil.
+// table is for a payload in no Memory (local is nil), in one that the peer cannot read,
+// or in one that it can. With rendezvous, the eager protocols are left out.
 func (m *mail) table(local *Memory, rendezvous bool) proto.Table {
 	kind := 0
 	if local != nil {

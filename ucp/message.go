@@ -58,7 +58,7 @@ func (m Message) StartRead(buf []byte) (Request, error) {
 	return o.request(), nil
 }
 
-// Close drops the payload, unless it was read.
+// Close drops the payload, unless it was read. The send still succeeds.
 func (m Message) Close() error {
 	if m.id == 0 {
 		return nil

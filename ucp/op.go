@@ -50,10 +50,10 @@ type op struct {
 	local   *Memory // that current lies in
 	whole   int     // the size of current at its start
 	piece   int     // the size that it is cut into
-	rail    int
+	rail    int     // counts the pieces, which take the lanes in turn
 	blocks  []Block
 	atomic  uct.Atomic
-	flush   laneSet
+	flush   laneSet // yet to be flushed
 	notice  *Notice // to send once the blocks have landed
 	drains  bool    // a flush that waits for messages too
 
@@ -96,7 +96,7 @@ type exchange struct {
 
 	// Of a receive.
 	place match.Receive[op]
-	claim bool
+	claim bool // see [destination]
 
 	// Of a child, whose part is Length bytes at offset.
 	parent       *op
@@ -147,40 +147,6 @@ func (o *op) stop(err error) {
 	o.turn.leave()
 	o.current, o.blocks, o.local, o.flush, o.unseen = Block{}, nil, nil, 0, 0
 	o.remaining, o.notice = 0, nil
-}
-
-// abandon ends o without waiting for the target's software.
-func (o *op) abandon(err error) {
-	if o.done {
-		return
-	}
-	switch o.kind {
-	case kindConnect:
-		o.endpoint.fail(err)
-	case kindImport:
-		o.result.remote.shut()
-	case kindSend:
-		if o.message != 0 && o.endpoint.err == nil {
-			o.detach()
-			return
-		}
-		if o.keyed && o.endpoint.foreign {
-			o.endpoint.abort(0) // or C could read bytes from after the send
-		} else if o.offered {
-			o.withdraw(wire.Recall, err)
-		}
-	default:
-	}
-	o.place.Remove()
-	o.abandoned = true
-	o.stop(err)
-	if o.children.empty() {
-		o.step()
-		return
-	}
-	for _, child := range o.children.items() { // the last to end moves o on
-		child.abandon(err)
-	}
 }
 
 // drop ends o when the lanes are closed, and so have let go of its fragments.
@@ -265,5 +231,20 @@ func (o *op) finish() {
 		case o.wake <- struct{}{}:
 		default: // left by an earlier wait that ended with its context
 		}
+	}
+}
+
+// exchange finds the send or receive that a peer names, unless it has ended.
+func (e *Endpoint) exchange(id uint64, kind opKind) *op {
+	if o := e.worker.ops.find(id); o != nil && o.endpoint == e && o.kind == kind && o.remaining > 0 {
+		return o
+	}
+	return nil
+}
+
+// moved counts bytes of a send or receive that need no more work.
+func (o *op) moved(n int) {
+	if o.remaining = max(o.remaining-n, 0); o.remaining == 0 {
+		o.step()
 	}
 }

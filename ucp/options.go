@@ -1,7 +1,6 @@
 package ucp
 
 import (
-	"fmt"
 	"math"
 	"time"
 
@@ -99,19 +98,4 @@ func LoadConfig(o Options) (*config.Config, error) {
 		tables = append(tables, t.Settings()...)
 	}
 	return config.Load(o.Config, tables...)
-}
-
-// emulationBan says what forbids emulation and how to lift that, or is empty.
-func emulationBan(o *Options, cfg *config.Config, logger *zap.Logger) string {
-	source, enabled := emulationKey.Source(cfg), emulationKey.Get(cfg)
-	switch {
-	case !o.AllowEmulation:
-		if enabled {
-			logger.Warn(fmt.Sprintf("%s has no effect: this program forbids emulation", source))
-		}
-		return "to accept a slower path, the program must set Options.AllowEmulation"
-	case !enabled && !source.IsDefault():
-		return fmt.Sprintf("to accept a slower path, remove %s, which forbids that", source)
-	}
-	return ""
 }

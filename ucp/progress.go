@@ -98,6 +98,7 @@ func (w *Worker) settle() {
 	w.tidy()
 }
 
+// tidy does what handlers have left: completions, copies and chores.
 func (w *Worker) tidy() {
 	for i, f := range w.landed {
 		w.landed[i] = nil
@@ -124,6 +125,7 @@ func (w *Worker) unlock() {
 	w.mu.Unlock()
 }
 
+// leave is apart from unlock to keep the usual case short.
 func (w *Worker) leave() {
 	w.tidy()
 	w.disarm()

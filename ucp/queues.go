@@ -57,7 +57,7 @@ func (e *Endpoint) advance() {
 		if e.fence = false; e.slow.Load() && !e.closing {
 			e.slow.Store(false)
 		}
-	case first.kind == kindFlush && first.fenced && (!first.drains || e.mail == nil || e.mail.exchanges.empty()):
+	case first.kind == kindFlush && first.fenced && (!first.drains || !e.exchanging()):
 		first.fenced, first.flush = false, e.unseen
 		e.enqueue(first)
 	}

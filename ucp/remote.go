@@ -182,7 +182,7 @@ func (r *Remote) native() bool {
 // Len returns the size of the region in bytes.
 func (r *Remote) Len() uint64 { return r.length }
 
-// Access returns what the owner allows.
+// Access returns the rights that the owner gave the region, also once it is closed.
 func (r *Remote) Access() Access { return r.access }
 
 // Close releases the import. Operations that it overlaps may fail with

@@ -5,8 +5,8 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
-// maxMappedMessage is the size up to which a child's bookkeeping shows beside its
-// copy. A part of such a message that lies in a mapped region needs no child.
+// Up to maxMappedMessage, a child op costs much beside the copy that it stands for. So a
+// part of such a message has none, if the peer's end of it lies in a mapped region.
 const maxMappedMessage = 256 << 10
 
 // mappedPart is such a part, waiting for its copy. Copies run in batches, as each
@@ -30,6 +30,7 @@ func (o *op) mappedRegion(key []byte, need Access, address uint64, length int) *
 	return nil
 }
 
+// copyLater leaves the copy to [Worker.tidy], as handlers may not call a transport.
 func (o *op) copyLater(r *Remote, address uint64, p part) {
 	w := o.worker
 	w.mappedParts, w.untidy = append(w.mappedParts, mappedPart{p, o.id, r, address - r.base}), true
@@ -53,9 +54,9 @@ func (w *Worker) copyMapped() {
 		case o != nil:
 			o.partEnded(p.part)
 			o.step()
-		case p.kind == kindPut:
+		case p.kind == kindPut: // the send has ended
 			e.abort(p.peerRequest)
-		case e.err == nil:
+		case e.err == nil: // the receive has, and the sender must not wait for it
 			e.sendReceipt(wire.IDTaken, wire.Receipt{Request: p.peerRequest, Length: uint64(p.length)})
 		}
 	}

@@ -29,6 +29,7 @@ func (e *Endpoint) receiveWithdraw(m *wire.Control) {
 		a.lose(errWithdrawn)
 		return
 	}
+	// An index by the peer's request would cost every rendezvous, and a Recall is rare.
 	for n := e.mail.exchanges.head; n != nil && m.Kind == wire.Recall; n = n.next {
 		if o := n.item; o.kind == kindReceive && o.peerRequest == m.Request {
 			if o.withdrawn = errWithdrawn; o.keyed { // the sender may be writing, and will say when it has stopped
@@ -44,23 +45,10 @@ func (e *Endpoint) receiveWithdraw(m *wire.Control) {
 	}
 }
 
-// abandonSoon is abandon for a handler, which may run while a part of o is being posted.
-func (o *op) abandonSoon(err error) {
-	if o.err == nil && !o.done {
-		o.err = err
-	}
-	w, id := o.worker, o.id
-	w.later(func() {
-		if same := w.ops.find(id); same != nil {
-			same.abandon(err)
-		}
-	})
-}
-
 // catchUp handles what the peer has said by now. A CPU's read of a sender's buffer
 // counts only if no Recall came before its end.
 func (e *Endpoint) catchUp() {
-	for polls := 0; polls < 1<<16 && e.messages.local.Progress() > 0; polls++ {
+	for polls := 0; polls < drainPolls && e.messages.local.Progress() > 0; polls++ {
 		e.worker.posted++
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -66,7 +64,8 @@ func (r Request) Wait(ctx context.Context) error {
 	return err
 }
 
-// Done reports whether Wait would return at once.
+// Done reports whether Wait would return at once. It polls the transports if not, and
+// leaves the request to be waited for.
 func (r Request) Done() bool {
 	w := r.worker
 	if w == nil || r.id&ticketBit != 0 {
@@ -81,7 +80,7 @@ func (r Request) Done() bool {
 	return true
 }
 
-// Wait is [Request.Wait].
+// Wait is [Request.Wait]. With an error the value is zero, unless that is ucs.ErrTruncated.
 func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
 	if f.request.redeem() {
 		return f.early, nil
@@ -131,10 +130,6 @@ func (r Request) wait(ctx context.Context) (result, error) {
 	return w.consume(ctx, o)
 }
 
-// cancelGrace is how long a device may keep the buffer of an operation that was
-// given up, before the endpoint is failed to get it back.
-const cancelGrace = 100 * time.Millisecond
-
 // consume waits for o, and lets go of it.
 func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 	o.claimed = true
@@ -154,41 +149,6 @@ func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 	o.consumed = true
 	o.recycle()
 	return res, err
-}
-
-func (w *Worker) cancel(o *op, cause error) {
-	if o.kind == kindTask {
-		w.cancelTask(o, cause)
-		return
-	}
-	// A message that has matched is lost unless it moves on, so it gets a while.
-	if o.offered {
-		o.withdraw(wire.Withdraw, cause)
-	}
-	if o.offered || o.kind == kindReceive && o.endpoint != nil {
-		w.awaitBriefly(o)
-	}
-	if o.offered && o.keyed && !o.done && !o.endpoint.foreign {
-		o.withdraw(wire.Recall, cause)
-		w.awaitBriefly(o)
-	}
-	// Nothing else stops a sender that has the key to a receive's buffer.
-	written := o.kind == kindReceive && o.keyed && !o.done
-	if o.abandon(cause); !o.done && !written {
-		w.awaitBriefly(o)
-	}
-	if !o.done || written {
-		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
-			ucs.ErrPeerFailed, o.name))
-	}
-	w.settle()
-	w.disarm()
-}
-
-func (w *Worker) awaitBriefly(o *op) {
-	grace, stop := context.WithTimeout(context.Background(), cancelGrace)
-	defer stop()
-	w.await(grace, o)
 }
 
 // endBurst sends what was held back.

@@ -2,11 +2,9 @@ package ucp
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -124,10 +122,4 @@ func (r *Remote) chooseAtomic(a *uct.Atomic) (*proto.Choice, error) {
 
 func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []string {
 	return append(r.route.RuledOut(q, size, chosen), r.endpoint.reasons()...)
-}
-
-func (r *Remote) noZeroCopy(q proto.Query, size int) error {
-	err := fmt.Errorf("%w for %d bytes: %s; for a native path, %s, or %s", ucs.ErrNoZeroCopy, size,
-		strings.Join(r.ruledOut(q, size, nil), "; "), r.route.Remedy(q), r.endpoint.worker.context.emulationBan)
-	return &causedError{err, r.endpoint.shortage()}
 }

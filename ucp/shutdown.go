@@ -47,7 +47,7 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 			e.sendReplies()
 		}
 	}
-	err := w.flushAll(ctx, endpoints, func(e *Endpoint) bool { return e.owes() })
+	err := w.flushAll(ctx, endpoints, (*Endpoint).owes)
 	for _, e := range endpoints {
 		e.parting = e.parting || e.err == nil
 	}
@@ -74,11 +74,11 @@ func (e *Endpoint) owes() bool {
 			return true
 		}
 	}
-	return e.unseen != 0 || e.mail != nil && !e.mail.exchanges.empty()
+	return e.unseen != 0 || e.exchanging()
 }
 
 func (e *Endpoint) sayGoodbye() bool {
-	if !e.started.empty() || e.mail != nil && !e.mail.exchanges.empty() {
+	if !e.started.empty() || e.exchanging() {
 		return false
 	}
 	if !e.foreign {

@@ -23,7 +23,7 @@ type stream struct {
 
 	readers list[op]
 	buffer  bytes.Buffer
-	freed   int
+	freed   int // read, and not yet given back as credit
 	ended   bool
 }
 

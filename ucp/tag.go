@@ -10,10 +10,10 @@ import (
 // ExactMask makes a receive match one tag only.
 const ExactMask uint64 = math.MaxUint64
 
-// TagInfo describes a tagged message.
+// TagInfo describes a tagged message as it was sent.
 type TagInfo struct {
-	Tag    uint64
-	Length int
+	Tag    uint64 // with the bits that the mask left out
+	Length int    // which exceeds the buffer's after ucs.ErrTruncated
 }
 
 // SendTag sends data to whichever receive of the peer's worker matches tag. An

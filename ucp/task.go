@@ -35,6 +35,7 @@ func (e *Endpoint) StartShutdown() (Request, error) {
 	return future.request, err
 }
 
+// startTask runs call in a goroutine, as an op. Giving that up ends call's context.
 func (w *Worker) startTask(name string, call func(context.Context) (*Endpoint, error)) (Future[*Endpoint], error) {
 	w.mu.Lock()
 	defer w.unlock()

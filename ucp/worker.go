@@ -17,7 +17,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// WorkerOptions configure a [Worker].
+// WorkerOptions configure a [Worker]. The zero value suits all but some C peers.
 type WorkerOptions struct {
 	// CErrorMode is the mode of the endpoints that we make to C UCX. It must be the
 	// one that the C program gives its own. When C connects, we answer in its mode.

@@ -107,10 +107,8 @@ func (w *Worker) connectC(peer *wire.WorkerAddress) (*Endpoint, error) {
 
 func (e *Endpoint) requestC(peer *wire.WorkerAddress) {
 	w, x := e.worker, e.wiring
-	x.stage, x.plan, e.errorMode = awaitCReply, wireup.NewPlan(w.locals, peer), w.errorMode
-	for _, why := range x.plan.Absent {
-		e.absent = append(e.absent, why.Error())
-	}
+	e.errorMode = w.errorMode
+	e.initiate(awaitCReply, peer)
 	// C chooses its lanes anew from the Request, and may have an endpoint already.
 	// So the Request lists all that it could have dialed.
 	request, dialable, paired := e.cWireup(wire.Request), slices.Clone(x.plan.Dialable), x.plan.OfferToC()

@@ -35,7 +35,7 @@ const (
 	awaitJoined
 	awaitAck
 	awaitReady
-	awaitCReply // see foreign_wiring.go
+	awaitCReply // see foreign_wireup.go
 	awaitCAck
 	awaitCGreeting // see foreign_listener.go
 	awaitCPreRequest
@@ -85,6 +85,15 @@ func (x *wiring) admitted(w *Worker) {
 	if x.stranger {
 		x.stranger = false
 		w.strangers--
+	}
+}
+
+// initiate finds the paths to a peer, and notes why there are no others.
+func (e *Endpoint) initiate(first stage, peer *wire.WorkerAddress) {
+	x := e.wiring
+	x.stage, x.plan = first, wireup.NewPlan(e.worker.locals, peer)
+	for _, why := range x.plan.Absent {
+		e.absent = append(e.absent, why.Error())
 	}
 }
 
@@ -213,7 +222,7 @@ func (e *Endpoint) loseLane(l *lane, err error) {
 		// The initiator closes what it does not need, maybe ahead of its Ack.
 		x.stage == awaitAck && l != e.messages && e.openLanes() != 1<<l.index:
 		e.dropLane(l, err)
-	case isRejection(err):
+	case errors.Is(err, ucs.ErrRejected):
 		e.fail(err)
 	default:
 		e.fail(l.peerFailed(err))

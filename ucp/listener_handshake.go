@@ -28,40 +28,6 @@ type handshake struct {
 	kept bool
 }
 
-// invitation admits one client of a listener.
-type invitation struct {
-	ticket wire.Token
-	guest  *Endpoint // who has used it
-	void   bool
-}
-
-// Dial makes a new endpoint to the [Listener] at an address such as "host:port",
-// or to one of C UCX if [Options.AllowCPeers] is set.
-//
-// If the port cannot be reached, which may pass, the error wraps a [net.OpError]
-// beside ucs.ErrUnreachable. If the workers have no transport in common, it does not.
-func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
-	e, err := w.dial(ctx, address)
-	if err != nil {
-		w.errors.Add(1)
-		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: undescribed(err)}
-	}
-	return e, nil
-}
-
-func (w *Worker) dial(ctx context.Context, address string) (*Endpoint, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("%w: %w", ucs.ErrInvalid, err)
-	}
-	bounded, _, stop := w.bound(ctx)
-	defer stop()
-	socket, err := new(net.Dialer).DialContext(bounded, "tcp", address)
-	if err != nil {
-		return nil, w.interruption(ctx, bounded, w.socketError(ucs.ErrUnreachable, err))
-	}
-	return w.shakeHands(ctx, socket.(*net.TCPConn), (*handshake).call)
-}
-
 // bound returns a context that also ends with the worker and the peer timeout.
 func (w *Worker) bound(ctx context.Context) (_ context.Context, _ ucs.Timer, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -199,42 +165,4 @@ func (h *handshake) serve() (*Endpoint, error) {
 
 func (h *handshake) reject(data []byte, why error) error {
 	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), h.write(wire.Frame{Rejected: true, Data: data}))
-}
-
-// invite returns an address that is good for the one wireup with that nonce, or nil.
-func (w *Worker) invite(nonce wire.Nonce) []byte {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.closing || w.invitations[nonce] != nil {
-		return nil
-	}
-	inv := new(invitation)
-	rand.Read(inv.ticket[:])
-	w.invitations[nonce] = inv
-	return w.addressWith(inv.ticket)
-}
-
-// uninvite returns the endpoint that an invitation has led to, if its wireup has ended.
-func (w *Worker) uninvite(nonce wire.Nonce) *Endpoint {
-	w.mu.Lock()
-	defer w.unlock()
-	inv := w.invitations[nonce]
-	delete(w.invitations, nonce)
-	if inv.void = true; inv.guest != nil && inv.guest.wiring != nil {
-		inv.guest.fail(fmt.Errorf("%w: the client gave up the wireup", ucs.ErrPeerFailed))
-		return nil
-	}
-	return inv.guest
-}
-
-// redeem uses the ticket up. Without an invitation, the token was proved.
-func (inv *invitation) redeem(e *Endpoint) bool {
-	if inv == nil {
-		return true
-	}
-	if inv.void {
-		return false
-	}
-	inv.guest, inv.void = e, true
-	return true
 }

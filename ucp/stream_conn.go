@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,16 +29,6 @@ func (e *Endpoint) Stream() net.Conn {
 		}
 	}
 	return e.conn
-}
-
-// DialStream is [Worker.Dial] and [Endpoint.Stream], in the shape of
-// [net.Dialer.DialContext]. It ignores the network.
-func (w *Worker) DialStream(ctx context.Context, _, address string) (net.Conn, error) {
-	e, err := w.Dial(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	return e.Stream(), nil
 }
 
 // workerAddr names an end of a connection that no listener made.
@@ -116,71 +105,4 @@ func (c *conn) wrap(name string, err error) error {
 		}
 	}
 	return &net.OpError{Op: name, Net: network, Source: c.local, Addr: c.remote, Err: err}
-}
-
-// deadline is a context whose end can be moved while calls wait on it. It is
-// replaced only once it has ended.
-type deadline struct {
-	mu     sync.Mutex
-	ctx    context.Context //nolint:containedctx // shared by the calls that it bounds
-	cancel context.CancelFunc
-	timer  *time.Timer
-	at     time.Time
-	closed bool
-}
-
-func (d *deadline) context() context.Context {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.ctx == nil {
-		d.renew()
-	}
-	return d.ctx
-}
-
-func (d *deadline) renew() {
-	if d.ctx == nil || d.ctx.Err() != nil {
-		d.ctx, d.cancel = context.WithCancel(context.Background())
-	}
-}
-
-func (d *deadline) set(t time.Time) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return ucs.ErrClosed
-	}
-	d.at = t
-	d.renew()
-	d.check()
-	return nil
-}
-
-// check ends the context or winds the timer, which may thus fire needlessly.
-func (d *deadline) check() {
-	switch left := time.Until(d.at); {
-	case d.at.IsZero():
-	case left <= 0:
-		d.cancel()
-	case d.timer == nil:
-		d.timer = time.AfterFunc(left, d.expire)
-	default:
-		d.timer.Reset(left)
-	}
-}
-
-func (d *deadline) expire() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.check()
-}
-
-func (d *deadline) close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.renew()
-	d.cancel()
-	if d.closed, d.at = true, (time.Time{}); d.timer != nil {
-		d.timer.Stop()
-	}
 }

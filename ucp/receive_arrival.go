@@ -23,7 +23,7 @@ type arrival struct {
 	receiver uint64 // the op that takes those parts
 
 	offer            bool
-	request, address uint64
+	request, address uint64 // of an offer, at the sender
 }
 
 func (a *arrival) complete() bool { return !a.offer && a.received == int(a.Length) }
@@ -140,21 +140,7 @@ func (e *Endpoint) receivePart(id uint8, message []byte) bool {
 	return true
 }
 
-// exchange finds the send or receive that a peer names, unless it has ended.
-func (e *Endpoint) exchange(id uint64, kind opKind) *op {
-	if o := e.worker.ops.find(id); o != nil && o.endpoint == e && o.kind == kind && o.remaining > 0 {
-		return o
-	}
-	return nil
-}
-
-// moved counts bytes of a send or receive that need no more work.
-func (o *op) moved(n int) {
-	if o.remaining = max(o.remaining-n, 0); o.remaining == 0 {
-		o.step()
-	}
-}
-
+// match gives a to the receive o, which takes the payload or only claims it.
 func (a *arrival) match(o *op) {
 	e := a.from
 	if a.sync != 0 && e.err == nil {
@@ -201,7 +187,7 @@ func (a *arrival) deliver(o *op) {
 		o.pull(a)
 		a.release()
 	case a.offer || a.err != nil || a.complete():
-		a.decline(0)
+		a.decline()
 	default: // the parts to come go to o, or nowhere once that has ended
 		id := a.id
 		a.receiver = o.id
@@ -219,9 +205,9 @@ func (a *arrival) deliver(o *op) {
 }
 
 // decline ends an arrival, and tells a sender that still waits.
-func (a *arrival) decline(status int8) {
+func (a *arrival) decline() {
 	if e := a.from; a.offer && a.err == nil && e.err == nil {
-		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: a.request, Status: status, Length: a.Length})
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: a.request, Length: a.Length})
 	}
 	a.release()
 }
@@ -235,6 +221,7 @@ func (a *arrival) lose(why error) {
 	}
 }
 
+// forget stops the peer's later messages from finding a.
 func (a *arrival) forget() {
 	if m := a.from.mail; a.offer && m.offers[a.request] == a {
 		delete(m.offers, a.request)

@@ -15,30 +15,6 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// Inventory is what the transports found on this machine.
-type Inventory struct {
-	// Resources can be used. Their domains have been closed, and Open is nil.
-	Resources []uct.Resource
-	Dropped   []uct.Dropped
-	// Usage is [Context.Usage] with one worker and no endpoint.
-	Usage []uct.Usage
-}
-
-// Survey reports what a context and worker with these options would use, even
-// if that is nothing.
-func Survey(o Options) (Inventory, error) {
-	c, err := openContext(&o)
-	if err != nil {
-		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
-	}
-	w := newWorker(c, WorkerOptions{})
-	inventory := Inventory{Dropped: w.dropped, Usage: c.Usage()}
-	for _, l := range w.locals {
-		inventory.Resources = append(inventory.Resources, uct.Resource{Name: l.Name, Device: l.Device, Caps: l.Caps, Domain: l.Domain})
-	}
-	return inventory, errors.Join(w.Close(), c.Close())
-}
-
 // excluded is [uct.Env.Excluded].
 func (c *Context) excluded(name, device string) error {
 	if list := transportsKey.Get(c.config); !list.AllowsWireup(name) {
@@ -158,28 +134,21 @@ func (c *Context) chooseAtomicDomain() {
 	}
 }
 
+func droppedName(d uct.Dropped) string { return strings.TrimSuffix(d.Name+"/"+d.Device, "/") }
+
 func describeDropped(dropped []uct.Dropped) []string {
 	reasons := make([]string, len(dropped))
 	for i, d := range dropped {
-		reasons[i] = fmt.Sprintf("%s: %v", strings.TrimSuffix(d.Name+"/"+d.Device, "/"), d.Reason)
+		reasons[i] = fmt.Sprintf("%s: %v", droppedName(d), d.Reason)
 	}
 	return reasons
-}
-
-func noTransport(dropped []uct.Dropped) error {
-	reasons := strings.Join(describeDropped(dropped), "; ")
-	status := ucs.ErrUnsupported
-	if droppedFor(dropped, ucs.ErrLimit) != nil {
-		status = ucs.ErrLimit
-	}
-	return fmt.Errorf("%w: no transport is usable (%s)", status, reasons)
 }
 
 // droppedFor returns the first reason that matches a status, or nil.
 func droppedFor(dropped []uct.Dropped, status error) error {
 	for _, d := range dropped {
 		if err := mmap.Descriptors("open", d.Reason); errors.Is(err, status) {
-			return fmt.Errorf("%s: %w", strings.TrimSuffix(d.Name+"/"+d.Device, "/"), err)
+			return fmt.Errorf("%s: %w", droppedName(d), err)
 		}
 	}
 	return nil
@@ -191,11 +160,16 @@ func (c *Context) checkOpened(opened int, dropped []uct.Dropped) error {
 	if err := droppedFor(dropped, mmap.ErrExhausted); err != nil {
 		return err
 	}
+	limit := droppedFor(dropped, ucs.ErrLimit)
 	if opened == 0 {
-		return noTransport(dropped)
+		status := ucs.ErrUnsupported
+		if limit != nil {
+			status = ucs.ErrLimit
+		}
+		return fmt.Errorf("%w: no transport is usable (%s)", status, strings.Join(describeDropped(dropped), "; "))
 	}
-	if err := droppedFor(dropped, ucs.ErrLimit); err != nil {
-		c.log.Warn("going on without a device", zap.Error(err))
+	if limit != nil {
+		c.log.Warn("going on without a device", zap.Error(limit))
 	}
 	return nil
 }
