@@ -34,6 +34,7 @@ func TestConformance(t *testing.T) {
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			load(t, c.environ...) // fails on a warning, such as for a misspelt name
 			c.host.LockedMemory = 8 << 20
 			gtest.Transport(t, func(t *testing.T) gtest.Pair {
 				fabric, a, b := newHosts(t, c.host)
