@@ -6,11 +6,13 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // device is one opening of an adapter, and its protection domain.
 type device struct {
+	seal.Mark
 	fabric  *Fabric
 	adapter *adapter
 	closed  bool
@@ -51,6 +53,7 @@ func (c census) describe() (text string) {
 
 // object is what all things made from a device have in common.
 type object struct {
+	seal.Mark
 	device *device
 	kind   objectKind
 	closed bool

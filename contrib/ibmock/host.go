@@ -7,12 +7,14 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // Host is a machine on a fabric, and the [verbs.Provider] of its devices.
 type Host struct {
+	sealed   //nolint:unused // verbs.Provider needs its method
 	fabric   *Fabric
 	number   int // from 0, in the order of adding
 	desc     Description
@@ -22,6 +24,9 @@ type Host struct {
 }
 
 var _ verbs.Provider = (*Host)(nil)
+
+// sealed keeps the field of Host unexported.
+type sealed = seal.Mark //nolint:unused // Host embeds it
 
 // adapter is the hardware behind each opening of a device.
 type adapter struct {

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -19,6 +20,7 @@ var be = binary.BigEndian
 
 // ringQueues makes the objects that are driven through memory.
 type ringQueues struct {
+	seal.Mark
 	device    *device
 	registers [2]*register // its QPs take turns
 	made      int

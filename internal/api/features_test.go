@@ -21,6 +21,7 @@ type change struct {
 
 func changes() []change {
 	const leak = "func F() in.T { panic(0) } | "
+	const seal = " | type S interface{ s() }"
 	return []change{
 		{"removed function", "func F() {}", "func f() {}", errBreak},
 		{"parameter", "func F(int) {}", "func F(uint) {}", errBreak},
@@ -44,6 +45,8 @@ func changes() []change {
 		{"wider interface", "type I interface{ A() }", "type I interface{ A(); B() }", errBreak},
 		{"wider embedded interface", "type I interface{ e }; type e interface{}", "type I interface{ e }; type e interface{ B() }", errBreak},
 		{"sealing", "type I interface{ A() }", "type I interface{ A(); b() }", errBreak},
+		{"sealing from another package", "type I interface{ A() }", "type I interface{ A(); in.S }" + seal, errBreak},
+		{"narrower sealed interface", "type I interface{ in.S; A() }" + seal, "type I interface{ in.S }" + seal, errBreak},
 		{"interface's method", "type I interface{ A(); b() }", "type I interface{ A(int); b() }", errBreak},
 		{"alias", "type T = int", "type T int", errBreak},
 		{"alias's target", "type T = in.T | type T struct{ A int }", "type T = in.T | type T struct{}", errBreak},
@@ -55,6 +58,8 @@ func changes() []change {
 		{"new field", "type T struct{}", "type T struct{ A int }", errUnrecorded},
 		{"new method", "type T int", "type T int; func (*T) M() {}", errUnrecorded},
 		{"wider sealed interface", "type I interface{ a() }", "type I interface{ a(); B() }", errUnrecorded},
+		{"wider interface with another package's seal", "type I interface{ in.S }" + seal, "type I interface{ in.S; B() }" + seal, errUnrecorded},
+		{"wider interface that embeds a sealed one", "type I interface{ J }; type J interface{ a() }", "type I interface{ J; B() }; type J interface{ a() }", errUnrecorded},
 
 		{"names of parameters", "func F[T any](a T, f func(b byte)) {}", "func F[U interface{}](c U, g func(d uint8)) {}", nil},
 		{"unexported names", "type T struct{ a int }; func (T) m() {}", "type T struct{ b int }; func f() {}", nil},

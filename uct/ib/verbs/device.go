@@ -2,9 +2,9 @@
 // [Provider] from ib.Machine or from contrib/ibmock. It needs this package only to
 // post work requests itself, or to read what ibmock's tap shows.
 //
-// Only ucxgo implements these interfaces, so any of them may gain methods. To wrap
-// one, embed it; the mlx5 transports do not run on a wrapped [Device]. Structs may
-// gain fields, and sets of constants may gain values.
+// The interfaces are sealed: only ucxgo implements them, and any of them may gain
+// methods. To wrap one, embed that one; the mlx5 transports do not run on a wrapped
+// [Device]. Structs may gain fields, and sets of constants may gain values.
 //
 // Names and numbers are those of rdma-core's verbs.h. Errors wrap the
 // [syscall.Errno] of the call. A [Provider], a [Device] and its constructors are
@@ -15,12 +15,13 @@ package verbs
 import (
 	"net/netip"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 )
 
-// Provider is one machine's RDMA devices, as one process sees them. Only ucxgo
-// implements it and the interfaces that it leads to.
+// Provider is one machine's RDMA devices, as one process sees them.
 type Provider interface {
+	seal.Interface
 	// Devices lists the names. It fails if the machine cannot have any, saying why.
 	Devices() ([]string, error)
 	// Open opens a device with one protection domain. Until it is closed,
@@ -155,6 +156,7 @@ const (
 
 // MR is registered memory.
 type MR interface {
+	seal.Interface
 	LKey() uint32
 	RKey() uint32
 	// Close returns once the device no longer touches the memory.

@@ -1,8 +1,11 @@
 package verbs
 
+import "github.com/ucxgo/ucxgo/internal/seal"
+
 // Queues makes the objects of the data path. Posting and polling on them
 // allocates nothing. Objects of different Queues do not mix.
 type Queues interface {
+	seal.Interface
 	// CreateCQ makes a completion queue. After each [CQ.Arm], notify is called
 	// once, on any goroutine, and must not block or call the device.
 	CreateCQ(entries int, notify func()) (CQ, error)
@@ -14,6 +17,7 @@ type Queues interface {
 
 // CQ is a completion queue. Overrunning it breaks it.
 type CQ interface {
+	seal.Interface
 	// Poll never waits, and returns how many it filled in, oldest first.
 	Poll(into []Completion) (int, error)
 	// Arm asks for a notification of the next completion. One that is queued
@@ -24,6 +28,7 @@ type CQ interface {
 
 // Receiver is a receive queue.
 type Receiver interface {
+	seal.Interface
 	// PostRecv returns how many it took, and why not the next.
 	PostRecv(requests []RecvRequest) (int, error)
 }
@@ -53,6 +58,7 @@ type QP interface {
 
 // AH is an address handle. It outlives the sends that name it.
 type AH interface {
+	seal.Interface
 	Close() error
 }
 

@@ -14,12 +14,14 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 type device struct {
+	seal.Mark
 	name  string
 	calls *C.struct_library
 	// mlx5 is libmlx5 if that drives the device. If it is nil, notMLX5 says why.
@@ -200,6 +202,7 @@ func (d *device) QueryPKey(port, index int) (uint16, error) {
 }
 
 type mr struct {
+	seal.Mark
 	device     *device
 	handle     *C.struct_ux_mr
 	lkey, rkey uint32

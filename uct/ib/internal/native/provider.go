@@ -9,11 +9,13 @@ package native
 import (
 	"sync"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 type provider struct {
+	seal.Mark
 	library func() (*library, error)
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -15,6 +16,7 @@ import (
 func size(n int) C.uint32_t { return C.uint32_t(min(uint(n), math.MaxInt32)) }
 
 type cq struct {
+	seal.Mark
 	device  *device
 	handle  *C.struct_ux_cq
 	notify  func()
@@ -51,6 +53,7 @@ func (q *cq) Close() error {
 }
 
 type srq struct {
+	seal.Mark
 	device  *device
 	handle  *C.struct_ux_srq
 	scratch scratch
@@ -74,6 +77,7 @@ func (q *srq) Close() error {
 }
 
 type qp struct {
+	seal.Mark
 	device           *device
 	handle           *C.struct_ux_qp
 	number           uint32
@@ -174,6 +178,7 @@ func pathOf(a *verbs.AHAttr) C.struct_ux_ah_attr {
 }
 
 type ah struct {
+	seal.Mark
 	device *device
 	handle *C.struct_ux_ah
 }

@@ -9,12 +9,14 @@ import (
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 const armOffset = 0x20 // in the UAR page
 
 type cq struct {
+	seal.Mark
 	// blocks has 1<<wide for each entry, of which the last is the cqe.
 	blocks []cqe
 	wide   uint32

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -29,6 +30,7 @@ var (
 )
 
 type queues struct {
+	seal.Mark
 	device mlx5dv.Direct
 	inner  verbs.Queues
 	arming sync.Mutex
@@ -92,6 +94,7 @@ func checkRing(name string, r mlx5dv.Ring, least, most, maxCount int) error {
 
 // handle is an address handle.
 type handle struct {
+	seal.Mark
 	vector [vectorSize]byte
 	owner  *queues // nil once closed
 	inner  verbs.AH
@@ -106,7 +109,7 @@ func (q *queues) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
 	if err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}
-	return &handle{vector, q, inner}, nil
+	return &handle{vector: vector, owner: q, inner: inner}, nil
 }
 
 func (h *handle) Close() error {

@@ -29,9 +29,13 @@ type bare struct {
 	produced int
 }
 
+type idleCQ struct{ verbs.CQ }
+
+func (idleCQ) Close() error { return nil }
+
+// object is a QP or an SRQ.
 type object struct {
 	verbs.QP
-	verbs.CQ
 	number uint32
 }
 
@@ -68,7 +72,7 @@ func (b *bare) CreateSRQ(int) (verbs.SRQ, error)            { return object{}, n
 
 func (b *bare) CreateCQ(_ int, notify func()) (verbs.CQ, error) {
 	b.notify = notify
-	return object{}, nil
+	return idleCQ{}, nil
 }
 
 func (b *bare) CreateQP(verbs.QPInit) (verbs.QP, error) {

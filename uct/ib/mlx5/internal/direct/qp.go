@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -11,6 +12,7 @@ import (
 const maxEntries = 1 << 16
 
 type qp struct {
+	seal.Mark
 	send     sendQueue
 	bell     doorbell
 	record   *record

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -86,6 +87,7 @@ func (p *qp) takeReceive(e *cqe) *receiveSlot {
 // entries from head to tail are free. The tail is never posted, so that its link
 // can change while the adapter follows the others.
 type srq struct {
+	seal.Mark
 	receiveRing
 	head, tail int
 	posted     uint16
