@@ -2,6 +2,8 @@ package gtest
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // patience bounds each test's waits. Emulated machines are slow.
@@ -35,8 +38,19 @@ func isolate(o *config.Options) {
 	o.Environ, o.Files = append([]string{}, o.Environ...), append([]string{}, o.Files...)
 }
 
+// confine keeps tcp off the machine's networks, unless the test chooses devices.
+func confine(o *ucp.Options) {
+	chooses := func(variable string) bool {
+		return strings.HasPrefix(variable, "UCX_NET_DEVICES=") || strings.HasPrefix(variable, "UCX_TCP_NETDEVS=")
+	}
+	isTCP := func(t uct.Transport) bool { return slices.Contains(t.Names(), "tcp") }
+	if (o.Transports == nil || slices.ContainsFunc(o.Transports, isTCP)) && !slices.ContainsFunc(o.Config.Environ, chooses) {
+		o.Config.Environ = append(o.Config.Environ, "UCX_TCP_NETDEVS=lo")
+	}
+}
+
 // NewNode opens a node. It reads no variable or ucx.conf but those in o.Config.
-// Unless UCX_NET_DEVICES there says otherwise, tcp stays on loopback.
+// Unless UCX_NET_DEVICES or UCX_TCP_NETDEVS there says otherwise, tcp stays on loopback.
 func NewNode(tb testing.TB, o ucp.Options) *Node {
 	tb.Helper()
 	isolate(&o.Config)

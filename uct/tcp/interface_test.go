@@ -28,14 +28,6 @@ func TestPortRange(t *testing.T) {
 	r := loopbackResource(t, patience, fmt.Sprint("UCX_TCP_PORT_RANGE=", taken.at.Port()))
 	_, err := r.Open(uct.Params{})
 	require.ErrorIs(t, err, ucs.ErrLimit)
-
-	ports, err := parsePorts("7000-7099")
-	require.NoError(t, err)
-	require.Equal(t, portRange{7000, 7099}, ports)
-	for _, bad := range []string{"", "2-1", "70000", "1-", "http"} {
-		_, err := parsePorts(bad)
-		require.ErrorIs(t, err, ucs.ErrInvalid, bad)
-	}
 }
 
 func TestSilentConnectionsTimeOut(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
@@ -20,22 +18,6 @@ const (
 	acceptBurst  = 32
 )
 
-type portRange struct{ first, last uint16 }
-
-func parsePorts(text string) (portRange, error) {
-	from, to, ranged := strings.Cut(text, "-")
-	if !ranged {
-		to = from
-	}
-	first, err1 := strconv.ParseUint(from, 10, 16)
-	last, err2 := strconv.ParseUint(to, 10, 16)
-	if err1 != nil || err2 != nil || first > last {
-		return portRange{}, fmt.Errorf("%w: %s=%s is neither a port nor a range such as 7000-7099",
-			ucs.ErrInvalid, portsKey.Name(), text)
-	}
-	return portRange{uint16(first), uint16(last)}, nil
-}
-
 func (s *stack) listen(ip netip.Addr) (fd int, at netip.AddrPort, err error) {
 	for port := int(s.ports.first); port <= int(s.ports.last); port++ {
 		if fd, at, err = s.listenAt(netip.AddrPortFrom(ip, uint16(port))); err == nil {
@@ -44,7 +26,7 @@ func (s *stack) listen(ip netip.Addr) (fd int, at netip.AddrPort, err error) {
 			return -1, at, setupError("listening on "+ip.String(), err)
 		}
 	}
-	return -1, at, fmt.Errorf("%w: no port of %s=%s is free on %s", ucs.ErrLimit, portsKey.Name(), portsKey.Get(s.Config), ip)
+	return -1, at, fmt.Errorf("%w: no port of %s=%s is free on %s", ucs.ErrLimit, portsKey.Name(), s.ports, ip)
 }
 
 func (s *stack) listenAt(at netip.AddrPort) (int, netip.AddrPort, error) {

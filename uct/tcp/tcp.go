@@ -17,15 +17,6 @@ import (
 
 const name = "tcp"
 
-var (
-	settings    = config.NewTable("TCP", "TCP transport", nil)
-	familiesKey = config.Declare(settings, "AF_PRIO", "inet,inet6", config.List(config.Enum("inet", "inet6")),
-		"Address families, best first. A device uses one address, of the first family that it has.")
-	portsKey = config.Declare(settings, "PORT_RANGE", "0", config.String(),
-		"Ports to listen on, as one port or first-last. Each worker takes one for each device.\n"+
-			"With 0 the system chooses.")
-)
-
 // New returns the transport "tcp".
 func New() uct.Transport { return transport{} }
 
@@ -47,20 +38,14 @@ type stack struct {
 
 func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Dropped) {
 	id, _ := hostid.Read() // a lack of descriptors shows again below
-	s := &stack{Env: env, host: newHost(id), reactors: map[uint64]*reactor{}}
+	s := &stack{Env: env, host: newHost(id), ports: portsKey.Get(env.Config), reactors: map[uint64]*reactor{}}
 	s.buffers.New = func() any { return new(buffer) }
-	var (
-		devices []device
-		err     error
-	)
-	if s.ports, err = parsePorts(portsKey.Get(env.Config)); err == nil {
-		devices, err = findDevices(familiesKey.Get(env.Config))
-	}
+	devices, err := findDevices(familiesKey.Get(env.Config))
 	if err != nil {
 		return nil, []uct.Dropped{{Name: name, Reason: err}}
 	}
 	for _, d := range devices {
-		if err := cmp.Or(env.Excluded(name, d.name), d.unusable); err != nil {
+		if err := cmp.Or(env.Excluded(name, d.name), leftOut(env.Config, d.name), d.unusable); err != nil {
 			dropped = append(dropped, uct.Dropped{Name: name, Device: d.name, Reason: err})
 			continue
 		}

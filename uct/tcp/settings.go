@@ -1,0 +1,56 @@
+package tcp
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ucxgo/ucxgo/internal/keytype"
+	"github.com/ucxgo/ucxgo/ucs/config"
+)
+
+var (
+	settings    = config.NewTable("TCP", "TCP transport", nil)
+	familiesKey = config.Declare(settings, "AF_PRIO", "inet,inet6", config.List(config.Enum("inet", "inet6")),
+		"Address families, best first. A device uses one address, of the first family that it has.")
+	netdevsKey = config.Declare(settings, "NETDEVS", "all", keytype.Devices(),
+		"Network links that tcp uses, or with a leading ^ does not, among those that UCX_NET_DEVICES allows.\n"+
+			"With lo, tcp stays on loopback and RDMA devices stay in use.")
+	portsKey = config.Declare(settings, "PORT_RANGE", "0",
+		config.Type[portRange]{Syntax: "port, or range such as 7000-7099", Parse: parsePorts, Format: portRange.String},
+		"Ports to listen on. Each worker takes one for each device. With 0 the system chooses.")
+)
+
+// leftOut is [uct.Env.Excluded] for tcp's own list.
+func leftOut(cfg *config.Config, device string) error {
+	if list := netdevsKey.Get(cfg); !list.Allows(device) {
+		return fmt.Errorf("left out by %s=%s", netdevsKey.Name(), list)
+	}
+	return nil
+}
+
+type portRange struct{ first, last uint16 }
+
+func parsePorts(text string) (portRange, error) {
+	from, to, ranged := strings.Cut(text, "-")
+	if !ranged {
+		to = from
+	}
+	first, err1 := strconv.ParseUint(from, 10, 16)
+	last, err2 := strconv.ParseUint(to, 10, 16)
+	switch {
+	case err1 != nil || err2 != nil:
+		return portRange{}, errors.New("a port is a number from 0 to 65535")
+	case first > last:
+		return portRange{}, errors.New("a range runs upwards")
+	}
+	return portRange{uint16(first), uint16(last)}, nil
+}
+
+func (r portRange) String() string {
+	if r.first == r.last {
+		return strconv.Itoa(int(r.first))
+	}
+	return fmt.Sprintf("%d-%d", r.first, r.last)
+}
