@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -83,10 +83,9 @@ func TestLabBufferBeyondTheLockedMemoryLimit(t *testing.T) {
 	mem := node.Alloc(size, readWrite)
 	target, err := json.Marshal(exports{Address: node.Worker.Address(), Alloc: mem.Export()})
 	require.NoError(t, err)
-	cmd := exec.Command("/proc/self/exe", "-test.timeout=1m", "-test.run=^"+t.Name()+"$")
-	cmd.Env, cmd.Dir = []string{variable + "=" + string(target)}, "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(t, child.Rerun(child.Options{
+		Args: []string{"-test.timeout=1m", "-test.run=^" + t.Name() + "$"}, Env: []string{variable + "=" + string(target)},
+		Attributes: syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}},
+	}))
 	require.NotEqual(t, make([]byte, 64), mem.Bytes()[size-64:])
 }

@@ -49,7 +49,7 @@ func (p *process) sh(script string) { p.do(order{Verb: "sh", Name: script}) }
 
 func TestNetnsContainers(t *testing.T) {
 	if os.Geteuid() != 0 {
-		require.NoError(t, child.AsRoot("-test.run=^"+t.Name()+"$"))
+		require.NoError(t, child.AsRoot(0, "-test.run=^"+t.Name()+"$"))
 		return
 	}
 	const (

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-)
 
-const isolated = "INTEROP_ISOLATED"
+	"github.com/ucxgo/ucxgo/internal/child"
+)
 
 func inLab() bool {
 	name, _ := os.Hostname()
@@ -31,19 +31,19 @@ func TestMain(m *testing.M) {
 		fmt.Println("no C peer; run make test-interop:", err)
 		os.Exit(1)
 	}
-	if inLab() || os.Getenv(isolated) != "" {
-		os.Exit(m.Run())
+	var err error
+	switch {
+	case inLab():
+		m.Run()
+	case !child.Rerunning():
+		err = child.AsRoot(syscall.CLONE_NEWNET, os.Args[1:]...)
+	default:
+		if err = exec.Command("ip", "link", "set", "lo", "up").Run(); err == nil {
+			m.Run()
+		}
 	}
-	cmd := exec.Command("sh", append([]string{"-c", `ip link set lo up && exec "$@"`, "sh"}, os.Args...)...)
-	cmd.Env = append(os.Environ(), isolated+"=1", "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	if err := cmd.Run(); err != nil {
-		fmt.Println(err)
+	if err != nil {
+		fmt.Println("in a new network namespace:", err)
 		os.Exit(1)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 )
 
 const variable = "UCXGO_TEST_CHILD"
@@ -47,12 +46,4 @@ func Main(serve func() error) {
 		os.Exit(1)
 	}
 	os.Exit(0)
-}
-
-// AsRoot runs the test binary to its end as the root of a new user namespace, who
-// may make other namespaces.
-func AsRoot(args ...string) error {
-	cmd := exec.Command("unshare", append([]string{"--map-root-user", os.Args[0]}, args...)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd.Run()
 }

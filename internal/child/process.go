@@ -4,21 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
 	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
-
-// Options say how a child starts.
-type Options struct {
-	Args []string
-	// Env is added to PATH. The child has no other variable of ours.
-	Env        []string
-	Attributes syscall.SysProcAttr
-}
 
 // Process is a test's handle on a child, which the test's end kills. Methods that
 // return no error fail the test on one.
@@ -46,14 +37,10 @@ func Start[O, A any](tb testing.TB, o Options) *Process[O, A] {
 // TryStart is [Start] for attributes that the machine may refuse.
 func TryStart[O, A any](tb testing.TB, o Options) (*Process[O, A], error) {
 	tb.Helper()
-	self, err := os.Executable()
+	cmd, err := o.command(variable)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, o.Args...)
-	cmd.Env = append([]string{variable + "=1", "GORACE=halt_on_error=1", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}, o.Env...)
-	o.Attributes.Pdeathsig = syscall.SIGKILL // a stopped child would not see its input end
-	cmd.SysProcAttr, cmd.Stderr = &o.Attributes, os.Stderr
 	in, noIn := cmd.StdinPipe()
 	out, noOut := cmd.StdoutPipe()
 	if err := errors.Join(noIn, noOut); err != nil {

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	child.Main(new(guest).serve)
 	if os.Geteuid() == 0 {
 		m.Run()
-	} else if err := child.AsRoot(os.Args[1:]...); err != nil {
+	} else if err := child.AsRoot(0, os.Args[1:]...); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
 	}
