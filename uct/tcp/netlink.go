@@ -3,12 +3,11 @@ package tcp
 import (
 	"encoding/binary"
 	"errors"
-	"iter"
 	"net/netip"
-	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/netlink"
 )
 
 var (
@@ -24,71 +23,29 @@ type link struct {
 	addresses         []netip.Addr // that can be bound, and mean something to a peer
 }
 
-// attributes yields the type and value of each attribute in b.
-func attributes(b []byte) iter.Seq2[uint16, []byte] {
-	return func(yield func(uint16, []byte) bool) {
-		for len(b) >= unix.SizeofRtAttr {
-			n := int(native.Uint16(b))
-			if n < unix.SizeofRtAttr || n > len(b) || !yield(native.Uint16(b[2:])&^unix.NLA_F_NESTED, b[unix.SizeofRtAttr:n]) {
-				return
-			}
-			b = b[min((n+3)&^3, len(b)):]
-		}
-	}
-}
-
-func attribute(b []byte, want uint16) []byte {
-	for kind, value := range attributes(b) {
-		if kind == want {
-			return value
-		}
-	}
-	return nil
-}
-
-// dump returns the bodies of a table's messages, each at least header bytes.
-func dump(request, header int) (bodies [][]byte, err error) {
-	raw, err := syscall.NetlinkRIB(request, unix.AF_UNSPEC)
-	if err != nil {
-		return nil, os.NewSyscallError("netlink", err)
-	}
-	messages, err := syscall.ParseNetlinkMessage(raw)
-	for _, m := range messages {
-		if m.Header.Type >= unix.RTM_BASE && len(m.Data) >= header {
-			bodies = append(bodies, m.Data)
-		}
-	}
-	return bodies, err
-}
-
 func listLinks() ([]*link, error) {
-	bodies, err := dump(unix.RTM_GETLINK, unix.SizeofIfInfomsg)
+	records, err := netlink.Links()
 	if err != nil {
 		return nil, err
 	}
 	var links []*link
 	byIndex := map[int]*link{}
-	for _, b := range bodies {
-		flags, rest := native.Uint32(b[8:]), b[unix.SizeofIfInfomsg:]
+	for _, r := range records {
+		flags := native.Uint32(r.Header[8:])
 		l := &link{
-			name:  unix.ByteSliceToString(attribute(rest, unix.IFLA_IFNAME)),
-			kind:  unix.ByteSliceToString(attribute(attribute(rest, unix.IFLA_LINKINFO), unix.IFLA_INFO_KIND)),
-			index: int(native.Uint32(b[4:])), loopback: flags&unix.IFF_LOOPBACK != 0,
+			name: r.Text(unix.IFLA_IFNAME), kind: r.Get(unix.IFLA_LINKINFO).Text(unix.IFLA_INFO_KIND),
+			index: r.Link(), loopback: flags&unix.IFF_LOOPBACK != 0,
 			// RUNNING follows the carrier only after up to a second.
 			running: flags&unix.IFF_UP != 0 && flags&(unix.IFF_RUNNING|unix.IFF_LOWER_UP) != 0,
 		}
 		links, byIndex[l.index] = append(links, l), l
 	}
-	bodies, err = dump(unix.RTM_GETADDR, unix.SizeofIfAddrmsg)
-	for _, b := range bodies {
-		value := attribute(b[unix.SizeofIfAddrmsg:], unix.IFA_LOCAL)
-		if value == nil {
-			value = attribute(b[unix.SizeofIfAddrmsg:], unix.IFA_ADDRESS)
-		}
-		ip, ok := netip.AddrFromSlice(value)
-		passing := b[2]&(unix.IFA_F_TENTATIVE|unix.IFA_F_DEPRECATED) != 0 && ip.Is6()
+	records, err = netlink.Addresses()
+	for _, r := range records {
+		ip := r.Local()
+		passing := r.Header[2]&(unix.IFA_F_TENTATIVE|unix.IFA_F_DEPRECATED) != 0 && ip.Is6()
 		// A link-local IPv6 address needs a zone, for which UCX's addresses have no room.
-		if l := byIndex[int(native.Uint32(b[4:]))]; ok && l != nil && !passing && (ip.Is4() || !ip.IsLinkLocalUnicast()) {
+		if l := byIndex[r.Link()]; ip.IsValid() && l != nil && !passing && (ip.Is4() || !ip.IsLinkLocalUnicast()) {
 			l.addresses = append(l.addresses, ip)
 		}
 	}
@@ -143,10 +100,6 @@ func parseRoute(b []byte) (route, error) {
 			return route{}, errno
 		}
 	}
-	r := route{local: body[7] == unix.RTN_LOCAL}
-	if index := attribute(body[unix.SizeofRtMsg:], unix.RTA_OIF); len(index) == 4 {
-		r.device = int(native.Uint32(index))
-	}
-	r.source, _ = netip.AddrFromSlice(attribute(body[unix.SizeofRtMsg:], unix.RTA_PREFSRC))
-	return r, nil
+	a := netlink.Attributes(body[unix.SizeofRtMsg:])
+	return route{local: body[7] == unix.RTN_LOCAL, device: a.Number(unix.RTA_OIF), source: a.Addr(unix.RTA_PREFSRC)}, nil
 }
