@@ -60,12 +60,6 @@ func (t *trip) arrived() {
 	t.expect(t.post(marker, ucp.ExactMask, nil), marker, 0)
 }
 
-func (t *trip) ended() context.Context {
-	ctx, cancel := context.WithCancel(t.ctx)
-	cancel()
-	return ctx
-}
-
 // checkSizes crosses where the two buffers lie with which side comes first.
 func checkSizes(t *trip) {
 	const most = 2<<20 + 9

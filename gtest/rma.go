@@ -2,7 +2,6 @@ package gtest
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -12,17 +11,6 @@ import (
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
-
-// Route is two nodes, and the way that RMA between them must go.
-type Route struct {
-	Initiator, Target *Node // may be the same
-	// Transport names the one that carries puts and gets.
-	Transport string
-	// Heap makes regions of registered slices, not with Alloc.
-	Heap bool
-	// Emulated is set if puts and gets need the target's software.
-	Emulated bool
-}
 
 // RMA checks ucp's promises for put, get and atomics over a route, which is made
 // anew for each subtest. An atomic that has no native path must be refused if the
@@ -48,29 +36,6 @@ func RMA(t *testing.T, newRoute func(t *testing.T) Route) {
 	})
 }
 
-type tripCase struct {
-	name string
-	run  func(*trip)
-}
-
-func runTrips(t *testing.T, newRoute func(t *testing.T) Route, cases []tripCase) {
-	t.Helper()
-	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) {
-			r := newRoute(t)
-			c.run(&trip{T: t, Route: r, ctx: bounded(t), ep: r.Initiator.Connect(r.Target)})
-		})
-	}
-}
-
-// trip is one subtest of [RMA] or [Messages].
-type trip struct {
-	*testing.T
-	Route
-	ctx context.Context
-	ep  *ucp.Endpoint
-}
-
 func (t *trip) region(size int, access ucp.Access) (*ucp.Memory, *ucp.Remote) {
 	t.Helper()
 	var mem *ucp.Memory
@@ -82,28 +47,11 @@ func (t *trip) region(size int, access ucp.Access) (*ucp.Memory, *ucp.Remote) {
 	return mem, t.Initiator.Import(t.ep, mem)
 }
 
-func (t *trip) started(req ucp.Request, err error) ucp.Request {
-	t.Helper()
-	require.NoError(t, err)
-	return req
-}
-
 // holds compares the owner's view of a region after a flush.
 func (t *trip) holds(mem *ucp.Memory, want []byte) {
 	t.Helper()
 	require.NoError(t, t.ep.Flush(t.ctx))
 	t.same(want, mem.Bytes())
-}
-
-func (t *trip) same(want, got []byte) {
-	t.Helper()
-	if bytes.Equal(want, got) {
-		return
-	}
-	require.Len(t, got, len(want))
-	for i := range want {
-		require.Equal(t, want[i], got[i], "byte %d of %d", i, len(want))
-	}
 }
 
 var rmaSizes = []int{0, 1, 7, 8, 64, 65, 1000, 4096, 8192, 8193, 65537, 2<<20 + 3}
@@ -226,20 +174,6 @@ func checkFence(t *trip) {
 	}
 	t.same(first[size-100:], between)
 	t.same(second, last)
-}
-
-// together runs f on n goroutines.
-func (t *trip) together(n int, f func(i int) error) {
-	t.Helper()
-	results := make(chan error, n)
-	for i := range n {
-		go func() { results <- f(i) }()
-	}
-	var err error
-	for range n {
-		err = errors.Join(err, <-results)
-	}
-	require.NoError(t, err)
 }
 
 func checkGoroutines(t *trip) {

@@ -98,9 +98,10 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 	}
 }
 
-func always(*uct.Caps) bool      { return true }
-func paired(c *uct.Caps) bool    { return c.Paired }
-func dialed(c *uct.Caps) bool    { return !c.Paired }
-func mapped(c *uct.Caps) bool    { return c.Mapped }
-func transfers(c *uct.Caps) bool { return c.Transfer.Max > 0 }
-func atomics(c *uct.Caps) bool   { return c.Atomic32|c.Atomic64 != 0 }
+func zeroCopySends(c *uct.Caps) bool { return c.ZeroCopySend }
+func always(*uct.Caps) bool          { return true }
+func paired(c *uct.Caps) bool        { return c.Paired }
+func dialed(c *uct.Caps) bool        { return !c.Paired }
+func mapped(c *uct.Caps) bool        { return c.Mapped }
+func transfers(c *uct.Caps) bool     { return c.Transfer.Max > 0 }
+func atomics(c *uct.Caps) bool       { return c.Atomic32|c.Atomic64 != 0 }

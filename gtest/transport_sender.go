@@ -8,8 +8,6 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-func zeroCopySends(c *uct.Caps) bool { return c.ZeroCopySend }
-
 // checkZeroCopySend mixes zero-copy sends with copied ones, and spoils each
 // buffer as soon as it may.
 func checkZeroCopySend(f *fixture) {

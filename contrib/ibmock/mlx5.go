@@ -118,25 +118,6 @@ func (d *device) AddressVector(handle verbs.AH) ([vectorBytes]byte, error) {
 	return h.vector, nil
 }
 
-type ringAH struct {
-	*addressHandle
-	vector [vectorBytes]byte
-}
-
-func (r *ringQueues) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
-	plain, err := r.device.CreateAH(attr)
-	if err != nil {
-		return nil, err
-	}
-	h := &ringAH{}
-	h.addressHandle, _ = plain.(*addressHandle)
-	h.vector = vectorOf(&h.path)
-	r.device.fabric.mu.Lock()
-	defer r.device.fabric.mu.Unlock()
-	r.paths[keyOf(h.path.port, h.vector[:])] = &h.path
-	return h, nil
-}
-
 // misuse keeps a driver's mistake for [Fabric.Close]. The first ones are the cause.
 func (d *device) misuse(kind objectKind, number uint32, problem error) {
 	if f, a := d.fabric, d.adapter; len(f.misuses) < 16 {

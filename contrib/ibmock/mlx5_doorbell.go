@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -139,10 +138,7 @@ func (q *ringQP) checkDoorbell(data []byte) error {
 // announce queues the recorded entries. After a problem the first of them fails.
 func (q *ringQP) announce(problem error) {
 	f, refused := q.device.fabric, problem != nil
-	var due time.Time
-	if f.faults.Delay > 0 {
-		due = time.Now().Add(f.faults.Delay)
-	}
+	due := f.due()
 	left := int(q.recorded() - q.rung)
 	if refused {
 		q.misuse(fmt.Errorf("doorbell: %w", problem))

@@ -84,10 +84,7 @@ func (q *postedQP) PostSend(requests []verbs.SendRequest) (n int, err error) {
 	if *state != verbs.StateRTS && *state != verbs.StateError {
 		return 0, refuse(syscall.EINVAL, "post a send: the QP is closed or not ready to send")
 	}
-	var due time.Time
-	if f.faults.Delay > 0 {
-		due = time.Now().Add(f.faults.Delay)
-	}
+	due := f.due()
 	for ; n < len(requests); n++ {
 		if err = q.check(&requests[n]); err != nil {
 			break

@@ -82,6 +82,14 @@ func (f *Fabric) schedule(q *queuePair) {
 	}
 }
 
+// due is when work that is posted now may start. It is zero without a delay.
+func (f *Fabric) due() time.Time {
+	if f.faults.Delay <= 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(f.faults.Delay)
+}
+
 // stall gives q a turn at a time or, if that is zero, only on wakeAll.
 func (f *Fabric) stall(q *queuePair, until time.Time) {
 	if !q.stalled {

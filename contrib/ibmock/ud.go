@@ -86,8 +86,8 @@ func (q *queuePair) deliver(fr *frame) {
 	})
 }
 
-// writeGRH writes and returns the network header: a GRH, which has IPv6's layout, or an IPv4
-// header in the last 20 bytes alone.
+// writeGRH writes and returns the network header: a GRH, which has IPv6's layout,
+// or an IPv4 header in the last 20 bytes alone.
 func writeGRH(h *[verbs.GRHSize]byte, p *path, payload int) []byte {
 	const (
 		transportBytes = 12 + 8 + 4 // BTH, DETH and ICRC

@@ -35,8 +35,8 @@ func Limit(op string, err error) error {
 // nothing about a path, so it is no reason to settle for a worse one.
 var ErrExhausted = fmt.Errorf("%w", ucs.ErrLimit)
 
-// Descriptors is [Limit] for an error that may come from anywhere. It changes
-// only one that stems from a lack of descriptors, and does not say so yet.
+// Descriptors is [Limit] for an error that may come from anywhere. It returns
+// err itself, unless that stems from a lack of descriptors and has no fix in it yet.
 func Descriptors(op string, err error) error {
 	if !errors.Is(err, ErrExhausted) && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)) {
 		return Limit(op, err)

@@ -27,10 +27,6 @@ const (
 const (
 	linkLocalPrefix = 0xfe80 << 48
 	siteLocalPrefix = 0xfec0 << 48 // followed by a 16-bit subnet in the low bits
-
-	defaultPKey   = 0xffff
-	partitionMask = 0x7fff
-	fullMember    = 0x8000
 )
 
 // Address is a port as its peers know it.

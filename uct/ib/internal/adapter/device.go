@@ -16,8 +16,8 @@ type Device struct {
 	Name  string
 	Attr  verbs.DeviceAttr
 	Verbs verbs.Device
-	// Direct is what the mlx5 protocols share on all ports. It is set while the
-	// transport opens.
+	// Direct is the queues that the mlx5 protocols share on all ports. The first of
+	// them sets it, while the transport opens.
 	Direct verbs.Queues
 
 	provider verbs.Provider
@@ -65,6 +65,15 @@ func (d *Device) Ports() []*Port {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.ports[:len(d.ports):len(d.ports)]
+}
+
+// NUMANode returns the node that the device is attached to, or nil if unknown.
+func (d *Device) NUMANode() *int {
+	node, err := d.provider.Sysfs().Int(SysfsRoot + "/" + d.Name + "/device/numa_node")
+	if err != nil || node < 0 {
+		return nil
+	}
+	return &node
 }
 
 // Watch has f called for each event of the device, after the ports have taken

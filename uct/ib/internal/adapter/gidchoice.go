@@ -9,6 +9,8 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
+var errNoGID = fmt.Errorf("no usable GID%.0w", ucs.ErrUnsupported)
+
 // rank orders RoCE entries, the best first: v2 before v1, and within each IPv4,
 // global IPv6, link-local.
 func (e *Entry) rank() int {

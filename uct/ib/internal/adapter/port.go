@@ -197,18 +197,6 @@ func (p *Port) readTrafficClass() uint8 {
 	return defaultTrafficClass
 }
 
-// ReadPKeys returns the port's partition table.
-func (p *Port) ReadPKeys(attr verbs.PortAttr) ([]uint16, error) {
-	pkeys := make([]uint16, attr.PKeyTableLen)
-	for i := range pkeys {
-		var err error
-		if pkeys[i], err = p.Device.Verbs.QueryPKey(p.Number, i); err != nil {
-			return nil, fmt.Errorf("cannot read partition key %d: %w", i, err)
-		}
-	}
-	return pkeys, nil
-}
-
 // Warnings returns what the user should know of the port's settings, each once.
 func (p *Port) Warnings() []string {
 	warnings := []string{}
@@ -219,5 +207,3 @@ func (p *Port) Warnings() []string {
 	}
 	return warnings
 }
-
-var errNoGID = fmt.Errorf("no usable GID%.0w", errors.ErrUnsupported)

@@ -29,15 +29,6 @@ func (d *Device) newShare(kind string, limit int) *share {
 // Usage implements [uct.Limited].
 func (d *Device) Usage() []uct.Usage { return []uct.Usage{d.qps.read(), d.cqs.read()} }
 
-// NUMANode returns the node that the device is attached to, or nil if unknown.
-func (d *Device) NUMANode() *int {
-	node, err := d.provider.Sysfs().Int(SysfsRoot + "/" + d.Name + "/device/numa_node")
-	if err != nil || node < 0 {
-		return nil
-	}
-	return &node
-}
-
 func (s *share) read() uct.Usage {
 	s.mu.Lock()
 	defer s.mu.Unlock()

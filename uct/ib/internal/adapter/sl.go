@@ -3,9 +3,12 @@ package adapter
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/internal/keytype"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // chooseSL returns the lowest SL of an InfiniBand port that suits SL and AR_ENABLE.
@@ -35,4 +38,18 @@ func chooseSL(p *Port, protocol *Protocol) (uint8, error) {
 	}
 	return 0, fmt.Errorf("%w: %s=%s (%s), but %s allows no SL %s adaptive routing; the mask of those with it is %#04x",
 		ucs.ErrUnsupported, ar.Name(), want, ar.Source(cfg), sl.Name(), kind, adaptive)
+}
+
+// untaggedWarning tells of an SL that cannot reach the wire.
+func (v *View) untaggedWarning(s *State, source config.Source) string {
+	if v.SL == 0 || s.GID.Type != verbs.RoCEv1 || s.GID.tagged {
+		return ""
+	}
+	fix := "add a VLAN link to the port, and choose its GID"
+	tagged := slices.DeleteFunc(slices.Clone(s.Table), func(e Entry) bool { return !e.tagged })
+	if e, err := v.Port.best(s, tagged); err == nil {
+		fix = fmt.Sprintf("set %s=%d to send from %v on %s", gidIndexKey.Name(), e.Index, e.GID, e.Netdev)
+	}
+	return fmt.Sprintf("%s: SL %d (%s) has no effect: RoCE v1 carries it only in a VLAN tag, "+
+		"and GID %v at index %d has none; %s", v.Port.Name, v.SL, source, s.GID.GID, s.GID.Index, fix)
 }

@@ -1,13 +1,10 @@
 package adapter
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -71,70 +68,6 @@ func (p *Port) NewView(protocol *Protocol) (*View, error) {
 	}
 	v.warning = v.untaggedWarning(s, slKey.Via(table).Source(cfg))
 	return v, nil
-}
-
-func choosePartition(s *State, key config.Key[config.Auto[int]], cfg *config.Config) (uint16, error) {
-	if s.RoCE() {
-		return partitionMask, nil
-	}
-	want := key.Get(cfg)
-	i := findPKey(s.pkeys, func(partition uint16) bool { return want.Auto || int(partition) == want.Value })
-	switch have := slices.DeleteFunc(slices.Clone(s.pkeys), func(k uint16) bool { return k&partitionMask == 0 }); {
-	case i >= 0:
-		return s.pkeys[i] & partitionMask, nil
-	case len(have) > 0:
-		return 0, fmt.Errorf("%w: the port is not in partition %#x (%s); its pkeys are %#04x",
-			ucs.ErrInvalid, want.Value, key.Source(cfg), have)
-	}
-	return 0, fmt.Errorf("%w: the port is in no partition; check the subnet manager", ucs.ErrUnreachable)
-}
-
-// findPKey returns the index of the first full membership of a wanted partition,
-// else of the first limited one, else -1.
-func findPKey(pkeys []uint16, wanted func(partition uint16) bool) int {
-	limited := -1
-	for i, pkey := range pkeys {
-		switch partition := pkey & partitionMask; {
-		case partition == 0 || !wanted(partition):
-		case pkey&fullMember != 0:
-			return i
-		case limited < 0:
-			limited = i
-		}
-	}
-	return limited
-}
-
-// untaggedWarning tells of an SL that cannot reach the wire.
-func (v *View) untaggedWarning(s *State, source config.Source) string {
-	if v.SL == 0 || s.GID.Type != verbs.RoCEv1 || s.GID.tagged {
-		return ""
-	}
-	fix := "add a VLAN link to the port, and choose its GID"
-	tagged := slices.DeleteFunc(slices.Clone(s.Table), func(e Entry) bool { return !e.tagged })
-	if e, err := v.Port.best(s, tagged); err == nil {
-		fix = fmt.Sprintf("set %s=%d to send from %v on %s", gidIndexKey.Name(), e.Index, e.GID, e.Netdev)
-	}
-	return fmt.Sprintf("%s: SL %d (%s) has no effect: RoCE v1 carries it only in a VLAN tag, "+
-		"and GID %v at index %d has none; %s", v.Port.Name, v.SL, source, s.GID.GID, s.GID.Index, fix)
-}
-
-// pkey returns the key of our partition and its index, which is -1 if the port
-// has left the partition.
-func (v *View) pkey(s *State) (pkey uint16, index int) {
-	if s.RoCE() {
-		return defaultPKey, 0
-	}
-	if index = findPKey(s.pkeys, func(partition uint16) bool { return partition == v.partition }); index < 0 {
-		return v.partition, index
-	}
-	return s.pkeys[index], index
-}
-
-// PKeyIndex is for [verbs.QPAttr]. It is -1 if the port has left the partition.
-func (v *View) PKeyIndex() int {
-	_, index := v.pkey(v.Port.State())
-	return index
 }
 
 // MTU is the most that our side allows. [Path.MTU] may be less.

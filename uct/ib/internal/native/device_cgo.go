@@ -4,19 +4,14 @@ package native
 import "C"
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 	"syscall"
-	"unsafe"
 
 	"github.com/ucxgo/ucxgo/internal/seal"
-	"github.com/ucxgo/ucxgo/ucs"
-	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -118,7 +113,7 @@ func (d *device) release() error {
 	return err
 }
 
-// ask is run for a call that needs the device open, about a port and an index.
+// ask is [run] for a call that needs the device open, about a port and an index.
 func (d *device) ask(name string, port, index int, call func() (C.int, error)) error {
 	d.life.RLock()
 	defer d.life.RUnlock()
@@ -131,7 +126,7 @@ func (d *device) ask(name string, port, index int, call func() (C.int, error)) e
 	return run(name, call)
 }
 
-// createOn is create for a call that needs the device open.
+// createOn is [create] for a call that needs the device open.
 func createOn[T any](d *device, name string, call func() (*T, error)) (*T, error) {
 	d.life.RLock()
 	defer d.life.RUnlock()
@@ -139,96 +134,4 @@ func createOn[T any](d *device, name string, call func() (*T, error)) (*T, error
 		return nil, failed(name, errClosed)
 	}
 	return create(name, call)
-}
-
-func (d *device) Query() (verbs.DeviceAttr, error) {
-	var a C.struct_ux_device_attr
-	if err := d.ask("ibv_query_device", 0, 0, func() (C.int, error) {
-		return C.call_ibv_query_device(d.calls, d.context, &a), nil
-	}); err != nil {
-		return verbs.DeviceAttr{}, err
-	}
-	return verbs.DeviceAttr{
-		Driver: driverOf(sysfs.Host(), d.name),
-		GUID:   binary.BigEndian.Uint64((*[8]byte)(unsafe.Pointer(&a.node_guid))[:]),
-		Ports:  int(a.phys_port_cnt),
-		MaxQP:  int(a.max_qp), MaxCQ: int(a.max_cq), MaxSRQ: int(a.max_srq), MaxMR: int(a.max_mr), MaxAH: int(a.max_ah),
-		MaxQPWR: int(a.max_qp_wr), MaxSRQWR: int(a.max_srq_wr), MaxCQE: int(a.max_cqe), MaxSGE: int(a.max_sge),
-		MaxReadsIn: int(a.max_qp_rd_atom), MaxReadsOut: int(a.max_qp_init_rd_atom),
-		Atomics: a.atomic_cap != 0,
-	}, nil
-}
-
-func (d *device) QueryPort(port int) (verbs.PortAttr, error) {
-	var a C.struct_ux_port_attr
-	err := d.ask("ibv_query_port", port, 0, func() (C.int, error) {
-		return C.call_ibv_query_port(d.calls, d.context, C.uint8_t(port), &a), nil
-	})
-	return verbs.PortAttr{
-		State: verbs.PortState(a.state), LinkLayer: verbs.LinkLayer(a.link_layer), MTU: verbs.MTU(a.active_mtu),
-		LID: uint16(a.lid), GIDTableLen: int(a.gid_tbl_len), PKeyTableLen: int(a.pkey_tbl_len),
-		MaxMessage: uint32(a.max_msg_sz), Bandwidth: bandwidth(uint8(a.active_width), uint8(a.active_speed)),
-		NeedsGRH: a.flags&C.UX_QPF_GRH_REQUIRED != 0,
-	}, err
-}
-
-func (d *device) QueryGID(port, index int) (verbs.GID, error) {
-	var gid C.union_ux_gid
-	err := d.ask("ibv_query_gid", port, index, func() (C.int, error) {
-		result, errno := C.call_ibv_query_gid(d.calls, d.context, C.uint8_t(port), C.int(index), &gid)
-		return result, errno
-	})
-	return verbs.GID(gid), err
-}
-
-func (d *device) QueryGIDType(port, index int) (verbs.GIDType, error) {
-	if d.calls._ibv_query_gid_ex == nil {
-		return 0, fmt.Errorf("libibverbs lacks ibv_query_gid_ex: %w%.0w", ucs.ErrUnsupported, syscall.EOPNOTSUPP)
-	}
-	var e C.struct_ux_gid_entry
-	err := d.ask("ibv_query_gid_ex", port, index, func() (C.int, error) {
-		return C.call__ibv_query_gid_ex(d.calls, d.context, C.uint32_t(port), C.uint32_t(index), &e, 0, C.sizeof_struct_ux_gid_entry), nil
-	})
-	return verbs.GIDType(e.gid_type), err
-}
-
-func (d *device) QueryPKey(port, index int) (uint16, error) {
-	var key C.uint16_t // big-endian
-	err := d.ask("ibv_query_pkey", port, index, func() (C.int, error) {
-		result, errno := C.call_ibv_query_pkey(d.calls, d.context, C.uint8_t(port), C.int(index), &key)
-		return result, errno
-	})
-	return bits.ReverseBytes16(uint16(key)), err
-}
-
-type mr struct {
-	seal.Mark
-	device     *device
-	handle     *C.struct_ux_mr
-	lkey, rkey uint32
-}
-
-func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.MR, error) {
-	if len(buf) == 0 {
-		return nil, fmt.Errorf("ibv_reg_mr: empty buffer: %w", syscall.EINVAL)
-	}
-	// Not every driver checks this, and those that don't then use the wrong bytes.
-	if (uint64(uintptr(unsafe.Pointer(&buf[0])))-iova)%uint64(syscall.Getpagesize()) != 0 {
-		return nil, fmt.Errorf("ibv_reg_mr: the iova's page offset is not the buffer's: %w", syscall.EINVAL)
-	}
-	handle, err := createOn(d, "ibv_reg_mr", func() (*C.struct_ux_mr, error) {
-		handle, errno := C.call_ibv_reg_mr_iova(d.calls, d.pd, unsafe.Pointer(&buf[0]), C.size_t(len(buf)), C.uint64_t(iova), C.int(access))
-		return handle, errno
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &mr{device: d, handle: handle, lkey: uint32(handle.lkey), rkey: uint32(handle.rkey)}, nil
-}
-
-func (m *mr) LKey() uint32 { return m.lkey }
-func (m *mr) RKey() uint32 { return m.rkey }
-
-func (m *mr) Close() error {
-	return destroy("ibv_dereg_mr", &m.handle, func() C.int { return C.call_ibv_dereg_mr(m.device.calls, m.handle) })
 }

@@ -27,21 +27,14 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
 	"sync"
-	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/mlx5dv"
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 var _ mlx5dv.Direct = (*device)(nil)
-
-func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%s%.0w%.0w", fmt.Sprintf(format, args...), ucs.ErrUnsupported, syscall.EOPNOTSUPP)
-}
 
 func (l *library) mlx5For(d *C.struct_ux_device) (*C.struct_library, error) {
 	calls, err := l.mlx5()
