@@ -131,11 +131,11 @@ func checkMasks(t *trip) {
 func checkProbe(t *trip) {
 	w := t.Target.Worker
 	for _, size := range []int{0, 100, 100_000, 1 << 20} {
-		_, found := w.ProbeTag(0, 0)
+		_, found, _ := w.ProbeTag(0, 0)
 		require.False(t, found)
 		req := t.started(t.ep.StartSendTag(5, pattern(1, size)))
 		t.arrived()
-		info, _ := w.ProbeTag(4, ^uint64(1))
+		info, _, _ := w.ProbeTag(4, ^uint64(1))
 		require.Equal(t, ucp.TagInfo{Tag: 5, Length: size}, info)
 
 		m, err := w.ClaimTag(t.ctx, 5, ucp.ExactMask)
@@ -162,7 +162,7 @@ func checkSync(t *trip) {
 	for _, size := range []int{0, 8, 100_000} {
 		req, buf := t.started(t.ep.StartSendTagSync(3, pattern(1, size))), make([]byte, size)
 		t.arrived()
-		require.False(t, req.Done(), "no receive has matched")
+		require.False(t, req.Ready(), "no receive has matched")
 		future := t.post(3, ucp.ExactMask, buf)
 		require.NoError(t, req.Wait(t.ctx))
 		t.expect(future, 3, size)

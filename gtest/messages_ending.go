@@ -26,7 +26,7 @@ func checkCancelSend(t *trip) {
 	t.arrived()
 	require.ErrorIs(t, req.Wait(t.ended()), context.Canceled)
 	t.arrived()
-	_, found := t.Target.Worker.ProbeTag(0, 0)
+	_, found, _ := t.Target.Worker.ProbeTag(0, 0)
 	require.False(t, found, "the offer was withdrawn")
 
 	req = t.started(t.ep.StartSendTag(1, src))

@@ -166,7 +166,7 @@ func TestWhatWaitsBehindAnAbandonedOperation(t *testing.T) {
 	} {
 		req, err := start()
 		require.NoError(t, err)
-		require.False(t, req.Done(), "the first put may still land")
+		require.False(t, req.Ready(), "the first put may still land")
 		clock.Advance(12 * time.Second)
 		require.ErrorIs(t, req.Wait(t.Context()), ucs.ErrTimeout)
 	}

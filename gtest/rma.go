@@ -117,7 +117,7 @@ func checkRequests(t *trip) {
 		}
 		t.holds(mem, src)
 		for _, req := range requests {
-			require.True(t, req.Done(), "after a flush")
+			require.True(t, req.Ready(), "after a flush")
 			require.NoError(t, req.Wait(t.ctx))
 		}
 		next := t.started(start(0))

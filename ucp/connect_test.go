@@ -206,7 +206,7 @@ func TestWireupTimeout(t *testing.T) {
 	future, err := a.Worker.StartConnect(deaf.Worker.Address())
 	require.NoError(t, err)
 	clock.Advance(10 * time.Second)
-	require.False(t, future.Done())
+	require.False(t, future.Ready())
 	clock.Advance(2 * time.Second)
 	_, err = future.Wait(t.Context())
 	require.ErrorIs(t, err, ucs.ErrTimeout)
@@ -237,7 +237,7 @@ func TestAnsweredProbesResetThePeerTimeout(t *testing.T) {
 		before := answers.Load()
 		clock.Advance(5 * time.Second)
 		require.Eventually(t, func() bool { return answers.Load() > before }, time.Minute, time.Millisecond)
-		require.False(t, req.Done())
+		require.False(t, req.Ready())
 	}
 	silent.Store(true)
 	clock.Advance(12 * time.Second)

@@ -20,7 +20,7 @@ func TestDialAcceptAndShutdownFromOneGoroutine(t *testing.T) {
 
 	accept, err := l.StartAccept()
 	require.NoError(t, err)
-	require.False(t, accept.Done())
+	require.False(t, accept.Ready())
 	brief, cancel := context.WithTimeout(ctx, time.Millisecond)
 	defer cancel()
 	_, err = accept.Wait(brief)
@@ -37,7 +37,7 @@ func TestDialAcceptAndShutdownFromOneGoroutine(t *testing.T) {
 	shutdown, err2 := client.StartShutdown()
 	require.NoError(t, errors.Join(err1, err2))
 	require.ErrorIs(t, client.SendTag(ctx, 2, nil), ucs.ErrClosed)
-	require.False(t, shutdown.Done(), "a send has yet to be delivered")
+	require.False(t, shutdown.Ready(), "a send has yet to be delivered")
 	buf := []byte{0}
 	_, err = b.Worker.RecvTag(ctx, 1, ucp.ExactMask, buf)
 	require.NoError(t, errors.Join(err, shutdown.Wait(ctx), send.Wait(ctx)))
@@ -52,6 +52,8 @@ func TestDialAcceptAndShutdownFromOneGoroutine(t *testing.T) {
 	_, err = accept.Wait(ctx)
 	require.ErrorIs(t, err, ucs.ErrClosed)
 	_, err = l.StartAccept()
+	require.ErrorIs(t, err, ucs.ErrClosed)
+	_, _, err = b.Worker.ProbeTag(0, 0)
 	require.ErrorIs(t, err, ucs.ErrClosed)
 }
 

@@ -105,7 +105,7 @@ func TestCLosesItsMessageLaneBeforeTheAck(t *testing.T) {
 	require.NoError(t, second.(*net.TCPConn).CloseWrite())
 	requireDropped(t, second)
 
-	_, _ = c.Worker.ProbeTag(0, 0)                                   // waits until the loss has been handled
+	_, _, _ = c.Worker.ProbeTag(0, 0)                                // waits until the loss has been handled
 	_, _ = first.Write(tcpFrame(wire.IDTag, wire.AppendTag(nil, 1))) // it may be closed already
 	requireDropped(t, socket)
 }

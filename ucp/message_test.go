@@ -100,17 +100,17 @@ func TestAReceiverThatPostsNothingHoldsLittle(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.Eventually(t, func() bool {
-		_, found := b.Worker.ProbeTag(window/256-1, ucp.ExactMask)
+		_, found, _ := b.Worker.ProbeTag(window/256-1, ucp.ExactMask)
 		return found
 	}, time.Minute, time.Millisecond)
 	eager := 0
 	for _, req := range requests {
-		if req.Done() {
+		if req.Ready() {
 			eager++
 		}
 	}
 	require.Equal(t, window/size, eager, "the others wait for their receives")
-	_, found := b.Worker.ProbeTag(window/256, ucp.ExactMask)
+	_, found, _ := b.Worker.ProbeTag(window/256, ucp.ExactMask)
 	require.False(t, found, "headers are bounded too")
 
 	require.NoError(t, other.Connect(b).SendTag(t.Context(), count, src))
@@ -313,7 +313,7 @@ func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
 	require.NoError(t, ep.SendTag(t.Context(), 2, nil))
 	_, err = b.Worker.RecvTag(t.Context(), 2, ucp.ExactMask, nil)
 	require.NoError(t, err)
-	require.False(t, future.Done(), "the sender has not said that it no longer writes")
+	require.False(t, future.Ready(), "the sender has not said that it no longer writes")
 	require.NoError(t, ep.Close())
 	_, err = future.Wait(t.Context())
 	require.ErrorContains(t, err, "gave the message up")

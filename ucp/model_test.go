@@ -157,7 +157,7 @@ func (m *model) cancel(i int) {
 
 func (m *model) probe(mask uint64) {
 	p := posting{tag: m.random.Uint64N(8), mask: mask}
-	info, found := m.target.ProbeTag(p.tag, p.mask)
+	info, found, _ := m.target.ProbeTag(p.tag, p.mask)
 	i := slices.IndexFunc(m.unexpected, p.wants)
 	if m.Equal(i >= 0, found); found {
 		m.Equal(ucp.TagInfo{Tag: m.unexpected[i].tag, Length: len(m.unexpected[i].data)}, info)

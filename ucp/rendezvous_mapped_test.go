@@ -64,7 +64,7 @@ func TestAMappedSendThatIsGivenUpArrivesWholeOrNotAtAll(t *testing.T) {
 		req, err2 := ep.StartSendTag(uint64(round), src)
 		require.NoError(t, errors.Join(err1, err2))
 		if round%2 == 0 {
-			future.Done() // lets the receiver match
+			future.Ready() // lets the receiver match
 		}
 		if err := req.Wait(ended); err != nil {
 			require.ErrorIs(t, err, context.Canceled)

@@ -64,9 +64,9 @@ func (r Request) Wait(ctx context.Context) error {
 	return err
 }
 
-// Done reports whether Wait would return at once. It polls the transports if not, and
+// Ready reports whether Wait would return at once. It polls the transports if not, and
 // leaves the request to be waited for.
-func (r Request) Done() bool {
+func (r Request) Ready() bool {
 	w := r.worker
 	if w == nil || r.id&ticketBit != 0 {
 		return true
@@ -99,8 +99,8 @@ func (f Future[T]) wait(ctx context.Context) (value T, err error) {
 	return value, err
 }
 
-// Done is [Request.Done].
-func (f Future[T]) Done() bool { return f.request.Done() }
+// Ready is [Request.Ready].
+func (f Future[T]) Ready() bool { return f.request.Ready() }
 
 // redeem is all of Wait for a ticket, while no send is held back.
 func (r Request) redeem() bool {

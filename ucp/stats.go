@@ -11,7 +11,8 @@ import (
 
 // Traffic is a number of operations, and the bytes of their payloads.
 type Traffic struct {
-	Ops, Bytes uint64
+	Ops   uint64 `json:"ops"`
+	Bytes uint64 `json:"bytes"`
 }
 
 func (t *Traffic) add(size int) { t.Ops, t.Bytes = t.Ops+1, t.Bytes+uint64(size) }
@@ -21,30 +22,32 @@ func (t *Traffic) add(size int) { t.Ops, t.Bytes = t.Ops+1, t.Bytes+uint64(size)
 // may add fields.
 type Stats struct { //nolint:recvcheck // All must work on a result, and the rest fill one in
 	// The puts, gets and atomics that this side has started, by protocol.
-	Mapped     Traffic // by the CPU, on a mapping of the region
-	ZeroCopy   Traffic // by a transport, on the caller's buffer
-	Staged     Traffic // by a transport, on a copy of at most 8 KiB
-	Registered Traffic // as ZeroCopy, with the buffer registered meanwhile
-	Atomic     Traffic // by a transport
-	Emulated   Traffic // by the target's software
+	Mapped     Traffic `json:"mapped"`     // by the CPU, on a mapping of the region
+	ZeroCopy   Traffic `json:"zero_copy"`  // by a transport, on the caller's buffer
+	Staged     Traffic `json:"staged"`     // by a transport, on a copy of at most 8 KiB
+	Registered Traffic `json:"registered"` // as ZeroCopy, with the buffer registered meanwhile
+	Atomic     Traffic `json:"atomic"`     // by a transport
+	Emulated   Traffic `json:"emulated"`   // by the target's software
 
 	// The messages that it has sent, by protocol, and its writes to streams.
-	Eager, Rendezvous, Stream Traffic
+	Eager      Traffic `json:"eager"`
+	Rendezvous Traffic `json:"rendezvous"`
+	Stream     Traffic `json:"stream"`
 	// Received is the messages that have come, matched or not, and the pieces of streams.
-	Received Traffic
+	Received Traffic `json:"received"`
 
 	// Resends counts packets that a transport sent again. Those of an adapter or
 	// the kernel do not show.
-	Resends uint64
+	Resends uint64 `json:"resends"`
 	// DroppedGIDs counts packets that were dropped because they were for a GID that
 	// is not the port's. They belong to no endpoint.
-	DroppedGIDs uint64
+	DroppedGIDs uint64 `json:"dropped_gids"`
 	// Errors counts the operations that were refused, failed or were given up. It leaves
 	// out closing, accepting, and a stream read that a deadline or its own Close ends.
-	Errors uint64
+	Errors uint64 `json:"errors"`
 	// FailedEndpoints counts those that ended without being closed by either side.
 	// A connection that we never admitted is no endpoint.
-	FailedEndpoints uint64
+	FailedEndpoints uint64 `json:"failed_endpoints"`
 }
 
 // All yields each counter under a name such as "mapped_bytes", always in the same order.

@@ -153,7 +153,7 @@ func TestAnAtomicThroughTheLoopbackCountsAtItsInitiatorAlone(t *testing.T) {
 
 func TestStatsNameEveryCounter(t *testing.T) {
 	var stats ucp.Stats
-	require.NoError(t, json.Unmarshal([]byte(`{"ZeroCopy": {"Bytes": 5}, "DroppedGIDs": 6}`), &stats))
+	require.NoError(t, json.Unmarshal([]byte(`{"zero_copy": {"bytes": 5}, "dropped_gids": 6}`), &stats))
 	all := maps.Collect(stats.All())
 	require.Len(t, all, int(reflect.TypeFor[ucp.Stats]().Size()/8))
 	maps.DeleteFunc(all, func(_ string, v uint64) bool { return v == 0 })

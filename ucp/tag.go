@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // ExactMask makes a receive match one tag only.
@@ -106,14 +107,17 @@ func (w *Worker) StartRecvTagVector(tag, mask uint64, parts [][]byte) (Future[Ta
 }
 
 // ProbeTag describes the message that a receive would match now, and leaves it.
-func (w *Worker) ProbeTag(tag, mask uint64) (info TagInfo, found bool) {
+func (w *Worker) ProbeTag(tag, mask uint64) (info TagInfo, found bool, err error) {
 	w.mu.Lock()
 	defer w.unlock()
+	if w.closed {
+		return info, false, w.wrap("probe", ucs.ErrClosed)
+	}
 	w.progress()
 	if a := w.tagged.messages.Find(tag, mask); a != nil {
-		return TagInfo{Tag: a.Tag, Length: int(a.Length)}, true
+		return TagInfo{Tag: a.Tag, Length: int(a.Length)}, true, nil
 	}
-	return info, false
+	return info, false, nil
 }
 
 // ClaimTag matches a message as [Worker.RecvTag] does, and leaves its payload for

@@ -11,7 +11,7 @@ type Limited interface {
 // Usage is one kind of object on one device.
 type Usage struct {
 	Device string `json:"device"`
-	Kind   string `json:"kind"`  // such as "queue pairs"
+	Kind   string `json:"kind"`  // such as "queue pairs"; the wording is fixed
 	Limit  int    `json:"limit"` // the device's
 	Share  int    `json:"share"` // this rank's
 	Used   int    `json:"used"`  // by this context

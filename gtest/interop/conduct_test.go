@@ -69,7 +69,7 @@ func TestOperationsWaitForTheWireup(t *testing.T) {
 
 	sent, err := ep.StartSendTag(tagEcho|5, pattern(8, 5))
 	s.NoError(err)
-	s.False(sent.Done())
+	s.False(sent.Ready())
 	p.publish("active", s.worker.Address())
 	s.NoError(sent.Wait(s.ctx))
 	s.greet(ep)
@@ -140,7 +140,7 @@ func TestRefusedWithoutAllowCPeers(t *testing.T) {
 	p.publish("passive", s.worker.Address())
 	<-p.exited
 	s.Regexp("FAIL .*(reset|unreachable|not connected|timeout)", p.output())
-	_, found := s.worker.ProbeTag(0, 0)
+	_, found, _ := s.worker.ProbeTag(0, 0)
 	s.False(found)
 }
 
@@ -150,7 +150,7 @@ func heldBack(t *testing.T, n network, count int, wait time.Duration) {
 	s.sendTag(tagFlood, words(uint64(count)))
 	time.Sleep(wait)
 	s.NotContains(p.output(), "ok flood")
-	_, found := s.worker.ProbeTag(tagEchoed|uint64(count-1), ucp.ExactMask)
+	_, found, _ := s.worker.ProbeTag(tagEchoed|uint64(count-1), ucp.ExactMask)
 	s.False(found)
 	s.recvFlood(count)
 	p.line("ok flood")

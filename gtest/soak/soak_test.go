@@ -118,7 +118,7 @@ func (p *peer) visit(ctx context.Context, t *testing.T, random *rand.Rand, doome
 // discardEchoes drops those whose receives were cancelled.
 func (p *peer) discardEchoes(t *testing.T) {
 	for {
-		if _, found := p.caller.Worker.ProbeTag(0, 0); !found {
+		if _, found, _ := p.caller.Worker.ProbeTag(0, 0); !found {
 			return
 		}
 		m, err := p.caller.Worker.ClaimTag(t.Context(), 0, 0)

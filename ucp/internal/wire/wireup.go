@@ -50,7 +50,7 @@ func (m *Wireup) Append(b []byte) []byte {
 		b = appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
 		return appendCounted(append(appendCounted(b, m.Credentials), flag(m.Fallback, 1)), []byte(clip(m.Text)))
 	case Reply:
-		return append(le.AppendUint32(append(b, m.Proof[:]...), m.Lanes), clip(m.Text)...)
+		return appendCounted(le.AppendUint32(append(b, m.Proof[:]...), m.Lanes), []byte(clip(m.Text)))
 	default:
 		return le.AppendUint32(b, m.Lanes)
 	}
@@ -72,7 +72,7 @@ func ParseWireup(b []byte) (*Wireup, error) {
 		m.Credentials, m.Fallback, m.Text = r.counted(), r.u8()&1 != 0, clip(string(r.counted()))
 	case Reply:
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
-		m.Lanes, m.Text = r.u32(), clip(string(r.rest))
+		m.Lanes, m.Text = r.u32(), clip(string(r.counted()))
 	default:
 		m.Lanes = r.u32()
 	}
