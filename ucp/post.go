@@ -121,7 +121,10 @@ func (o *op) postBlocks(budget *int) error {
 		o.current, o.choice, o.local = Block{}, nil, nil
 	}
 	if o.parent != nil && o.kind == kindGet && o.fragments.empty() {
-		o.endpoint.catchUp()
+		warned := o.endpoint.peerWarns()
+		if o.endpoint.catchUp(); warned {
+			return errWithdrawn
+		}
 	}
 	return nil
 }

@@ -94,7 +94,9 @@ func (p *mappedPart) move() bool {
 	}
 	ours, theirs := o.data.single[p.offset:][:p.length], m.Data[p.at:][:p.length]
 	if p.kind == kindGet {
-		memcopy.Copy(ours, theirs)
+		if memcopy.Copy(ours, theirs); p.region.endpoint.peerWarns() {
+			return false
+		}
 	} else {
 		memcopy.Copy(theirs, ours)
 	}

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
 // mappedPair has passed messages between two regions, so that each side maps the other's.
@@ -76,4 +80,60 @@ func TestAMappedSendThatIsGivenUpArrivesWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 	require.Positive(t, delivered)
+}
+
+func TestASendThatIsGivenUpBehindAFullRingDeliversNoLaterBytes(t *testing.T) {
+	for _, c := range []struct {
+		size     int
+		shutdown bool
+	}{{128 << 10, false}, {1 << 20, false}, {128 << 10, true}, {1 << 20, true}} {
+		size := c.size
+		var stop atomic.Bool
+		stopped, resume := make(chan struct{}), make(chan struct{})
+		o := options(false, "UCX_TLS=posix", "UCX_SHM_RING_SIZE=16K")
+		a, b := gtest.NewNode(t, o), tappedNode(t, o, func(id uint8, _ []byte) bool {
+			if id == wire.IDOffer && stop.CompareAndSwap(true, false) {
+				close(stopped)
+				<-resume
+			}
+			return true
+		})
+		ctx, src, dst := t.Context(), a.Alloc(size, readWrite).Bytes(), make([]byte, size)
+		require.NoError(t, b.Connect(a).SendActive(ctx, 1, nil, nil))
+		hello, err := a.Worker.RecvActive(ctx, 1, nil, nil)
+		require.NoError(t, err)
+		var future ucp.Future[ucp.TagInfo]
+		var req ucp.Request
+		for round := 20; round >= 0; round-- { // all but the last only map src
+			future, err = b.Worker.StartRecvTag(1, ucp.ExactMask, dst)
+			require.NoError(t, err)
+			stop.Store(round == 0)
+			req, err = hello.From.StartSendTag(1, src)
+			require.NoError(t, err)
+			if round > 0 {
+				_, err = future.Wait(ctx)
+				require.NoError(t, errors.Join(err, req.Wait(ctx)))
+				time.Sleep(time.Millisecond)
+			}
+		}
+		<-stopped
+		for fits := true; fits; {
+			filler, err := hello.From.StartSendTag(2, nil)
+			require.NoError(t, err)
+			if fits = filler.Ready(); fits {
+				require.NoError(t, filler.Wait(ctx))
+			}
+		}
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		if c.shutdown {
+			require.Error(t, hello.From.Shutdown(ended))
+		}
+		require.Error(t, req.Wait(ended))
+		src[0] = 0xff
+		close(resume)
+		if _, err := future.Wait(ctx); err == nil {
+			assert.Zero(t, dst[0], "%+v", c)
+		}
+	}
 }

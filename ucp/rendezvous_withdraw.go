@@ -52,3 +52,19 @@ func (e *Endpoint) catchUp() {
 		e.worker.posted++
 	}
 }
+
+// warn stands in for a Recall that cannot leave before the buffer goes back: the ring
+// may be full, or the endpoint ending. It lasts until the outbox has drained.
+func (l *lane) warn() {
+	if l.rings != nil {
+		l.warned = true
+		l.rings.Tx.Withhold(true)
+	}
+}
+
+// peerWarns reports whether a read that has just ended must be asked for with Fetch
+// instead. It comes before catchUp, which then finds a Recall that has left meanwhile.
+func (e *Endpoint) peerWarns() bool {
+	r := e.messages.rings
+	return r != nil && r.Rx.Withheld()
+}

@@ -48,10 +48,12 @@ type control struct {
 	read     *atomic.Uint64 // updated every quarter ring
 	sleeping *atomic.Uint64 // the reader wants a bell after the next record
 	waiting  *atomic.Uint64 // the writer wants a bell when read moves
+	withheld *atomic.Uint64 // see [Writer.Withhold]
 }
 
 func controlAt(b []byte) control {
-	return control{word.At64(b), word.At64(b[linePair:]), word.At64(b[2*linePair:]), word.At64(b[2*linePair+8:])}
+	flags := b[2*linePair:]
+	return control{word.At64(b), word.At64(b[linePair:]), word.At64(flags), word.At64(flags[8:]), word.At64(flags[16:])}
 }
 
 // take clears a request for a bell, and reports whether there was one.
