@@ -4,14 +4,19 @@ package memcopy
 
 import "golang.org/x/sys/cpu"
 
-// From streamSize on, source and destination would evict each other from the
-// last cache.
-const streamSize = 12 << 20
+// From these sizes on, source and destination evict each other from the core's own
+// cache, and from the last one.
+const (
+	aheadSize  = 512 << 10
+	streamSize = 12 << 20
+)
 
 func choose(size int) method {
 	switch {
 	case cpu.X86.HasAVX2 && size >= streamSize:
 		return stream
+	case cpu.X86.HasAVX2 && size >= aheadSize:
+		return ahead
 	case cpu.X86.HasAVX2:
 		return vector
 	case cpu.X86.HasERMS:
@@ -29,6 +34,8 @@ func copyChunk(dst, src []byte, m method) {
 		copy(dst, src)
 	case m == vector:
 		moveVector(&dst[0], &src[0], len(src))
+	case m == ahead:
+		moveAhead(&dst[0], &src[0], len(src))
 	case m == repeat:
 		moveRepeat(&dst[0], &src[0], len(src))
 	default:
@@ -40,6 +47,9 @@ func copyChunk(dst, src []byte, m method) {
 
 //go:noescape
 func moveVector(dst, src *byte, n int)
+
+//go:noescape
+func moveAhead(dst, src *byte, n int)
 
 //go:noescape
 func moveRepeat(dst, src *byte, n int)

@@ -13,9 +13,16 @@
 	STORE   Y2, 64(DI)(AX*1) \
 	STORE   Y3, 96(DI)(AX*1)
 
+// AHEAD asks for both blocks a page further on, where the CPU's own prefetching stops.
+#define AHEAD \
+	PREFETCHT1 4096(SI)(AX*1) \
+	PREFETCHT1 4160(SI)(AX*1) \
+	PREFETCHT1 4096(DI)(AX*1) \
+	PREFETCHT1 4160(DI)(AX*1)
+
 // MOVE moves CX bytes: the first 64, then blocks from DI's next cache line on
-// with STORE, and a last block that may overlap them.
-#define MOVE(STORE) \
+// with HINT and STORE, and a last block that may overlap them.
+#define MOVE(HINT, STORE) \
 	VMOVDQU (SI), Y0   \
 	VMOVDQU 32(SI), Y1 \
 	VMOVDQU Y0, (DI)   \
@@ -27,6 +34,7 @@
 	SUBQ    $128, CX   \
 	PCALIGN $64        \
 loop:                      \
+	HINT               \
 	BLOCK(STORE)       \
 	ADDQ    $128, AX   \
 	CMPQ    AX, CX     \
@@ -40,7 +48,15 @@ TEXT ·moveVector(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	MOVE(VMOVDQA)
+	MOVE(NOP, VMOVDQA)
+	RET
+
+// func moveAhead(dst, src *byte, n int)
+TEXT ·moveAhead(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	MOVE(AHEAD, VMOVDQA)
 	RET
 
 // func moveStream(dst, src *byte, n int)
@@ -48,7 +64,7 @@ TEXT ·moveStream(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	MOVE(VMOVNTDQ)
+	MOVE(NOP, VMOVNTDQ)
 	SFENCE // or a later store could overtake the non-temporal ones
 	RET
 

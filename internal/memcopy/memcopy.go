@@ -57,6 +57,7 @@ type method uint8
 const (
 	builtin method = iota // the only one for buffers that overlap
 	vector                // AVX2
+	ahead                 // AVX2 with prefetching
 	repeat                // REP MOVSB
 	stream                // AVX2 stores that bypass the cache
 )

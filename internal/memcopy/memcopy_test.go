@@ -28,7 +28,7 @@ func copiers() []copier {
 		all = append(all, copier{"repeat", using(repeat)})
 	}
 	if cpu.X86.HasAVX2 {
-		all = append(all, copier{"vector", using(vector)}, copier{"stream", using(stream)})
+		all = append(all, copier{"vector", using(vector)}, copier{"ahead", using(ahead)}, copier{"stream", using(stream)})
 	}
 	return all
 }
