@@ -34,14 +34,16 @@ func active(id uint16, header, payload []byte) letter {
 // header is appended to header[:0]. A payload that fits buf is in it on return, as
 // after [Worker.RecvTag]; a longer one is left for [Message.Read]. Both buffers may
 // be nil.
-func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (Message, error) {
+func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (m Message, _ error) {
 	if err := ctx.Err(); err != nil {
 		return Message{}, w.wrap("receive", err)
 	}
 	if w.mu.Lock(); w.awaitHot(&w.active) {
-		if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
+		// Field by field, as a copy of the struct would stall on these very stores.
+		if m.Length, m.Header, m.From = w.recvActiveDirect(id, header, buf); m.From != nil {
 			w.unlock()
-			return Message{Tag: uint64(id), Length: length, Header: header, From: from}, nil
+			m.Tag = uint64(id)
+			return m, nil
 		}
 	}
 	res, err := w.receiveLocked(ctx, &w.active, uint64(id), ExactMask, &destination{whole(buf), true, header})
