@@ -167,7 +167,7 @@ func TestTokenAndSecretStayOffTheWire(t *testing.T) {
 func TestAnImpostorIsNotBelieved(t *testing.T) {
 	a := tappedNode(t, ucp.Options{}, func(id uint8, data []byte) bool {
 		if id == wire.IDWireup {
-			data[len(data)-5]++ // the end of the Reply's proof
+			data[len(data)-6]++ // the end of the Reply's proof, before its lanes and empty text
 		}
 		return true
 	})
