@@ -35,7 +35,8 @@ const (
 	idleLooks = 6
 	// A waiter stops newcomers after starvation, and sleeps between tries after doze.
 	starvation = 100 * time.Microsecond
-	doze       = 2 * time.Millisecond
+	doze       = 3 * starvation
+	maxSleep   = 20 * time.Millisecond
 )
 
 // Lock waits for the lock.
@@ -77,7 +78,9 @@ func (m *Mutex) wait() {
 			m.state.Or(starved)
 		}
 		if waited > doze {
-			time.Sleep(starvation)
+			// The holder is blocked or waits for a CPU, which the waiters of many locks
+			// would keep from it if they woke at a fixed pace.
+			time.Sleep(min(waited/2, maxSleep))
 		} else {
 			yield()
 		}
