@@ -147,7 +147,10 @@ func (h *handshake) serve() (*Endpoint, error) {
 	var nonce wire.Nonce
 	var address []byte
 	if copy(nonce[:], part) == len(nonce) {
-		address = w.invite(nonce)
+		var closing bool
+		if address, closing = w.invite(nonce); closing {
+			return nil, ucs.ErrClosed // a rejection would tell the client not to try again
+		}
 	}
 	if address == nil {
 		const why = "the nonce is short or in use"

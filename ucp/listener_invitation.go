@@ -16,16 +16,16 @@ type invitation struct {
 }
 
 // invite returns an address that is good for the one wireup with that nonce, or nil.
-func (w *Worker) invite(nonce wire.Nonce) []byte {
+func (w *Worker) invite(nonce wire.Nonce) (address []byte, closing bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closing || w.invitations[nonce] != nil {
-		return nil
+		return nil, w.closing
 	}
 	inv := new(invitation)
 	rand.Read(inv.ticket[:])
 	w.invitations[nonce] = inv
-	return w.addressWith(inv.ticket)
+	return w.addressWith(inv.ticket), false
 }
 
 // uninvite returns the endpoint that an invitation has led to, if its wireup has ended.
