@@ -134,3 +134,16 @@ type Completion interface {
 type Gated interface {
 	Admit()
 }
+
+// Metered is an endpoint whose queues can take long to cross a slow link. ucp takes
+// their movement for a sign of life, while its own probe waits behind them.
+type Metered interface {
+	Meter() Meter
+}
+
+// Meter counts an endpoint's bytes since it was made, with or without their framing.
+type Meter struct {
+	Accepted  uint64 // by Send
+	Delivered uint64 // the part of Accepted that has reached the peer's host
+	Received  uint64 // from the peer, also of a message that is not yet whole
+}
