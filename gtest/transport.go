@@ -65,6 +65,7 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"More", checkMore, always},
 		{"ZeroCopySend", checkZeroCopySend, zeroCopySends},
 		{"Split", checkSplit, always},
+		{"Meter", checkMeter, always},
 		{"SeveralEndpoints", checkSeveralEndpoints, always},
 		{"FlushThenClose", checkFlushThenClose, always},
 		{"CloseSilences", checkCloseSilences, always},

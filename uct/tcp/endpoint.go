@@ -64,6 +64,7 @@ type endpoint struct {
 }
 
 var (
+	_ uct.Metered      = (*endpoint)(nil)
 	_ bulk.Splitter    = (*endpoint)(nil)
 	_ cpeer.Pauser     = (*endpoint)(nil)
 	_ cpeer.Identified = (*endpoint)(nil)
@@ -86,6 +87,10 @@ func (e *endpoint) String() string { return fmt.Sprintf("%s to %s", e.iface.at.A
 func (e *endpoint) MaxMessage() int { return maxMessage }
 
 func (e *endpoint) Native() bool { return e.native }
+
+func (e *endpoint) Meter() uct.Meter {
+	return uct.Meter{Accepted: e.out.accepted(), Delivered: e.acknowledged(), Received: e.in.received}
+}
 
 func (e *endpoint) Pause(paused bool) {
 	e.paused = paused
@@ -195,7 +200,7 @@ func (e *endpoint) lost(errno unix.Errno) {
 	if errno = cmp.Or(e.out.broken, errno); errno != 0 {
 		cause = errno
 	}
-	connected := e.out.written > 0 || e.received
+	connected := e.out.written > 0 || e.in.received > 0
 	if connected {
 		e.completeAcknowledged()
 	}

@@ -33,7 +33,7 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 		return false, err
 	}
 	o := &e.out
-	end := o.written + uint64(len(o.data)-o.sent)
+	end := o.accepted()
 	// C drops what it has not read when a send of its own fails, so it must say so itself.
 	if e.unflushed = false; e.native && len(e.flushes) == 0 && e.acknowledged() >= end {
 		return true, nil

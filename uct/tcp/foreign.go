@@ -97,7 +97,7 @@ func (i *iface) DeviceAt(ip netip.Addr) ([]byte, error) {
 func (e *endpoint) adopt(stranger *endpoint) {
 	e.detach()
 	fd := stranger.fd
-	e.in, e.events, e.received = stranger.in, stranger.events, true
+	e.in, e.events = stranger.in, stranger.events
 	stranger.fd, stranger.in = -1, input{}
 	stranger.end(ucs.ErrClosed)
 	e.own(fd)

@@ -17,7 +17,6 @@ import (
 //   - Connect: the lower address sends a request with the other's key. There is no ack.
 type handshake struct {
 	native   bool
-	received bool   // any byte
 	expect   uint64 // the id that the peer has yet to greet us with
 	pairing  pairing
 	claimed  bool // DialC has returned this endpoint

@@ -24,6 +24,8 @@ type input struct {
 	used int
 	held bool // it has whole frames, so the socket is left alone
 
+	received uint64 // bytes in all
+
 	// A message that goes straight into the handler's memory.
 	missing int // bytes
 	length  int
@@ -83,7 +85,8 @@ func (e *endpoint) read() (work int) {
 			e.lost(errno)
 			return work
 		}
-		more, e.received = n == len(place)+len(space), true
+		more = n == len(place)+len(space)
+		in.received += uint64(n)
 		placed := min(n, in.missing)
 		in.data = in.data[:len(in.data)+n-placed]
 		if in.missing -= placed; placed > 0 && in.missing == 0 {

@@ -37,6 +37,9 @@ func (e *endpoint) releaseOutput() {
 	e.out.data, e.out.sent = nil, 0
 }
 
+// accepted is how many bytes the socket has taken or will be offered.
+func (o *output) accepted() uint64 { return o.written + uint64(len(o.data)-o.sent) }
+
 func (o *output) fits(length int) bool {
 	return len(o.data)+frameHeader+length <= len(buffer{})-controlRoom
 }
