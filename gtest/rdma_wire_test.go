@@ -9,6 +9,8 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -196,4 +198,43 @@ func TestLabReadOnlySource(t *testing.T) {
 	back := []byte{1}
 	require.NoError(t, c.remote.Get(t.Context(), 1000, back))
 	require.Zero(t, back[0])
+}
+
+// Before Linux 6.2 an adapter cannot pin a shared mapping that is read-only.
+func TestLabReadOnlyFile(t *testing.T) {
+	c := cross(t, overRC)
+	want := make([]byte, 256<<10)
+	rand.Read(want)
+	name := filepath.Join(t.TempDir(), "source")
+	require.NoError(t, os.WriteFile(name, want, 0o600))
+	file, err := os.Open(name)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, file.Close()) }()
+	for _, flags := range []int{unix.MAP_PRIVATE, unix.MAP_SHARED} {
+		src, err := unix.Mmap(int(file.Fd()), 0, len(want), unix.PROT_READ, flags)
+		require.NoError(t, err)
+		for _, size := range []int{8, 4096, len(want)} {
+			got := make([]byte, size)
+			receive, err := c.to.Worker.StartRecvTag(1, ucp.ExactMask, got)
+			require.NoError(t, err)
+			require.NoError(t, c.ep.SendTag(t.Context(), 1, src[:size]))
+			_, err = receive.Wait(t.Context())
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(want[:size], got))
+
+			c.check(t, size)
+			err = c.remote.Put(t.Context(), 0, src[:size])
+			t.Logf("a put of %d bytes with flags %#x: %v", size, flags, err)
+			if err != nil && flags == unix.MAP_SHARED && size == len(want) {
+				require.ErrorIs(t, err, ucs.ErrAccess)
+			} else {
+				require.NoError(t, err)
+				require.NoError(t, c.remote.Get(t.Context(), 0, got))
+				require.True(t, bytes.Equal(want[:size], got))
+			}
+			require.ErrorIs(t, c.remote.Get(t.Context(), 0, src[:size]), ucs.ErrAccess)
+		}
+		require.NoError(t, unix.Munmap(src))
+	}
+	c.check(t, len(want))
 }

@@ -86,6 +86,8 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"Get", checkGet, transfers},
 		{"Pipeline", checkPipeline, transfers},
 		{"CloseFreesBuffers", checkCloseFreesBuffers, transfers},
+		{"BadBuffer", checkBadBuffer, transfers},
+		{"BadRegion", checkBadRegion, (*uct.Caps).HasRMA},
 		{"Atomics", checkAtomics, atomics},
 		{"AtomicContention", checkAtomicContention, atomics},
 	} {

@@ -44,9 +44,13 @@ func (f *fixture) allocate(k kind, size int, access uct.Access) uct.Region {
 		f.t.Cleanup(pinner.Unpin)
 	}
 	copy(r.Data, pattern(-1, size))
-	page := uint64(os.Getpagesize())
-	r.Base = (1<<46+rand.Uint64N(1<<46))/page*page + uint64(word.Address(r.Data))%page
+	r.Base = randomBase(r.Data)
 	return r
+}
+
+func randomBase(data []byte) uint64 {
+	page := uint64(os.Getpagesize())
+	return (1<<46+rand.Uint64N(1<<46))/page*page + uint64(word.Address(data))%page
 }
 
 // register returns nil if the domain does not serve such a region.

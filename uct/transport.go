@@ -20,6 +20,14 @@
 // Queues are bounded: a sender whose peer makes no progress gets [ErrBusy]. An
 // address or key that was cut short is refused. Closing twice returns nil.
 //
+// # Faults
+//
+// A caller's memory may be read-only, unmapped, or past the end of its file. A put,
+// get, atomic or registration on it then gives an error that wraps [ucs.ErrAccess],
+// and never a signal; see [runtime/debug.SetPanicOnFault]. A send need not check its
+// payload. ucp reads each page first, and if the send faults all the same, recovers
+// and closes the endpoint before any other call on the interface.
+//
 // # Growth
 //
 // No interface here gains a method. New abilities come as optional interfaces,

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -200,4 +201,14 @@ func (q *queuePair) receiveSpace(n int) ([]byte, verbs.Status) {
 	}
 	q.finishReceive(verbs.Completion{Status: status})
 	return nil, status
+}
+
+// place puts data into the started receive. If the memory has gone bad it fails the
+// receive, and the caller breaks the QP.
+func (q *queuePair) place(space, data []byte, whole bool) bool {
+	err := fault.Catch(func() { q.queues.place(space, data, whole) })
+	if err != nil {
+		q.finishReceive(verbs.Completion{Status: verbs.LocalProtectionError})
+	}
+	return err == nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -24,6 +25,7 @@ type region struct {
 
 func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.MR, error) {
 	f, h := d.fabric, d.adapter.host
+	unpinnable := fault.Probe(buf, access&verbs.LocalWrite != 0) // slow, so outside the lock
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	page, size := uint64(os.Getpagesize()), uint64(len(buf))
@@ -40,6 +42,8 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 		return nil, refuse(syscall.EINVAL, "register: remote writes and atomics need LocalWrite")
 	case limit > 0 && h.locked+pinned > limit:
 		return nil, refuse(syscall.ENOMEM, "register %d bytes: %d of the locked-memory limit of %d are in use", size, h.locked, limit)
+	case unpinnable != nil:
+		return nil, refuse(syscall.EFAULT, "register %d bytes with rights %#x: the pages cannot be pinned", size, access)
 	}
 	o, err := d.newObject(kindMR)
 	if err != nil {

@@ -46,7 +46,11 @@ func (q *queuePair) sendReliable(w *work) bool {
 	last := q.sent+n == w.remote.length
 	request := frame{path: &q.path, destQP: q.attr.DestQP, op: w.op}
 	if !fetches(w.op) {
-		request.payload = local.gather(q.sent, n, f.scratch[:])
+		request.payload = f.scratch[:n]
+		if !local.gather(request.payload, q.sent) {
+			q.failSend(verbs.LocalProtectionError)
+			return false
+		}
 	}
 	peer, dropped := q.transmit(&request)
 	if peer == nil {
@@ -76,8 +80,9 @@ func (q *queuePair) sendReliable(w *work) bool {
 	}
 	if w.reply != nil {
 		copy(w.reply, data)
-	} else if fetches(w.op) {
-		local.scatter(q.sent, data)
+	} else if fetches(w.op) && !local.scatter(q.sent, data) {
+		q.failSend(verbs.LocalProtectionError)
+		return false
 	}
 	q.attr.SendPSN = (q.attr.SendPSN + 1) & mask24
 	q.requester = requester{sent: q.sent + n}
@@ -191,7 +196,9 @@ func (q *queuePair) respondToSend(from *queuePair, payload []byte, last bool) ve
 	} else if status != verbs.Success {
 		return verbs.RemoteOperationError
 	}
-	q.queues.place(space, payload, last && from.sent == 0)
+	if !q.place(space, payload, last && from.sent == 0) {
+		return verbs.RemoteOperationError
+	}
 	if last {
 		q.finishReceive(verbs.Completion{Length: uint32(q.received), SourceQP: from.number, SourceLID: from.port.attr.LID})
 	}
@@ -212,17 +219,24 @@ func (q *queuePair) respondToAccess(w *work, payload []byte, offset, n int) ([]b
 		return nil, q.reject(verbs.RemoteInvalidRequest)
 	}
 	target, ok := q.device.translate(w.remote, need)
+	var data []byte
 	switch {
 	case !ok || q.attr.Access&need == 0:
-		return nil, q.reject(verbs.RemoteAccessError)
+		ok = false
 	case w.op == verbs.OpWrite:
-		dma(target[offset:], payload)
-		return nil, verbs.Success
+		ok = dma(target[offset:][:n], payload)
 	case w.op == verbs.OpRead:
-		return target[offset:][:n], verbs.Success
+		data = q.fabric.scratch[:n]
+		ok = dma(data, target[offset:][:n])
+	default:
+		var old uint64
+		old, ok = q.device.adapter.startAtomic(target, w)
+		data = binary.NativeEndian.AppendUint64(q.fetched[:0], old)
 	}
-	binary.NativeEndian.PutUint64(q.fetched[:], q.device.adapter.startAtomic(target, w))
-	return q.fetched[:], verbs.Success
+	if !ok {
+		return nil, q.reject(verbs.RemoteAccessError)
+	}
+	return data, verbs.Success
 }
 
 // reject tells the responder's owner why its QP is about to break.

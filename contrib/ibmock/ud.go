@@ -30,7 +30,11 @@ func (q *queuePair) sendDatagram(w *work) {
 		return
 	}
 	f := q.fabric
-	fr := frame{path: w.path, destQP: w.destQP, qkey: w.qkey, op: verbs.OpSend, payload: local.gather(0, w.remote.length, f.scratch[:])}
+	fr := frame{path: w.path, destQP: w.destQP, qkey: w.qkey, op: verbs.OpSend, payload: f.scratch[:w.remote.length]}
+	if !local.gather(fr.payload, 0) {
+		q.failSend(verbs.LocalProtectionError)
+		return
+	}
 	if fr.qkey>>31 != 0 { // a controlled qkey stands for the QP's own
 		fr.qkey = q.attr.QKey
 	}
@@ -71,14 +75,14 @@ func (q *queuePair) deliver(fr *frame) {
 		return
 	}
 	space, status := peer.receiveSpace(verbs.GRHSize + len(fr.payload))
-	if status != verbs.Success {
+	ok := status == verbs.Success && peer.place(space[verbs.GRHSize:], fr.payload, false)
+	if ok && fr.path.Global {
+		header := writeGRH(&q.fabric.header, fr.path, len(fr.payload))
+		ok = peer.place(space[verbs.GRHSize-len(header):], header, false)
+	}
+	if !ok {
 		peer.enterError()
 		return
-	}
-	peer.queues.place(space[verbs.GRHSize:], fr.payload, false)
-	if fr.path.Global {
-		header := writeGRH(&q.fabric.header, fr.path, len(fr.payload))
-		peer.queues.place(space[verbs.GRHSize-len(header):], header, false)
 	}
 	peer.arrival = fr.path
 	peer.finishReceive(verbs.Completion{

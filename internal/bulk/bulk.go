@@ -14,7 +14,7 @@ type Placer interface {
 	// or nil, and the message then goes to Receive as usual.
 	//
 	// Ask again for each read. If the answer is then nil, the rest of the message
-	// is dropped.
+	// is dropped. So it is if the buffer faults.
 	Place(id uint8, head []byte, length int) (skip int, buf []byte)
 	// Release gives back a buffer of Place. Between the two, do not block and do
 	// not call the handler.

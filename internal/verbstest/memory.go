@@ -2,10 +2,12 @@ package verbstest
 
 import (
 	"encoding/binary"
+	"os"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -105,5 +107,34 @@ func checkLocalAccess(t *testing.T, a, b *end) {
 		q.run(r, verbs.LocalProtectionError, verbs.LocalOperationError) // rxe gives the second
 		require.Equal(t, make([]byte, 64), readOnly.data)
 		require.NotContains(t, remote.data, byte(0))
+	}
+}
+
+// checkPinning registers two pages, of which the second is the odd one.
+func checkPinning(t *testing.T, a, _ *end) {
+	page := os.Getpagesize()
+	file, err := os.CreateTemp(t.TempDir(), "pages")
+	a.own(file, err)
+	require.NoError(t, file.Truncate(int64(page)))
+	for _, c := range []struct {
+		fd, flags, protection int
+		access                verbs.Access
+		want                  error
+	}{
+		{-1, unix.MAP_ANON, unix.PROT_READ, verbs.RemoteRead, nil},
+		{-1, unix.MAP_ANON, unix.PROT_READ, verbs.LocalWrite, unix.EFAULT},
+		{-1, unix.MAP_ANON, unix.PROT_READ, verbsRights, unix.EFAULT},
+		{-1, unix.MAP_ANON, unix.PROT_NONE, verbs.LocalWrite, unix.EFAULT},
+		{int(file.Fd()), 0, unix.PROT_READ, verbs.RemoteRead, unix.EFAULT}, // past the file's end
+	} {
+		pages, err := unix.Mmap(c.fd, 0, 2*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|c.flags)
+		require.NoError(t, err)
+		require.NoError(t, unix.Mprotect(pages[page:], c.protection))
+		mr, err := a.device.Register(pages, 0, c.access)
+		require.ErrorIs(t, err, c.want, "%+v", c)
+		if err == nil {
+			require.NoError(t, mr.Close())
+		}
+		require.NoError(t, unix.Munmap(pages))
 	}
 }

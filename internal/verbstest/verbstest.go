@@ -46,6 +46,7 @@ func Run(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"Atomics", checkAtomics},
 		{"RemoteAccess", checkRemoteAccess},
 		{"LocalAccess", checkLocalAccess},
+		{"Pinning", checkPinning},
 		{"DatagramHeaders", checkHeaders},
 		{"DatagramDrops", checkDrops},
 	} {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/internal/word"
@@ -137,7 +138,7 @@ func (k *cmaKey) move(local []byte, offset uint64, direction uct.Access) error {
 	case errors.Is(err, unix.ESRCH):
 		return e.Fail(link.ErrGone)
 	case errors.Is(err, unix.EFAULT):
-		return fmt.Errorf("%w: the memory is unmapped or protected: %w", ucs.ErrAccess, err)
+		return fault.Err
 	case errors.Is(err, unix.EPERM):
 		return fmt.Errorf("%w: the kernel denies cma to process %d (%w); %s, or run both as one user in one user namespace and "+
 			"set %s=y for the owner or the sysctl kernel.yama.ptrace_scope to 0",

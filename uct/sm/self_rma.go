@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
@@ -69,7 +69,7 @@ func (e *selfEndpoint) Import(r uct.RemoteRegion, _ uct.Completion) (uct.RemoteK
 }
 
 // access calls use with size bytes at address, and so finishes at once.
-func (e *selfEndpoint) access(key uct.RemoteKey, address uint64, size int, need uct.Access, use func([]byte)) (done bool, err error) {
+func (e *selfEndpoint) access(key uct.RemoteKey, address uint64, size int, need uct.Access, use func([]byte) error) (bool, error) {
 	if err := e.usable(); err != nil {
 		return false, err
 	}
@@ -87,23 +87,24 @@ func (e *selfEndpoint) access(key uct.RemoteKey, address uint64, size int, need 
 	if k.region.Data == nil {
 		return false, errRevoked
 	}
-	use(k.region.Data[offset:][:size])
-	return true, nil
+	err = use(k.region.Data[offset:][:size])
+	return err == nil, err
 }
 
 func (e *selfEndpoint) Put(t *uct.Transfer, _ uct.Completion) (bool, error) {
-	return e.access(t.Key, t.Address, len(t.Local), uct.RemoteWrite, func(b []byte) { copy(b, t.Local) })
+	return e.access(t.Key, t.Address, len(t.Local), uct.RemoteWrite, func(b []byte) error { return fault.Copy(b, t.Local) })
 }
 
 func (e *selfEndpoint) Get(t *uct.Transfer, _ uct.Completion) (bool, error) {
-	return e.access(t.Key, t.Address, len(t.Local), uct.RemoteRead, func(b []byte) { copy(t.Local, b) })
+	return e.access(t.Key, t.Address, len(t.Local), uct.RemoteRead, func(b []byte) error { return fault.Copy(t.Local, b) })
 }
 
 func (e *selfEndpoint) Atomic(a *uct.Atomic, _ uct.Completion) (bool, error) {
 	if a.Size != 4 && a.Size != 8 || a.Address%uint64(a.Size) != 0 || !uct.AllAtomics.Has(a.Op) {
 		return false, fmt.Errorf("%w: an atomic needs a known operation and an aligned word of 4 or 8 bytes", ucs.ErrInvalid)
 	}
-	return e.access(a.Key, a.Address, a.Size, uct.RemoteRead|uct.RemoteWrite, func(b []byte) {
-		a.Old = word.Apply(b, a.Op, a.Operand, a.Compare)
+	return e.access(a.Key, a.Address, a.Size, uct.RemoteRead|uct.RemoteWrite, func(b []byte) (err error) {
+		a.Old, err = fault.Apply(b, a.Op, a.Operand, a.Compare)
+		return err
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/bulk"
 	"github.com/ucxgo/ucxgo/internal/cpeer"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -207,6 +208,8 @@ func (e *endpoint) lost(errno unix.Errno) {
 	switch {
 	case errors.Is(cause, unix.ETIMEDOUT):
 		e.fail(fmt.Errorf("%w: no answer from %s", ucs.ErrTimeout, e.peer))
+	case errors.Is(cause, unix.EFAULT):
+		e.fail(fmt.Errorf("%w: a message to %s was cut short: %w", ucs.ErrPeerFailed, e.peer, fault.Err))
 	case !connected:
 		e.fail(setupError("connecting to "+e.peer.String(), cause))
 	case e.state == dialing:

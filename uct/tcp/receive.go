@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/bulk"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -30,7 +31,7 @@ type input struct {
 	missing int // bytes
 	length  int
 	id      uint8
-	dropped bool
+	dropped bool // the handler has taken its memory back, or that faulted
 	head    [bulk.PlaceHead]byte
 }
 
@@ -81,7 +82,12 @@ func (e *endpoint) read() (work int) {
 		if errno == unix.EAGAIN {
 			break
 		}
-		if work++; errno != 0 || n == 0 {
+		work++
+		if errno == unix.EFAULT && place != nil { // the bytes are still in the socket
+			in.dropped = true
+			continue
+		}
+		if errno != 0 || n == 0 {
 			e.lost(errno)
 			return work
 		}
@@ -162,10 +168,10 @@ func (e *endpoint) startPlacing(id uint8, start []byte, length int) {
 	if buf == nil {
 		return
 	}
-	copy(buf, start[skip:])
+	err := fault.Copy(buf[:len(start)-skip], start[skip:])
 	e.placer.Release()
 	in.id, in.head, in.length = id, [bulk.PlaceHead]byte(start), length
-	in.missing, in.dropped, in.used = length-len(start), false, len(in.data)
+	in.missing, in.dropped, in.used = length-len(start), err != nil, len(in.data)
 }
 
 func (e *endpoint) onControl(id uint8, body []byte) {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -70,21 +71,44 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 			return err
 		}
 	}
-	if large && o.blocked {
-		return uct.ErrBusy
+	if large {
+		return e.sendLarge(id, header, payload)
 	}
-	data := append(appendHeader(e.pending(), id, length), header...)
-	if e.unflushed = true; large {
-		o.data = data
-		e.write(payload)
-		return nil
-	}
-	data = append(data, payload...)
-	if o.data = data; flags&uct.More == 0 {
+	o.data = append(append(appendHeader(e.pending(), id, length), header...), payload...)
+	e.unflushed = true
+	if flags&uct.More == 0 {
 		e.write(nil)
 	} else if !o.listed {
 		o.listed = true
 		e.reactor.gathering = append(e.reactor.gathering, e)
+	}
+	return nil
+}
+
+// sendLarge has the kernel read the payload from the caller's buffer.
+func (e *endpoint) sendLarge(id uint8, header, payload []byte) error {
+	o := &e.out
+	if o.blocked {
+		return uct.ErrBusy
+	}
+	if err := readable(payload); err != nil {
+		return err
+	}
+	o.data, e.unflushed = append(appendHeader(e.pending(), id, len(header)+len(payload)), header...), true
+	return e.guard(func() { e.write(payload) })
+}
+
+// readable finds a bad payload while no byte of its frame has left.
+func readable(payload []byte) error { return fault.Catch(func() { fault.Touch(payload) }) }
+
+// guard runs a write from the caller's buffer. If that has gone bad since it was found
+// readable, a frame may be begun that can never be ended, and so the connection breaks.
+func (e *endpoint) guard(write func()) error {
+	if fault.Catch(write) != nil {
+		e.breakOutput(unix.EFAULT)
+	}
+	if e.out.broken == unix.EFAULT {
+		return fault.Err
 	}
 	return nil
 }
@@ -113,18 +137,22 @@ func (e *endpoint) write(tail []byte) {
 func (e *endpoint) wrote(n int, errno unix.Errno) (int, bool) {
 	e.reactor.heat(e)
 	e.watch()
-	switch o := &e.out; errno {
+	switch errno {
 	case 0:
-		o.written += uint64(n)
+		e.out.written += uint64(n)
 		return n, true
 	case unix.EAGAIN:
 		return 0, true
 	default:
-		o.broken = cmp.Or(o.broken, errno)
-		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // so that reading ends, if it would not anyway
-		e.releaseOutput()
+		e.breakOutput(errno)
 		return 0, false
 	}
+}
+
+func (e *endpoint) breakOutput(errno unix.Errno) {
+	e.out.broken = cmp.Or(e.out.broken, errno)
+	_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // so that reading ends, if it would not anyway
+	e.releaseOutput()
 }
 
 func (e *endpoint) block() {

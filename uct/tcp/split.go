@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/internal/bulk"
@@ -31,8 +32,12 @@ func (e *endpoint) SendSplit(id uint8, header []byte, counter int, payload []byt
 	if o.blocked {
 		return 0, uct.ErrBusy
 	}
+	payload = payload[:min(len(payload), maxSplit*(maxMessage-len(header)))]
+	if err := readable(payload); err != nil {
+		return 0, err
+	}
 	parts, first := append(g.parts[:0], o.data[o.sent:]), le.Uint64(header[counter:])
-	for i, offset := 0, 0; i < maxSplit && offset < len(payload); i++ {
+	for i, offset := 0, 0; offset < len(payload); i++ {
 		n := min(len(payload)-offset, maxMessage-len(header))
 		head := append(appendHeader(g.heads[i][:0], id, len(header)+n), header...)
 		le.PutUint64(head[frameHeader+counter:], first+uint64(offset))
@@ -40,11 +45,14 @@ func (e *endpoint) SendSplit(id uint8, header []byte, counter int, payload []byt
 		offset += n
 	}
 	n, ok := e.wrote(g.iovecs.send(e.fd, parts))
-	if ok {
-		n = e.keepRest(parts, n)
-	}
-	if clear(parts); n == 0 {
-		return 0, uct.ErrBusy
+	err := e.guard(func() {
+		if ok {
+			n = e.keepRest(parts, n)
+		}
+	})
+	clear(parts)
+	if err != nil || n == 0 {
+		return 0, cmp.Or(err, uct.ErrBusy)
 	}
 	e.unflushed = true
 	return n, nil

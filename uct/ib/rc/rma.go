@@ -3,6 +3,7 @@ package rc
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -45,6 +46,9 @@ func (e *endpoint) transfer(op verbs.Opcode, t *uct.Transfer, c uct.Completion) 
 			ucs.ErrInvalid, size, i.maxTransfer, i.maxCopy)
 	case t.LocalKey != nil:
 		local, err = i.view.Device.Segment(t.LocalKey, t.Local, get)
+		if get && size <= i.scattered { // the poll would copy it into Local, with no guard
+			scratch = size
+		}
 	case get:
 		scratch = size
 	default:
@@ -60,8 +64,11 @@ func (e *endpoint) transfer(op verbs.Opcode, t *uct.Transfer, c uct.Completion) 
 	w.RemoteAddress, w.RemoteKey = t.Address, key.Remote
 	switch {
 	case !get && (t.LocalKey == nil || size <= e.inline):
-		copy(e.room(r, w, size), t.Local)
-	case t.LocalKey == nil:
+		if err := fault.Copy(e.room(r, w, size), t.Local); err != nil {
+			e.void(r, w)
+			return err
+		}
+	case scratch > 0:
 		i.tx.scratch(r, w, size)
 		r.into = t.Local
 	default:

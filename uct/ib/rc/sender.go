@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -149,6 +150,13 @@ func (e *endpoint) end(r *request, flags uct.Flags) {
 	}
 }
 
+// void stands for end if the request cannot be filled in. It becomes an empty write
+// that nobody waits for.
+func (e *endpoint) void(r *request, w *verbs.SendRequest) {
+	*w, r.done = verbs.SendRequest{ID: r.id, Op: verbs.OpWrite}, nil
+	e.end(r, 0)
+}
+
 func (s *sender) signalLast() {
 	s.batch[len(s.batch)-1].Flags |= verbs.Signaled
 	s.table[s.holder.last].signaled = true
@@ -227,16 +235,17 @@ func (i *iface) sent(c *verbs.Completion) {
 }
 
 func (s *sender) deliver(r *request) {
+	var err error
 	switch {
 	case r.atomic != nil:
 		r.atomic.Old = binary.NativeEndian.Uint64(s.cells.Bytes(int(r.index)))
 	case r.into == nil:
 	case r.buffer == noBuffer:
-		copy(r.into, s.cells.Bytes(int(r.index)))
+		err = fault.Copy(r.into, s.cells.Bytes(int(r.index))[:len(r.into)])
 	default:
-		copy(r.into, s.copies.Bytes(int(r.buffer)))
+		err = fault.Copy(r.into, s.copies.Bytes(int(r.buffer))[:len(r.into)])
 	}
-	r.done.Complete(nil)
+	r.done.Complete(err)
 }
 
 func (s *sender) releaseFirst(e *endpoint) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -78,6 +79,10 @@ func (d *Device) register(data []byte, iova uint64, rights verbs.Access) (*Regis
 		rights &^= verbs.LocalWrite
 		mr, err = d.Verbs.Register(data, iova, rights)
 	}
+	if errors.Is(err, unix.EFAULT) {
+		return nil, fmt.Errorf("register %d bytes with %s: %w, or in a shared mapping that this kernel does not pin (%w)",
+			len(data), d.Name, fault.Err, err)
+	}
 	if err != nil {
 		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), err)
 	}
@@ -124,7 +129,7 @@ func (r *Registration) Segment(b []byte) (s verbs.Segment, ok bool) {
 func (d *Device) Segment(key uct.Registration, b []byte, write bool) (verbs.Segment, error) {
 	if r, ok := key.(*Registration); ok && r.device == d {
 		if write && !r.Writable {
-			return verbs.Segment{}, fmt.Errorf("%w: the local buffer is read-only memory", ucs.ErrAccess)
+			return verbs.Segment{}, fault.Err
 		}
 		if s, ok := r.Segment(b); ok {
 			return s, nil

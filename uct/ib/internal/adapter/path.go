@@ -82,11 +82,11 @@ func (p *Path) String() string {
 }
 
 // Failure describes a failed completion on the path. It wraps [ucs.ErrPeerFailed],
-// and [ucs.ErrAccess] if the peer's adapter refused a key, range or right.
+// and [ucs.ErrAccess] if either adapter refused a key, range or right.
 func (p *Path) Failure(c verbs.Completion) error {
 	err := fmt.Errorf("%w: %v (vendor code %#x) on QP %#x of %v", ucs.ErrPeerFailed, c.Status, c.Vendor, c.QP, p)
 	switch s := p.view.Port.State(); {
-	case c.Status == verbs.RemoteAccessError:
+	case c.Status == verbs.RemoteAccessError, c.Status == verbs.LocalProtectionError:
 		return fmt.Errorf("%w: %w", err, ucs.ErrAccess)
 	case s.Err != nil:
 		return fmt.Errorf("%w; our port has failed: %s", err, s.Err.Error())
