@@ -67,9 +67,7 @@ func (o *op) abandon(err error) {
 		if o.keyed && o.endpoint.foreign {
 			o.endpoint.abort(0) // or C could read bytes from after the send
 		} else if o.offered {
-			if o.withdraw(wire.Recall, err); o.keyed && o.endpoint.messages.outbox.Len() > 0 {
-				o.endpoint.messages.warn()
-			}
+			o.withdraw(wire.Recall, err)
 		}
 	default:
 	}

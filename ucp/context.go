@@ -44,6 +44,7 @@ type Context struct {
 	atomicDomain uint8
 	quarantine   mmap.Quarantine
 	temporaries  atomic.Int64 // the sum of the workers'
+	copies       copies
 
 	// mu is held for reading while a peer's emulated operation touches a region,
 	// so that taking it revokes one. It is taken after a worker's lock.

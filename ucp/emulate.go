@@ -46,7 +46,7 @@ func (o *op) emulate(buf []byte) (n int, err error) {
 	} else {
 		n = min(len(buf), maxEmulatedGet)
 		f := o.newFragment(nil, r, buf[:n])
-		m := wire.Get{Address: address, Length: uint64(n), Endpoint: e.peerID, Request: f.id}
+		m := wire.Get{Address: address, Length: uint64(n), Endpoint: e.peerID, Request: e.maskID(f.id)}
 		err = f.ask(wire.IDGet, m.Append(w.header[:0]))
 	}
 	if err != nil {
@@ -81,7 +81,7 @@ func (o *op) emulateAtomic() error {
 	e, w, a := o.endpoint, o.endpoint.worker, &o.atomic
 	f := o.newFragment(nil, o.current.Remote, nil)
 	m := wire.Atomic{
-		Address: a.Address, Endpoint: e.peerID, Request: f.id,
+		Address: a.Address, Endpoint: e.peerID, Request: e.maskID(f.id),
 		Size: a.Size, Op: a.Op, Operand: a.Operand, Compare: a.Compare,
 	}
 	return f.ask(wire.IDAtomic, m.Append(w.header[:0]))
@@ -89,7 +89,7 @@ func (o *op) emulateAtomic() error {
 
 // awaiting finds the get or atomic that a peer's answer names.
 func (e *Endpoint) awaiting(request uint64) *fragment {
-	if f := e.worker.fragments.find(request); f != nil && f.awaited && f.op.endpoint == e && f.op.kind != kindPut {
+	if f := e.worker.fragments.find(e.maskID(request)); f != nil && f.awaited && f.op.endpoint == e && f.op.kind != kindPut {
 		return f
 	}
 	return nil

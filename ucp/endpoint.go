@@ -11,6 +11,7 @@ import (
 type Endpoint struct {
 	worker *Worker
 	id     uint64 // ours, on the wire
+	idMask uint64
 	done   chan struct{}
 	// slow is set while operations on mapped memory must take the lock too:
 	// behind a fence, and once the endpoint is closing.
@@ -19,6 +20,7 @@ type Endpoint struct {
 	// Fixed once the wireup has ended.
 	peerWorker, peerContext, peerID uint64
 	peerWindow                      int
+	peerConfirms                    bool          // see [wire.Wireup]
 	foreign                         bool          // the peer is C UCX, which gets none of our additions
 	errorMode                       CErrorMode    // of such a peer
 	paired                          *pairing      // unless it came by a listener
@@ -59,7 +61,7 @@ type Endpoint struct {
 }
 
 func (w *Worker) newEndpoint() *Endpoint {
-	e := &Endpoint{worker: w, id: randomID(), done: make(chan struct{}), wiring: &wiring{}}
+	e := &Endpoint{worker: w, id: randomID(), idMask: newIDMask(), done: make(chan struct{}), wiring: &wiring{}}
 	w.endpoints[e.id] = e
 	e.watch()
 	return e

@@ -58,7 +58,6 @@ func (r *Remote) explain(op Op, buf []byte) (Plan, error) {
 		var local *Memory
 		choice, local, err = r.choose(buf)
 		q.Registered = local != nil
-		local.giveBack()
 	} else {
 		a := uct.Atomic{Op: op.atomic(), Size: len(buf)}
 		if err = r.checkAtomic(&a); err != nil {
@@ -83,8 +82,7 @@ func (e *Endpoint) ExplainSend(payload []byte) (Plan, error) {
 	if err := e.usable(); err != nil {
 		return Plan{}, e.describe("send", err)
 	}
-	m, local := e.mailbox(), e.worker.context.borrow(payload)
-	defer local.giveBack()
+	m, local := e.mailbox(), e.worker.context.memoryOf(payload)
 	choice := m.table(local, false).Find(len(payload))
 	return Plan{Protocol: choice.Protocol.String(), Lanes: m.route.Names(choice), RuledOut: e.reasons()}, nil
 }

@@ -73,9 +73,6 @@ func (e *Endpoint) teardown() {
 	if e.paired != nil {
 		e.keepLanes()
 	}
-	if e.exchanging() {
-		e.messages.warn()
-	}
 	// The buffers are free only when the lanes are closed.
 	for _, l := range e.lanes {
 		l.close()

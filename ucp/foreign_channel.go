@@ -213,11 +213,11 @@ func (k *channel) identify(id uint8, data []byte) bool {
 	case wire.NamesEndpoint:
 		e = w.endpoints[value]
 	case wire.NamesExchange:
-		if o := w.ops.find(value); o != nil {
+		if o, id := w.ops.inSlot(value); o != nil && o.endpoint != nil && o.endpoint.maskID(id) == value {
 			e = o.endpoint
 		}
 	case wire.NamesAccess:
-		if f := w.fragments.find(value); f != nil {
+		if f, id := w.fragments.inSlot(value); f != nil && f.op.endpoint.maskID(id) == value {
 			e = f.op.endpoint
 		}
 	default:

@@ -33,7 +33,6 @@ type lane struct {
 	splitter  bulk.Splitter
 	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
 	outbox bytes.Buffer
-	warned bool // see [lane.warn]
 }
 
 // maxOutbox is more than a peer that keeps to its windows can make us owe it.
@@ -190,10 +189,7 @@ func (l *lane) drain() bool {
 		if !l.send(b[0], nil, b[5:end], moreIf(end < len(b))) {
 			return l.outbox.Len() == 0
 		}
-		if l.outbox.Next(end); l.warned && l.outbox.Len() == 0 {
-			l.warned = false
-			l.rings.Tx.Withhold(false)
-		}
+		l.outbox.Next(end)
 	}
 	return true
 }

@@ -8,8 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/internal/word"
@@ -34,8 +32,6 @@ type Memory struct {
 	region  uct.Region
 	shared  *mmap.Shared // nil unless from Alloc
 	key     []byte
-	// users counts local operations whose buffers lie in it.
-	users atomic.Int64
 
 	// Under the context's lock: slices of an Alloc that were registered again.
 	parent   *Memory
@@ -166,9 +162,10 @@ func (m *Memory) Bytes() []byte { return m.region.Data }
 func (m *Memory) Export() []byte { return slices.Clone(m.key) }
 
 // Close revokes the region. Once it has returned nil, no peer changes the
-// memory. It waits for pending requests whose buffers lie in it. If one of them
-// or a stopped peer outlasts the peer timeout, Close returns an error, the memory
-// stays pinned, and Close may be called again.
+// memory. It waits for the context's pending operations that have a buffer in it,
+// receives that nothing has matched included. If one of them or a stopped peer outlasts
+// the peer timeout, Close returns an error, the memory stays pinned, and Close may be
+// called again.
 func (m *Memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -202,10 +199,8 @@ func (m *Memory) revoke() (err error) {
 	for _, child := range children {
 		err = errors.Join(err, child.Close())
 	}
-	for end := c.clock.Now().Add(c.peerTimeout); m.users.Load() > 0; time.Sleep(100 * time.Microsecond) {
-		if c.clock.Now().After(end) {
-			return fmt.Errorf("%w: an operation still uses the memory as its local buffer", ucs.ErrTimeout)
-		}
+	if err := c.awaitUnused(m.region.Data); err != nil {
+		return err
 	}
 	for i, registration := range m.registrations {
 		if registration == nil {
@@ -229,16 +224,12 @@ func (c *Context) containing(buf []byte) *Memory {
 	return m
 }
 
-// borrow finds the live Memory that buf lies in, and keeps its registrations
-// open until giveBack.
-func (c *Context) borrow(buf []byte) *Memory {
+// memoryOf finds the live Memory that buf lies in. Its registrations stay open while
+// the caller holds a [lease] on buf that it took before.
+func (c *Context) memoryOf(buf []byte) *Memory {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	m := c.containing(buf)
-	if m != nil {
-		m.users.Add(1)
-	}
-	return m
+	return c.containing(buf)
 }
 
 // addressOf is how peers name the start of buf, which lies in m.
@@ -257,12 +248,6 @@ func (m *Memory) registration(domain uint8) uct.Registration {
 // mappable reports whether a peer on this host can write to m through a mapping.
 func (m *Memory) mappable() bool {
 	return m != nil && m.shared != nil && m.region.Access&RemoteWrite != 0
-}
-
-func (m *Memory) giveBack() {
-	if m != nil {
-		m.users.Add(-1)
-	}
 }
 
 // target returns the bytes that a peer names, or nil if it has no right to

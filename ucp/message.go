@@ -53,6 +53,7 @@ func (m Message) StartRead(buf []byte) (Request, error) {
 	}
 	o := w.newOp(nil, kindReceive, "read")
 	o.data = whole(buf)
+	o.leaseData()
 	a.deliver(o)
 	m.From.pumpNow()
 	return o.request(), nil

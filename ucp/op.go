@@ -62,8 +62,8 @@ type op struct {
 	fragments list[fragment] // in flight
 	inFlight  int            // their bytes
 	lent      int            // how many of those a transport has
-	borrowed  []*Memory      // those that the buffers lie in, until it is done
-	unseen    laneSet        // lanes with puts that have landed but may not be visible
+	lease     lease
+	unseen    laneSet // lanes with puts that have landed but may not be visible
 
 	result    result
 	err       error
@@ -125,10 +125,10 @@ func (o *op) request() Request { return Request{o.worker, o.id} }
 func (o *op) recycle() {
 	if o.consumed && o.order.list == nil {
 		o.worker.ops.put(o.id)
-		wake, borrowed, key, blocks := o.wake, o.borrowed, o.key, o.ownBlocks
+		wake, key, blocks := o.wake, o.key, o.ownBlocks
 		clear(blocks)
 		*o = op{}
-		o.wake, o.borrowed, o.key, o.ownBlocks = wake, borrowed, key, blocks
+		o.wake, o.key, o.ownBlocks = wake, key, blocks
 	}
 }
 
@@ -205,25 +205,12 @@ func (o *op) retire() {
 	}
 }
 
-// hold keeps a borrowed Memory until o is done.
-func (o *op) hold(m *Memory) {
-	if n := len(o.borrowed); m == nil || n > 0 && o.borrowed[n-1] == m {
-		m.giveBack()
-	} else {
-		o.borrowed = append(o.borrowed, m)
-	}
-}
-
 func (o *op) finish() {
 	o.done = true
 	if o.exposure != nil {
 		o.exposure.close(o.worker.context)
 	}
-	for _, m := range o.borrowed {
-		m.giveBack()
-	}
-	clear(o.borrowed)
-	o.borrowed = o.borrowed[:0]
+	o.endLease()
 	if w := o.worker; o.parked {
 		o.parked, w.woke = false, true
 		w.parked--

@@ -120,12 +120,6 @@ func (o *op) postBlocks(budget *int) error {
 		}
 		o.current, o.choice, o.local = Block{}, nil, nil
 	}
-	if o.parent != nil && o.kind == kindGet && o.fragments.empty() {
-		warned := o.endpoint.peerWarns()
-		if o.endpoint.catchUp(); warned {
-			return errWithdrawn
-		}
-	}
 	return nil
 }
 
@@ -135,7 +129,6 @@ func (o *op) plan() (err error) {
 	if o.choice, o.local, err = b.Remote.choose(b.Data); err != nil {
 		return err
 	}
-	o.hold(o.local)
 	rails := len(o.choice.Lanes)
 	o.whole, o.piece = len(b.Data), min((len(b.Data)+rails-1)/rails, maxPiece)
 	if o.choice.Protocol == proto.Emulated && o.parent != nil {

@@ -68,7 +68,8 @@ func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, 
 		return nil, w.wrap("receive", err)
 	}
 	o := w.newOp(nil, kindReceive, "receive")
-	o.data, o.claim, o.Header = d.data, d.claim, d.header
+	o.data, o.claim, o.Header = d.data, d.claim, d.header[:cap(d.header)]
+	o.leaseData()
 	if a := box.messages.Find(tag, mask); a != nil {
 		e := a.from
 		a.place.Remove()

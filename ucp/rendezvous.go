@@ -20,6 +20,10 @@ import (
 //
 // A part is a child of the send or receive. One that finds no native path falls
 // back to the next way.
+//
+// A get says nothing about when it read, and the sender may have had its buffer back
+// by then. So after a get the receiver fetches the part's last byte as Data, which the
+// sender answers only while the send lasts.
 
 // minSplit is the size from which it pays that each side's CPU copies half.
 const minSplit = 32 << 10
@@ -28,7 +32,7 @@ var errNoPath = errors.New("no native path")
 
 func (o *op) postOffer(choice *proto.Choice) error {
 	e, w := o.endpoint, o.worker
-	m := wire.Offer{Envelope: o.Envelope, Endpoint: e.peerID, Request: o.id}
+	m := wire.Offer{Envelope: o.Envelope, Endpoint: e.peerID, Request: e.maskID(o.id)}
 	if choice.Protocol == proto.Offered && o.data.parts == nil {
 		m.Address, m.Key = o.expose()
 	}
@@ -68,8 +72,7 @@ func (e *Endpoint) receiveOffer(message []byte) bool {
 func (o *op) pull(a *arrival) {
 	o.peerRequest = a.request
 	if o.data.parts == nil {
-		o.local = o.worker.context.borrow(o.data.single[:a.Length])
-		o.hold(o.local)
+		o.local = o.worker.context.memoryOf(o.data.single[:a.Length])
 	}
 	if a.address == 0 || len(a.data) == 0 {
 		o.fetch(0, o.remaining)
@@ -108,7 +111,7 @@ func (o *op) aim(request, address uint64, key []byte) {
 // fetch asks the sender for a part of the receive o.
 func (o *op) fetch(offset, length int) {
 	e, w := o.endpoint, o.worker
-	m := wire.Fetch{Sender: o.peerRequest, Receiver: o.id, Offset: uint64(offset), Length: uint64(length)}
+	m := wire.Fetch{Sender: o.peerRequest, Receiver: e.maskID(o.id), Offset: uint64(offset), Length: uint64(length)}
 	if mem := o.local; mem != nil && mem.region.Access&RemoteWrite != 0 && length >= minSplit/2 && e.hasRMA() &&
 		wire.FetchOverhead+len(mem.key) <= min(e.messages.conn.MaxMessage(), wire.MaxPackedKey) {
 		m.Address, m.Key, o.keyed = mem.addressOf(o.data.single[offset:]), mem.key, true
@@ -131,7 +134,7 @@ const maxChildren = 1024
 
 func (e *Endpoint) receiveFetch(message []byte) bool {
 	m, ok := wire.ParseFetch(message)
-	o := e.exchange(m.Sender, kindSend)
+	o := e.exchange(e.maskID(m.Sender), kindSend)
 	switch {
 	case !ok:
 		return false
@@ -183,8 +186,8 @@ func (o *op) resolve() error {
 	if r == nil || !r.permits(need, o.address-r.base, length) {
 		return errNoPath
 	}
-	choice, local, err := r.choose(p.data.run(o.offset, length))
-	if local.giveBack(); err != nil || !r.route.Beats(choice, length) {
+	choice, _, err := r.choose(p.data.run(o.offset, length))
+	if err != nil || !r.route.Beats(choice, length) {
 		return errNoPath
 	}
 	if kind == kindGet && choice.Protocol == proto.Mapped {
@@ -229,6 +232,10 @@ func (o *op) partEnded(p part) {
 		return
 	case o.kind == kindReceive && o.withdrawn != nil:
 		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Status: wire.StatusCanceled})
+	case o.kind == kindReceive && wanted && !e.foreign: // C gives up no send on a live endpoint
+		length--
+		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: uint64(length)})
+		o.fetch(p.offset+length, 1)
 	case o.kind == kindReceive:
 		e.sendReceipt(wire.IDTaken, wire.Receipt{Request: o.peerRequest, Length: uint64(length)})
 	case failed && wanted:
@@ -253,7 +260,7 @@ func (e *Endpoint) receiveReceipt(id uint8, message []byte) bool {
 	if id == wire.IDGiven {
 		kind = kindReceive
 	}
-	o := e.exchange(m.Request, kind)
+	o := e.exchange(e.maskID(m.Request), kind)
 	switch {
 	case !ok || o == nil:
 		return ok

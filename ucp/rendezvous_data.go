@@ -25,7 +25,7 @@ func (o *op) postData(budget *int) error {
 
 // dataTarget finds the receive of an [wire.IDData], which is nil if it has ended.
 func (e *Endpoint) dataTarget(m wire.Part, length int) (o *op, ok bool) {
-	o = e.exchange(m.Of, kindReceive)
+	o = e.exchange(e.maskID(m.Of), kindReceive)
 	return o, o == nil || m.Offset <= o.Length && uint64(length) <= o.Length-m.Offset
 }
 
@@ -51,7 +51,7 @@ func (e *Endpoint) placeData(head []byte, length int) []byte {
 
 func (e *Endpoint) placedData(head []byte, length int) {
 	m, _, _ := wire.ParsePart(wire.IDData, head)
-	if o := e.exchange(m.Of, kindReceive); o != nil {
+	if o := e.exchange(e.maskID(m.Of), kindReceive); o != nil {
 		o.moved(length)
 	}
 }

@@ -21,11 +21,14 @@ type exposure struct {
 
 // expose returns where and with which key the peer can read o's payload, if it can.
 func (o *op) expose() (address uint64, key []byte) {
-	if mem := o.local; mem != nil && mem.region.Access&RemoteRead != 0 {
+	// A Memory's key outlasts the send. That is safe with a peer that confirms its gets,
+	// and with C, whose endpoint ends if the send is given up.
+	e := o.endpoint
+	if mem := o.local; mem != nil && mem.region.Access&RemoteRead != 0 && (e.peerConfirms || e.foreign) {
 		return mem.addressOf(o.data.single), mem.key
 	}
 	if o.exposure == nil {
-		o.exposure = o.endpoint.register(o.data.single)
+		o.exposure = e.register(o.data.single)
 	}
 	if o.exposure.key == nil {
 		return 0, nil

@@ -40,13 +40,9 @@ func (o *op) copyLater(r *Remote, address uint64, p part) {
 func (w *Worker) copyMapped() {
 	count := len(w.mappedParts)
 	w.eachEndpoint(count, func(e *Endpoint) { e.messages.drain() }) // so that the peer copies meanwhile
-	read := false
 	for i := range w.mappedParts {
 		p := &w.mappedParts[i]
-		p.failed, read = !p.move(), read || p.kind == kindGet
-	}
-	if read {
-		w.eachEndpoint(count, (*Endpoint).catchUp)
+		p.failed = !p.move()
 	}
 	for i := range count {
 		p := &w.mappedParts[i]
@@ -94,9 +90,7 @@ func (p *mappedPart) move() bool {
 	}
 	ours, theirs := o.data.single[p.offset:][:p.length], m.Data[p.at:][:p.length]
 	if p.kind == kindGet {
-		if memcopy.Copy(ours, theirs); p.region.endpoint.peerWarns() {
-			return false
-		}
+		memcopy.Copy(ours, theirs)
 	} else {
 		memcopy.Copy(theirs, ours)
 	}

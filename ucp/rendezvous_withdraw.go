@@ -9,14 +9,14 @@ import (
 )
 
 // A sender gives an offer up in two steps. Withdraw drops it unless it has matched,
-// so that a transfer under way can end. Recall stops that too, and comes before the
-// buffer goes back to its owner, so that no receive succeeds with later bytes.
+// so that a transfer under way can end. Recall stops that too, so that the receiver
+// stops reading before the buffer's registration ends.
 
 var errWithdrawn = fmt.Errorf("%w: the sender gave the message up", ucs.ErrPeerFailed)
 
 func (o *op) withdraw(step wire.Kind, cause error) {
 	if e := o.endpoint; o.withdrawal != step && !e.foreign && e.err == nil {
-		e.messages.control(wire.Control{Kind: step, Request: o.id})
+		e.messages.control(wire.Control{Kind: step, Request: e.maskID(o.id)})
 	}
 	if o.withdrawal, o.withdrawn = step, cause; step == wire.Recall {
 		o.err = cmp.Or(o.err, cause) // the receive may fail now, even if all of it moves
@@ -43,28 +43,4 @@ func (e *Endpoint) receiveWithdraw(m *wire.Control) {
 			return
 		}
 	}
-}
-
-// catchUp handles what the peer has said by now. A CPU's read of a sender's buffer
-// counts only if no Recall came before its end.
-func (e *Endpoint) catchUp() {
-	for polls := 0; polls < drainPolls && e.messages.local.Progress() > 0; polls++ {
-		e.worker.posted++
-	}
-}
-
-// warn stands in for a Recall that cannot leave before the buffer goes back: the ring
-// may be full, or the endpoint ending. It lasts until the outbox has drained.
-func (l *lane) warn() {
-	if l.rings != nil {
-		l.warned = true
-		l.rings.Tx.Withhold(true)
-	}
-}
-
-// peerWarns reports whether a read that has just ended must be asked for with Fetch
-// instead. It comes before catchUp, which then finds a Recall that has left meanwhile.
-func (e *Endpoint) peerWarns() bool {
-	r := e.messages.rings
-	return r != nil && r.Rx.Withheld()
 }

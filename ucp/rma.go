@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -18,27 +18,18 @@ import (
 // If ctx ends first, it is given up as in [Request.Wait], which on an adapter can
 // cost the endpoint, for all who share it. That holds for gets, atomics and batches too.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
-	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil && ctx.Err() == nil {
-		memcopy.Copy(m.Data[offset:][:len(src)], src)
-		if r.tally.Add(len(src)) {
-			r.tally.Totals()
-		}
-		if r.stillMapped(m) {
-			return nil
-		}
+	m := r.mapped(RemoteWrite, offset, len(src))
+	if m != nil && ctx.Err() == nil && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
+		return nil
 	}
 	return r.endpoint.transfer(ctx, OpPut, Block{r, offset, src}, Batch{})
 }
 
 // Get fills dst from offset.
 func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
-	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil && ctx.Err() == nil {
-		if r.tally.Add(len(dst)) {
-			r.tally.Totals()
-		}
-		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
-			return nil
-		}
+	m := r.mapped(RemoteRead, offset, len(dst))
+	if m != nil && ctx.Err() == nil && r.copyMapped(m, dst, m.Data[offset:][:len(dst)], dst) {
+		return nil
 	}
 	return r.endpoint.transfer(ctx, OpGet, Block{r, offset, dst}, Batch{})
 }
@@ -46,14 +37,9 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 // StartPut starts a [Remote.Put]. Leave src untouched until the request has been
 // waited for.
 func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
-	if m := r.mapped(RemoteWrite, offset, len(src)); m != nil {
-		memcopy.Copy(m.Data[offset:][:len(src)], src)
-		if r.tally.Add(len(src)) {
-			r.tally.Totals()
-		}
-		if r.stillMapped(m) {
-			return r.endpoint.worker.finished(0), nil
-		}
+	m := r.mapped(RemoteWrite, offset, len(src))
+	if m != nil && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
+		return r.endpoint.worker.finished(0), nil
 	}
 	return r.endpoint.startTransfer(OpPut, Block{r, offset, src}, Batch{})
 }
@@ -61,27 +47,41 @@ func (r *Remote) StartPut(offset uint64, src []byte) (Request, error) {
 // StartGet starts a [Remote.Get]. Leave dst alone until the request has been
 // waited for.
 func (r *Remote) StartGet(offset uint64, dst []byte) (Request, error) {
-	if m := r.mapped(RemoteRead, offset, len(dst)); m != nil {
-		if r.tally.Add(len(dst)) {
-			r.tally.Totals()
-		}
-		if memcopy.Copy(dst, m.Data[offset:][:len(dst)]); r.stillMapped(m) {
-			return r.endpoint.worker.finished(0), nil
-		}
+	m := r.mapped(RemoteRead, offset, len(dst))
+	if m != nil && r.copyMapped(m, dst, m.Data[offset:][:len(dst)], dst) {
+		return r.endpoint.worker.finished(0), nil
 	}
 	return r.endpoint.startTransfer(OpGet, Block{r, offset, dst}, Batch{})
 }
 
 // mapped returns the mapping for a put or get that takes no lock, and stillMapped
 // follows the access. For anything unusual they give nil or false, and the locked
-// path then says what it is: a mapping that has gone stays gone, so that path never
-// repeats an access. Its count comes before stillMapped, or the end of the endpoint
+// path then says what it is: a mapping that has gone stays gone, so that path repeats
+// only an access that faulted. Its count comes before stillMapped, or the end of the endpoint
 // could miss it.
 func (r *Remote) mapped(need Access, offset uint64, size int) *uct.Mapping {
 	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.open(m) {
 		return m
 	}
 	return nil
+}
+
+// copyMapped performs a put or get whose caller's buffer is local, and reports whether
+// it has succeeded.
+func (r *Remote) copyMapped(m *uct.Mapping, dst, src, local []byte) bool {
+	var err error
+	if len(local) < minLeasedCopy {
+		err = fault.Copy(dst, src)
+	} else {
+		err = r.endpoint.worker.context.copies.copy(dst, src, local)
+	}
+	if err != nil {
+		return false
+	}
+	if r.tally.Add(len(local)) {
+		r.tally.Totals()
+	}
+	return r.stillMapped(m)
 }
 
 func (r *Remote) stillMapped(m *uct.Mapping) bool {
@@ -188,6 +188,11 @@ func (e *Endpoint) newTransfer(what Op, one Block, batch Batch) (*op, error) {
 		return nil, e.wrap(what.String(), err)
 	}
 	o.current, o.blocks, o.notice = one, batch.Blocks, batch.Notice
+	o.lease.data, o.lease.blocks = whole(one.Data), batch.Blocks
+	if batch.Notice != nil {
+		o.lease.header = batch.Notice.Header
+	}
+	o.takeLease()
 	e.start(o)
 	return o, nil
 }
@@ -199,9 +204,8 @@ func (o *op) vet(what Op, b *Block) error {
 	if err := b.Remote.check(what.needs(), b.Offset, len(b.Data)); err != nil {
 		return err
 	}
-	choice, local, err := b.Remote.choose(b.Data)
+	choice, _, err := b.Remote.choose(b.Data)
 	if err == nil {
-		o.hold(local)
 		o.emulated = o.emulated || choice.Protocol == proto.Emulated
 	}
 	return err

@@ -100,14 +100,13 @@ func (rt *route) mappedAtomics() (lane int, ok bool) {
 	return lane, true
 }
 
-// choose looks up the protocol of a put or get. The caller gives local back.
+// choose looks up the protocol of a put or get.
 func (r *Remote) choose(buf []byte) (choice *proto.Choice, local *Memory, err error) {
 	table := r.route.loose
-	if local = r.endpoint.worker.context.borrow(buf); local != nil {
+	if local = r.endpoint.worker.context.memoryOf(buf); local != nil {
 		table = r.route.registered
 	}
 	if choice = table.Find(len(buf)); choice == nil {
-		local.giveBack()
 		return nil, nil, r.noZeroCopy(proto.Query{Registered: local != nil}, len(buf))
 	}
 	return choice, local, nil

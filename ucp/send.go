@@ -80,6 +80,7 @@ func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	}
 	o := w.newOp(e, kindSend, "send")
 	o.letter = *l
+	o.leaseData()
 	o.mailOut()
 	e.pumpNow()
 	return o, nil
@@ -99,8 +100,7 @@ func (e *Endpoint) checkHeader(header []byte) error {
 func (o *op) mailOut() {
 	e := o.endpoint
 	if o.data.parts == nil && o.data.length > 0 {
-		o.local = e.worker.context.borrow(o.data.single)
-		o.hold(o.local)
+		o.local = e.worker.context.memoryOf(o.data.single)
 	}
 	o.remaining = o.data.length
 	e.mailbox().exchanges.push(&o.order, o)

@@ -90,6 +90,7 @@ func (e *Endpoint) streamOp(ctx context.Context, kind opKind, name string, buf [
 	defer w.unlock()
 	o := w.newOp(e, kind, name)
 	o.data, o.uncounted = whole(buf), true
+	o.leaseData()
 	if err := start(o, &e.mailbox().stream); err != nil {
 		o.abandon(err)
 	}

@@ -87,7 +87,7 @@ func (e *Endpoint) onChallenge(first *lane, m *wire.Control) {
 	request := wire.Wireup{
 		Step: wire.Request, From: e.id, Address: wire.Address{Worker: w.id},
 		Proof: x.admission.Prove(wireup.Initiator, 0), Context: w.context.id, Window: uint32(w.context.window.bytes),
-		Credentials: x.admission.Digests(&w.context.job.credentials), Fallback: winner.Data,
+		Credentials: x.admission.Digests(&w.context.job.credentials), Fallback: winner.Data, Confirms: true,
 	}
 	var missing string
 	for _, pair := range x.plan.Lanes(winner, x.silent, railsKey.Get(w.context.config)) {
@@ -125,6 +125,7 @@ func (e *Endpoint) onReply(m *wire.Wireup) bool {
 		return true
 	}
 	e.peerID, e.peerWindow, x.stage = m.From, int(m.Window), awaitJoined
+	e.peerConfirms = m.Confirms
 	e.lanes[0].admit()
 	for _, l := range e.lanes[1:] {
 		if l == nil {

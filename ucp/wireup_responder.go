@@ -72,12 +72,12 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 	}
 	x.admitted(w)
 	x.stage, e.peerID, e.peerContext, e.peerWindow = awaitAck, m.From, m.Context, int(m.Window)
-	first.remoteDomain = entries[0].Domain
+	e.peerConfirms, first.remoteDomain = m.Confirms, entries[0].Domain
 	first.admit()
 
 	reply := wire.Wireup{
 		Step: wire.Reply, From: e.id, To: m.From, Address: wire.Address{Worker: w.id},
-		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1, Window: uint32(w.context.window.bytes),
+		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1, Confirms: true, Window: uint32(w.context.window.bytes),
 	}
 	var refusal string
 	for i := 1; i < len(entries); i++ {

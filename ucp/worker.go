@@ -41,6 +41,7 @@ type Worker struct {
 	end       context.CancelFunc
 	self      loopback
 	errors    atomic.Uint64
+	leasing   atomic.Uint64 // 1 while there are leases
 
 	// mu guards what follows, the interfaces, and all that hangs off the worker.
 	mu             spin.Mutex
@@ -52,6 +53,7 @@ type Worker struct {
 	listeners      map[*Listener]struct{}
 	invitations    map[wire.Nonce]*invitation
 	ops            pool[op]
+	leases         list[lease]
 	fragments      pool[fragment]
 	arrivals       pool[arrival]
 	buffers        buffers

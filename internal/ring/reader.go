@@ -97,6 +97,3 @@ func (r *Reader) Check() error {
 	}
 	return nil
 }
-
-// Withheld returns what the writer last said with [Writer.Withhold].
-func (r *Reader) Withheld() bool { return r.withheld.Load() != 0 }

@@ -161,13 +161,3 @@ func (w *Writer) Wait() bool {
 	w.waiting.Store(1)
 	return w.read.Load()+uint64(len(w.data)) == w.limit && w.wanted > w.limit
 }
-
-// Withhold says whether a message that the reader must not act without has yet to be
-// written. Unlike a message, this needs no room.
-func (w *Writer) Withhold(withheld bool) {
-	if withheld {
-		w.withheld.Store(1)
-	} else {
-		w.withheld.Store(0)
-	}
-}

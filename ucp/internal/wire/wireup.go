@@ -30,6 +30,10 @@ type Wireup struct {
 	// each paired lane that was opened.
 	Address Address
 
+	// Confirms is set if the sender, after a get from our send buffer, asks whether the
+	// send still lasts. The first release does not.
+	Confirms bool
+
 	Proof   Proof  // Request and Reply
 	Window  uint32 // Request and Reply: the bytes of unmatched messages that the sender holds
 	Context uint64 // Request
@@ -44,7 +48,7 @@ type Wireup struct {
 // Append encodes the message.
 func (m *Wireup) Append(b []byte) []byte {
 	head := CWireup{Step: m.Step, ErrorMode: peerErrorMode, From: m.From, To: m.To, Address: m.Address}
-	b = le.AppendUint32(append(head.Append(b), Version), m.Window)
+	b = le.AppendUint32(append(head.Append(b), Version+flag(m.Confirms, 1)), m.Window)
 	switch m.Step {
 	case Request:
 		b = appendCounted(appendWords(append(b, m.Proof[:]...), m.Context), m.Targets)
@@ -63,7 +67,7 @@ func ParseWireup(b []byte) (*Wireup, error) {
 		return nil, err
 	}
 	m, r := &Wireup{Step: head.Step, From: head.From, To: head.To, Address: head.Address}, reader{rest: rest}
-	r.u8() // the version
+	m.Confirms = r.u8() > Version
 	m.Window = r.u32()
 	switch m.Step {
 	case Request:
