@@ -3,20 +3,18 @@ package ucp
 import (
 	"context"
 	"fmt"
-	"time"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// cancelGrace is how long a device may keep the buffer of an operation that was
-// given up, before the endpoint is failed to get it back.
-const cancelGrace = 100 * time.Millisecond
-
 // cancel gives o up, and returns once its buffers are the caller's again.
-func (w *Worker) cancel(o *op, cause error) {
+func (w *Worker) cancel(ctx context.Context, o *op) {
+	cause, graces := ctx.Err(), w.context.graces
+	await := func(grace context.Context) { w.await(grace, o) }
 	if o.kind == kindTask {
-		w.cancelTask(o, cause)
+		w.cancelTask(ctx, o)
 		return
 	}
 	// A message that has matched is lost unless it moves on, so it gets a while.
@@ -24,16 +22,16 @@ func (w *Worker) cancel(o *op, cause error) {
 		o.withdraw(wire.Withdraw, cause)
 	}
 	if o.offered || o.kind == kindReceive && o.endpoint != nil {
-		w.awaitBriefly(o)
+		graces.Wait(ctx, grace.Message, await)
 	}
 	if o.offered && o.keyed && !o.done && !o.endpoint.foreign {
 		o.withdraw(wire.Recall, cause)
-		w.awaitBriefly(o)
+		graces.Wait(ctx, grace.Recall, await)
 	}
 	// Nothing else stops a sender that has the key to a receive's buffer.
 	written := o.kind == kindReceive && o.keyed && !o.done
 	if o.abandon(cause); !o.done && !written {
-		w.awaitBriefly(o)
+		graces.WaitForDevice(ctx, o.oldestEpoch(), await)
 	}
 	if !o.done || written {
 		o.endpoint.fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
@@ -43,10 +41,16 @@ func (w *Worker) cancel(o *op, cause error) {
 	w.disarm()
 }
 
-func (w *Worker) awaitBriefly(o *op) {
-	grace, stop := context.WithTimeout(context.Background(), cancelGrace)
-	defer stop()
-	w.await(grace, o)
+// oldestEpoch says since when a device has had a part of o.
+func (o *op) oldestEpoch() uint64 {
+	oldest := o.worker.context.graces.Epoch()
+	if f := o.fragments.front(); f != nil {
+		oldest = f.epoch
+	}
+	for _, child := range o.children.items() {
+		oldest = min(oldest, child.oldestEpoch())
+	}
+	return oldest
 }
 
 // abandon ends o without waiting for the target's software.

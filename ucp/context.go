@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/ucp/internal/asynclog"
+	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucp/internal/spans"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
@@ -28,7 +30,9 @@ type Context struct {
 	id           uint64
 	config       *config.Config
 	log          *zap.Logger
+	logs         asynclog.Queue
 	closeLog     func() error
+	graces       *grace.Budgets
 	clock        ucs.Clock
 	peerTimeout  time.Duration
 	window       quota // of each endpoint
@@ -100,6 +104,7 @@ func openContext(o *Options) (*Context, error) {
 	if c.clock == nil {
 		c.clock = ucs.SystemClock{}
 	}
+	c.log, c.graces = c.logs.Wrap(c.log), grace.New(c.clock)
 	for _, warning := range cfg.Warnings() {
 		c.log.Warn(warning)
 	}
@@ -165,6 +170,7 @@ func (c *Context) release() (err error) {
 	for _, d := range c.opened {
 		err = errors.Join(err, d.Close())
 	}
+	c.logs.Flush()
 	return errors.Join(err, c.closeLog())
 }
 

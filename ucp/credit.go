@@ -32,7 +32,7 @@ func (e *Endpoint) charge(bytes int) bool {
 	if m.held.add(1, bytes); e.foreign {
 		return true
 	}
-	allowed := !m.held.exceeds(e.worker.context.window)
+	allowed := !m.held.exceeds(e.window())
 	e.grant()
 	return allowed
 }
@@ -40,8 +40,7 @@ func (e *Endpoint) charge(bytes int) bool {
 // refund notes that we no longer hold a message.
 func (e *Endpoint) refund(bytes int) {
 	switch m := e.mail; {
-	case m.orphaned:
-		e.worker.orphans.add(-1, -bytes)
+	case m.sender != nil:
 	case e.foreign:
 		m.held.add(-1, -bytes)
 		e.throttle()
@@ -90,19 +89,10 @@ func (e *Endpoint) sendCredit() {
 	}
 }
 
-// overfull says why a worker takes no new endpoints, or is empty. Without it, a
-// peer could get a new window by reconnecting.
-func (w *Worker) overfull() string {
-	if !w.orphans.exceeds(w.context.window.quarters(16)) {
-		return ""
-	}
-	return "too many messages of closed endpoints have not been received; see " + unexpectedKey.Name()
-}
-
 // throttle stops reading a C peer that is over the limit, since it takes no credits.
 func (e *Endpoint) throttle() {
 	m := e.mailbox()
-	over := m.held.exceeds(e.worker.context.window) || m.stream.buffer.Len() > streamWindow || e.overdrawn()
+	over := m.held.exceeds(e.window()) || m.stream.buffer.Len() > streamWindow || e.overdrawn()
 	if !e.foreign || over == m.paused {
 		return
 	}

@@ -3,6 +3,7 @@ package ucp
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -126,21 +127,27 @@ func (e *Endpoint) placeGet(head []byte, length int) []byte {
 	return nil
 }
 
-func (e *Endpoint) placedGet(head []byte, length int) bool {
+func (e *Endpoint) placedGet(head []byte, length int, whole bool) bool {
 	f := e.getTarget(head, length)
 	if f == nil {
 		return false
 	}
+	if !whole {
+		f.err = fault.Err
+	}
 	if f.received += length; f.received == len(f.buf) {
-		f.answered(nil)
+		f.answered(f.err)
 	}
 	return true
 }
 
 func (e *Endpoint) answerGet(message []byte) bool {
 	_, data, _ := wire.ParsePart(wire.IDGetReply, message)
-	copy(e.placeGet(message, len(data)), data)
-	return e.placedGet(message, len(data))
+	var err error
+	if buf := e.placeGet(message, len(data)); buf != nil {
+		err = fault.Copy(buf, data)
+	}
+	return e.placedGet(message, len(data), err == nil)
 }
 
 func (e *Endpoint) answerAtomic(message []byte) bool {
@@ -154,9 +161,13 @@ func (e *Endpoint) answerAtomic(message []byte) bool {
 	return true
 }
 
+var errTargetFault = fmt.Errorf("at the owner: %w", fault.Err)
+
 func (e *Endpoint) answerRefusal(m *wire.Control) bool {
 	err := errRevoked
-	if m.Kind == wire.Unsupported {
+	if m.Faulted {
+		err = errTargetFault
+	} else if m.Kind == wire.Unsupported {
 		err = fmt.Errorf("%w: the owner's adapter could not perform this atomic; its log says why", ucs.ErrUnsupported)
 	}
 	if m.Request == 0 {

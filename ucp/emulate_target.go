@@ -3,6 +3,7 @@ package ucp
 import (
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
@@ -19,6 +20,7 @@ const (
 type reply struct {
 	id      uint8     // of the message
 	refusal wire.Kind // if id is IDControl
+	faulted bool
 	request uint64
 	// The rest of a get, or the old value and size of an atomic.
 	address, length, offset uint64
@@ -27,6 +29,12 @@ type reply struct {
 
 func refuse(request uint64) reply {
 	return reply{id: wire.IDControl, refusal: wire.Refuse, request: request}
+}
+
+func refuseFault(request uint64) reply {
+	r := refuse(request)
+	r.faulted = true
+	return r
 }
 
 // owe queues a reply, and reports whether the peer keeps to its window.
@@ -59,8 +67,26 @@ func (e *Endpoint) servePut(message []byte) bool {
 	c.beginServing()
 	defer c.endServing()
 	mem, target := c.target(m.Address, uint64(len(data)), RemoteWrite)
-	copy(target, data)
-	return e.owePut(mem != nil, len(message))
+	if mem == nil {
+		return e.owe(refuse(0))
+	}
+	if fault.Copy(target, data) != nil {
+		return e.owe(refuseFault(0))
+	}
+	return e.owePut(len(message))
+}
+
+// placedPut answers a put that a transport has placed, or has dropped in the middle
+// because its target was closed or faulted.
+func (e *Endpoint) placedPut(head []byte, whole bool, length int) bool {
+	if whole {
+		return e.owePut(length)
+	}
+	if e.placePut(head, length-wire.PutHeader) == nil {
+		return e.owe(refuse(0))
+	}
+	e.messages.Release()
+	return e.owe(refuseFault(0))
 }
 
 // placePut keeps the target from being closed until [lane.Release].
@@ -80,10 +106,7 @@ func (e *Endpoint) placePut(head []byte, length int) []byte {
 
 // owePut answers a put that came in a message of length bytes. A full one is
 // likely to have more behind it, and their answers can share a packet.
-func (e *Endpoint) owePut(accepted bool, length int) bool {
-	if !accepted {
-		return e.owe(refuse(0))
-	}
+func (e *Endpoint) owePut(length int) bool {
 	ok := e.owe(reply{id: wire.IDCompletion})
 	if e.messages.splitter != nil && length == e.messages.conn.MaxMessage() && len(e.replies) < maxDelayed {
 		e.delay = delayTurns
@@ -112,7 +135,13 @@ func (e *Endpoint) serveAtomic(message []byte) bool {
 	case c.atomicDomain != wire.CPUDomain:
 		return e.serveOnDevice(mem, m)
 	}
-	return e.owe(atomicReply(m, applyAtomic(target, m.Op, m.Operand, m.Compare)))
+	race.Sync()
+	old, err := fault.Apply(target, m.Op, m.Operand, m.Compare)
+	race.Sync()
+	if err != nil {
+		return e.owe(refuseFault(m.Request))
+	}
+	return e.owe(atomicReply(m, old))
 }
 
 func atomicReply(m wire.Atomic, old uint64) reply {
@@ -143,7 +172,12 @@ func (e *Endpoint) sendReply(r *reply, flags uct.Flags, budget *int) bool {
 	header := e.worker.header[:0]
 	switch r.id {
 	case wire.IDGetReply:
-		return e.sendData(r, budget)
+		sent := false
+		if e.worker.guard(func() { sent = e.sendData(r, budget) }) == nil || e.err != nil {
+			return sent
+		}
+		*r = refuseFault(r.request)
+		return e.sendReply(r, 0, budget)
 	case wire.IDCompletion:
 		header = wire.Completion{Endpoint: e.peerID}.Append(header)
 	case wire.IDAtomicReply:
@@ -153,7 +187,7 @@ func (e *Endpoint) sendReply(r *reply, flags uct.Flags, budget *int) bool {
 			e.fail(errRefused)
 			return false
 		}
-		header = (&wire.Control{Kind: r.refusal, Request: r.request}).Append(header)
+		header = (&wire.Control{Kind: r.refusal, Request: r.request, Faulted: r.faulted}).Append(header)
 	}
 	return e.messages.send(r.id, header, nil, flags)
 }

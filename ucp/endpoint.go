@@ -27,18 +27,20 @@ type Endpoint struct {
 	introduced                      *introduction // if it did
 
 	// Under the worker's lock.
-	wiring   *wiring // nil once the wireup has ended
-	lanes    []*lane // nil where one was dropped
-	messages *lane
-	several  bool     // more than one lane is open
-	absent   []string // why there are no other lanes
-	limit    error    // one of those reasons, if it is a limit of ours
-	closing  bool
-	parting  bool // closing, with nothing left to deliver
-	err      error
-	linger   int // polls left in which a failed endpoint still receives
-	mail     *mail
-	conn     *conn
+	wiring     *wiring // nil once the wireup has ended
+	lanes      []*lane // nil where one was dropped
+	messages   *lane
+	several    bool     // more than one lane is open
+	absent     []string // why there are no other lanes
+	limit      error    // one of those reasons, if it is a limit of ours
+	windowless bool     // see [backlog]
+	turn       int      // the queue that posts first
+	closing    bool
+	parting    bool // closing, with nothing left to deliver
+	err        error
+	linger     int // polls left in which a failed endpoint still receives
+	mail       *mail
+	conn       *conn
 	// The ends of the control socket, if a listener made the endpoint.
 	localAddr, remoteAddr net.Addr
 

@@ -237,6 +237,7 @@ func (k *channel) identify(id uint8, data []byte) bool {
 func (k *channel) newNameless() *Endpoint {
 	e := k.worker.newForeign()
 	e.wiring, e.paired.nameless = nil, true
+	e.offerWindow()
 	e.addOutlet(k)
 	return e
 }
@@ -284,7 +285,7 @@ func (k *channel) Release() { k.source.messages.Release() }
 
 // Placed implements [bulk.Placer].
 func (k *channel) Placed(id uint8, head []byte, length int, whole bool) {
-	if whole { // else the source may be gone
-		k.source.messages.Placed(id, head, length, true)
+	if k.named {
+		k.source.messages.Placed(id, head, length, whole)
 	}
 }

@@ -147,7 +147,7 @@ func (h *handshake) serveC(data []byte) (*Endpoint, error) {
 	}
 	o := h.offerToC(mode, peer.Lane.Endpoints[0].Lane)
 	defer o.withdraw()
-	if err = cmp.Or(o.err, h.roomForC()); err == nil {
+	if err = cmp.Or(o.err, h.roomForC(o)); err == nil {
 		err = o.connect(peer, awaitCRequest)
 	}
 	if err != nil {
@@ -163,11 +163,14 @@ func (h *handshake) serveC(data []byte) (*Endpoint, error) {
 	return h.wireUpC(o, true)
 }
 
-func (h *handshake) roomForC() error {
+func (h *handshake) roomForC(o *cOffer) error {
 	h.worker.mu.Lock()
-	defer h.worker.mu.Unlock()
+	defer h.worker.unlock()
 	if why := h.worker.overfull(); why != "" {
 		return errors.New(why)
+	}
+	if o.endpoint != nil {
+		o.endpoint.offerWindow()
 	}
 	return nil
 }

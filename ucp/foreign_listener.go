@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -28,12 +27,8 @@ type introduction struct {
 	replaced *lane
 }
 
-const (
-	// firstCLane is C's number for the first lane, as 0 is the socket.
-	firstCLane = 1
-	// hangUpGrace bounds the wait for C to answer a close.
-	hangUpGrace = time.Second
-)
+// firstCLane is C's number for the first lane, as 0 is the socket.
+const firstCLane = 1
 
 // isFirst reports whether C means the first lane by an endpoint address. That is a
 // port and a key, and if C has dialed the lane it gives our key as its own.
@@ -191,15 +186,13 @@ func (e *Endpoint) awaitHangUp(socket *net.TCPConn) {
 
 // hangUp closes our half of each socket, and gives C a while to follow. So C does
 // not see its lanes break first.
-func (w *Worker) hangUp(endpoints []*Endpoint) {
+func (w *Worker) hangUp(grace context.Context, endpoints []*Endpoint) {
 	endpoints = slices.DeleteFunc(slices.Clone(endpoints), func(e *Endpoint) bool {
 		return e.introduced == nil || e.introduced.socket == nil || e.err != nil || e.owes()
 	})
 	if len(endpoints) == 0 {
 		return
 	}
-	grace, cancel := context.WithTimeout(context.Background(), hangUpGrace)
-	defer cancel()
 	_ = w.flushAll(grace, endpoints, func(e *Endpoint) bool { // best effort, for the receipts that we owe
 		e.unseen |= 1 << e.messages.index
 		return true

@@ -111,29 +111,33 @@ func TestCLosesItsMessageLaneBeforeTheAck(t *testing.T) {
 }
 
 func TestCGetsNoNewWindowByReconnecting(t *testing.T) {
-	c := newHandC(t, "UCX_MAX_UNEXPECTED=256K")
-	_, address := listen(t, c.Node)
+	c := newHandC(t, "UCX_MAX_UNEXPECTED=256K", "UCX_PEER_TIMEOUT=10m")
 	data := make([]byte, 60<<10)
+	frame := tcpFrame(wire.IDTag, append(wire.AppendTag(nil, 1), data...))
 	const visits, each = 5, 4
-	for range visits {
+	visit := func() net.Conn {
 		socket := c.dial(nil)
 		c.read(socket)
-		c.write(socket, slices.Repeat(tcpFrame(wire.IDTag, append(wire.AppendTag(nil, 1), data...)), each))
+		c.write(socket, frame)
+		return socket
+	}
+	for range visits {
+		socket := visit()
+		c.write(socket, slices.Repeat(frame, each-1))
 		require.NoError(t, socket.(*net.TCPConn).CloseWrite())
 		requireDropped(t, socket)
 	}
-	require.Eventually(t, func() bool {
-		socket, answer := c.greet(address)
-		_ = socket.Close()
-		return answer.Rejected
-	}, 10*time.Second, 10*time.Millisecond)
-	requireDropped(t, c.dial(nil))
+	require.Eventually(t, func() bool { return c.Worker.Stats().FailedEndpoints == visits }, time.Minute, time.Millisecond)
+	received := func() uint64 { return c.Worker.Stats().Received.Ops }
+	last := visit()
+	require.Eventually(t, func() bool { return received() == visits*each+1 }, time.Minute, time.Millisecond)
+	c.write(last, frame)
+	require.Never(t, func() bool { return received() > visits*each+1 }, 50*time.Millisecond, time.Millisecond)
 
-	for range visits * each {
+	for range visits*each + 2 {
 		_, err := c.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, data)
 		require.NoError(t, err)
 	}
-	c.read(c.dial(nil))
 }
 
 func TestAHugeEagerMessageOfCWaitsForItsReceive(t *testing.T) {

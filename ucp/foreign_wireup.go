@@ -176,6 +176,7 @@ func (k *channel) stepWireup(data []byte) {
 		if m.Step == wire.Check && m.From != 0 {
 			k.sayRemoved(m.To, m.From)
 		}
+	case k.named && k.source.peerWorker != e.peerWorker: // another peer's
 	case m.Step == wire.Removed: // maybe on a channel of its own
 		e.failSoon(errRemoved)
 	default:
@@ -215,6 +216,7 @@ func (k *channel) onRequest(m *wire.CWireup) {
 		e.watch()
 	default:
 		e = w.newForeign()
+		e.offerWindow()
 	}
 	e.pairAs(key)
 	k.name(e)

@@ -19,6 +19,7 @@ type fragment struct {
 	remote *Remote // nil for a flush
 	buf    []byte
 	err    error
+	epoch  uint64 // when it was posted
 
 	temporary uct.Registration // of buf alone
 	pinned    bool
@@ -32,6 +33,7 @@ type fragment struct {
 func (o *op) newFragment(l *lane, r *Remote, buf []byte) *fragment {
 	f, id := o.endpoint.worker.fragments.get()
 	f.id, f.op, f.lane, f.remote, f.buf = id, o, l, r, buf
+	f.epoch = o.worker.context.graces.Epoch()
 	o.fragments.push(&f.link, f)
 	o.inFlight += len(buf)
 	if l != nil {
@@ -50,6 +52,8 @@ func (f *fragment) posted(done bool, err error) error {
 		return nil
 	case err == nil:
 		f.succeed()
+	case errors.Is(err, uct.ErrBusy):
+		l.full = true
 	case errors.Is(err, ucs.ErrPeerFailed):
 		l.Failed(err)
 	}
@@ -68,6 +72,9 @@ func (f *fragment) land() {
 	o := f.op
 	if f.err == nil {
 		f.succeed()
+		if o.parent != nil { // a message is moving, so its peer is not silent
+			o.endpoint.heard = true
+		}
 	} else {
 		o.stop(f.err)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 func pairOn(tb testing.TB, tls string, faults ibmock.Faults, env ...string) (a, b *gtest.Node) {
 	tb.Helper()
 	o := options(true, append(env, "UCX_TLS="+tls)...)
-	if tls != "rc_v" && tls != "ud_v" {
+	if !strings.HasPrefix(tls, "rc") && !strings.HasPrefix(tls, "ud") {
 		return gtest.NewNode(tb, o), gtest.NewNode(tb, o)
 	}
 	fabric := gtest.NewFabric(tb, ibmock.RoCEHost())

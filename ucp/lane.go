@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/bulk"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -33,6 +34,7 @@ type lane struct {
 	splitter  bulk.Splitter
 	// outbox holds control messages, which wait for no data, as id:1 length:4 bytes.
 	outbox bytes.Buffer
+	full   bool // the transport has refused something; see [Endpoint.pump]
 }
 
 // maxOutbox is more than a peer that keeps to its windows can make us owe it.
@@ -100,7 +102,7 @@ func (l *lane) Receive(id uint8, data []byte) {
 	case l != e.messages && !e.foreign:
 		e.violation("a message on the wrong lane")
 	default:
-		e.heard = true
+		e.hear(id)
 		e.receive(id, data)
 	}
 }
@@ -136,19 +138,25 @@ func (l *lane) peerFailed(err error) error {
 }
 
 // send reports whether a message has left. Any error but ErrBusy ends the lane.
+// A payload of the caller's needs [Worker.guard].
 func (l *lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	race.Sync()
+	fault.Touch(payload)
+	l.endpoint.worker.calling = l
 	return l.sent(id, l.conn.Send(id, header, payload, flags))
 }
 
 // sent takes a transport's answer to a message.
 func (l *lane) sent(id uint8, err error) bool {
+	l.endpoint.worker.calling = nil
 	if err == nil {
 		l.endpoint.worker.posted++
 		if wire.Delivers(id) {
 			l.endpoint.unseen |= 1 << l.index
 		}
-	} else if !errors.Is(err, uct.ErrBusy) {
+	} else if errors.Is(err, uct.ErrBusy) {
+		l.full = true
+	} else {
 		l.outbox.Reset()
 		l.Failed(err)
 	}

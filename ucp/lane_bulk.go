@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
@@ -17,6 +18,10 @@ func (l *lane) sendSplit(id uint8, header []byte, counter int, payload []byte) (
 		return n, l.send(id, header, payload[:n], 0)
 	}
 	race.Sync()
+	room := l.conn.MaxMessage() - len(header)
+	payload = payload[:min(len(payload), maxDelayed*room)]
+	fault.Touch(payload)
+	l.endpoint.worker.calling = l
 	n, err := l.splitter.SendSplit(id, header, counter, payload)
 	return n, l.sent(id, err)
 }
@@ -55,7 +60,9 @@ func (l *lane) Place(id uint8, head []byte, length int) (skip int, buf []byte) {
 	case id == wire.IDGetReply:
 		skip, buf = wire.PartHeader, e.placeGet(head, length-wire.PartHeader)
 	}
-	e.heard = e.heard || buf != nil
+	if buf != nil {
+		e.hear(id)
+	}
 	return skip, buf
 }
 
@@ -75,11 +82,11 @@ func (l *lane) Placed(id uint8, head []byte, length int, whole bool) {
 	case !e.listening():
 		return
 	case id == wire.IDPut:
-		ok = e.owePut(whole, length)
+		ok = e.placedPut(head, whole, length)
 	case id == wire.IDGetReply:
-		ok = e.placedGet(head, length-wire.PartHeader)
-	case whole:
-		e.placedData(head, length-wire.PartHeader)
+		ok = e.placedGet(head, length-wire.PartHeader, whole)
+	default:
+		e.placedData(head, length-wire.PartHeader, whole)
 	}
 	if e.heard = true; !ok {
 		e.violation("a bad put or answer to a get")

@@ -28,13 +28,19 @@ type handshake struct {
 	kept bool
 }
 
-// bound returns a context that also ends with the worker and the peer timeout.
+// bound returns a context that ends with ctx, the worker and the peer timeout. It has no
+// deadline, or package net could report one that ctx.Err does not show yet.
 func (w *Worker) bound(ctx context.Context) (_ context.Context, _ ucs.Timer, stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	timer, detach := w.context.clock.AfterFunc(w.context.peerTimeout, cancel), context.AfterFunc(w.life, cancel)
-	return ctx, timer, func() {
+	bounded, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	if ctx.Err() != nil {
+		cancel()
+	}
+	timer := w.context.clock.AfterFunc(w.context.peerTimeout, cancel)
+	detachCaller, detachWorker := context.AfterFunc(ctx, cancel), context.AfterFunc(w.life, cancel)
+	return bounded, timer, func() {
 		timer.Stop()
-		detach()
+		detachCaller()
+		detachWorker()
 		cancel()
 	}
 }

@@ -3,6 +3,7 @@ package ucp
 import (
 	"math"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/orphans"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
@@ -17,16 +18,16 @@ type mail struct {
 	// quick is the largest payload that is eager and one packet, wherever it lies.
 	quick int
 
-	credit  quota   // what we may send
-	held    quota   // what the peer sent, and has not been given back
-	freed   quota   // the part of that which we no longer hold
-	grantAt quota   // no credit is due until more than this is held
-	lane    laneSet // that of messages
-	stored  int     // bytes in the buffers of arrivals
-	paused  bool
-	grantIn int // polls, while the endpoint is in the worker's owing
-	// orphaned is set once the endpoint has ended, and the worker counts what is held.
-	orphaned bool
+	credit    quota   // what we may send
+	held      quota   // what the peer sent, and has not been given back
+	freed     quota   // the part of that which we no longer hold
+	grantAt   quota   // no credit is due until more than this is held
+	lane      laneSet // that of messages
+	stored    int     // bytes in the buffers of arrivals
+	paused    bool
+	grantIn   int // polls, while the endpoint is in the worker's owing
+	unmatched list[arrival]
+	sender    *orphans.Sender // once the endpoint has ended
 
 	lastMessage uint64
 	partial     map[uint64]*arrival // by message id, with more parts to come
@@ -95,6 +96,6 @@ func (e *Endpoint) endMail() {
 	for _, o := range m.stream.readers.items() {
 		e.feed(o)
 	}
-	m.regions, m.orphaned = regionCache{}, true
-	e.worker.orphans.add(m.held.messages-m.freed.messages, m.held.bytes-m.freed.bytes)
+	m.regions = regionCache{}
+	e.orphan()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -47,7 +48,9 @@ func (m Message) StartRead(buf []byte) (Request, error) {
 	case uint64(len(buf)) < a.Length:
 		return Request{}, m.From.wrap("read", truncated(a.Length, len(buf)))
 	case a.err == nil && a.complete():
-		copy(buf, a.data)
+		if err := fault.Copy(buf[:len(a.data)], a.data); err != nil {
+			return Request{}, m.From.wrap("read", err)
+		}
 		a.release()
 		return w.finishedLocked(), nil
 	}

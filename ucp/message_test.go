@@ -229,26 +229,6 @@ func TestOldMessagesDoNotHoldCreditBack(t *testing.T) {
 	}
 }
 
-func TestReconnectingGivesNoEndlessCredit(t *testing.T) {
-	a, b := newNode(t, false), newNode(t, false, "UCX_MAX_UNEXPECTED=256K")
-	buf, sent := make([]byte, 200<<10), 0
-	for ; ; sent++ {
-		ep, err := a.Worker.Connect(t.Context(), b.Worker.Address())
-		if err != nil {
-			require.ErrorIs(t, err, ucs.ErrRejected)
-			require.ErrorContains(t, err, "UCX_MAX_UNEXPECTED")
-			break
-		}
-		require.Less(t, sent, 20)
-		require.NoError(t, errors.Join(ep.SendTag(t.Context(), 0, buf), ep.Close()))
-	}
-	for range sent {
-		_, err := b.Worker.RecvTag(t.Context(), 0, 0, buf)
-		require.NoError(t, err)
-	}
-	a.Connect(b)
-}
-
 func TestShutdownDeliversWhatLeftAfterAFlush(t *testing.T) {
 	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
 	a, b := fabric.NewNode(options(false, "UCX_TLS=ud")), fabric.NewNode(options(false, "UCX_TLS=ud"))

@@ -74,7 +74,7 @@ type op struct {
 	uncounted bool // a step of a call that counts its own errors, or none
 	parked    bool // its waiter sleeps on wake
 	wake      chan struct{}
-	interrupt func() // of a task
+	interrupt func(cause error) // of a task
 }
 
 // exchange is the part of an op for messages.

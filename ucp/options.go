@@ -30,7 +30,8 @@ type Options struct {
 	Config config.Options
 	// Transports, if not nil, replaces [DefaultTransports].
 	Transports []uct.Transport
-	// Logger, if not nil, replaces that of UCX_LOG_LEVEL and UCX_LOG_FILE.
+	// Logger, if not nil, replaces that of UCX_LOG_LEVEL and UCX_LOG_FILE. Once there is
+	// a worker, it is called from a goroutine that holds no lock of the library.
 	Logger *zap.Logger
 	// Clock, if not nil, replaces the system's for all timeouts.
 	Clock ucs.Clock

@@ -2,6 +2,7 @@ package ucp
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"os"
 
@@ -26,7 +27,13 @@ const (
 func (e *Endpoint) run(queue *list[op]) bool {
 	budget := turnBytes
 	for o := queue.front(); o != nil && e.err == nil; o = queue.front() {
-		err := o.post(&budget)
+		var err error
+		if faulted := e.worker.guard(func() { err = o.post(&budget) }); faulted != nil {
+			err = faulted
+			if o.message != 0 && o.remaining < int(o.Length) {
+				e.fail(fmt.Errorf("%w: half of a message has left: %w", ucs.ErrPeerFailed, err))
+			}
+		}
 		if err == uct.ErrBusy { //nolint:errorlint // returned bare, and routine
 			return false
 		}
@@ -197,12 +204,14 @@ func (o *op) postTransfer(l *lane, buf []byte) error {
 		done bool
 		err  error
 	)
-	if t.LocalKey, err = o.localKey(f); err == nil && o.kind == kindPut {
+	t.LocalKey, err = o.localKey(f)
+	w.calling = l
+	if err == nil && o.kind == kindPut {
 		done, err = l.transfers.Put(t, f)
 	} else if err == nil {
 		done, err = l.transfers.Get(t, f)
 	}
-	*t = uct.Transfer{}
+	*t, w.calling = uct.Transfer{}, nil
 	if err = f.posted(done, err); err != nil {
 		return err
 	}

@@ -85,13 +85,22 @@ func (w *Worker) later(f func()) { w.chores, w.untidy = append(w.chores, f), tru
 // settle does what handlers have left, and gives each busy endpoint a turn.
 func (w *Worker) settle() {
 	w.tidy()
-	kept := 0
+	kept, served := 0, 0
 	for i := 0; i < len(w.busy); i++ { // may grow meanwhile
-		e := w.busy[i]
+		e, before := w.busy[i], w.posted
 		if e.scheduled = e.pump(); e.scheduled {
 			w.busy[kept] = e
 			kept++
+			if served == 0 && w.posted != before {
+				served = kept
+			}
 		}
+	}
+	// Endpoints share their interfaces' buffers, so the first that got some goes to the back.
+	if served > 0 {
+		e := w.busy[served-1]
+		copy(w.busy[served-1:], w.busy[served:kept])
+		w.busy[kept-1] = e
 	}
 	clear(w.busy[kept:])
 	w.busy = w.busy[:kept]

@@ -90,14 +90,53 @@ func (e *Endpoint) pump() bool {
 	if e.wiring != nil {
 		return !e.wiring.drain() || !drained
 	}
-	e.sendReplies()
-	e.run(&e.native)
-	e.run(&e.software)
+	e.takeTurns()
 	if m := e.mail; m != nil {
-		e.run(&m.outgoing)
-		e.run(&m.stream.writes)
 		drained = drained && m.outgoing.empty() && m.stream.writes.empty()
 	}
 	drained = e.err == nil && e.messages.drain() && drained
 	return !drained || len(e.replies) > 0 || !e.native.empty() || !e.software.empty()
+}
+
+// The queues that share the message lane.
+const (
+	repliesQueue = iota
+	nativeQueue
+	softwareQueue
+	sendsQueue
+	writesQueue
+	queues
+)
+
+// takeTurns runs each queue. The first that finds the lane too full for anything gets
+// all the room that comes free, until it has posted something.
+func (e *Endpoint) takeTurns() {
+	first, blocked := e.turn, false
+	for i := range queues {
+		queue, before := (first+i)%queues, e.worker.posted
+		if e.err != nil || blocked && queue != nativeQueue { // which needs no credit of the peer's software
+			continue
+		}
+		e.messages.full = false
+		e.runQueue(queue)
+		if !blocked && e.messages.full && e.worker.posted == before {
+			e.turn, blocked = queue, true
+		}
+	}
+}
+
+func (e *Endpoint) runQueue(queue int) {
+	switch {
+	case queue == repliesQueue:
+		e.sendReplies()
+	case queue == nativeQueue:
+		e.run(&e.native)
+	case queue == softwareQueue:
+		e.run(&e.software)
+	case e.mail == nil:
+	case queue == sendsQueue:
+		e.run(&e.mail.outgoing)
+	default:
+		e.run(&e.mail.stream.writes)
+	}
 }

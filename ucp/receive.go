@@ -72,7 +72,8 @@ func (w *Worker) newReceive(box *inbox, tag, mask uint64, d *destination) (*op, 
 	o.leaseData()
 	if a := box.messages.Find(tag, mask); a != nil {
 		e := a.from
-		a.place.Remove()
+		w.backlog.orphans.Taken(a.group(), mask)
+		a.dequeue()
 		a.match(o)
 		e.pumpNow()
 	} else {

@@ -1,7 +1,9 @@
 package ucp
 
 import (
-	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"cmp"
+
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
@@ -11,11 +13,12 @@ import (
 type arrival struct {
 	id uint64
 	wire.Envelope
-	from   *Endpoint
-	place  match.Message[arrival]
-	charge int    // bytes of the sender's credit
-	sync   uint64 // the sender's request to acknowledge
-	err    error  // why it can no longer be read
+	from      *Endpoint
+	place     match.Message[arrival]
+	unmatched link[arrival] // in its endpoint's, while it has that place
+	charge    int           // bytes of the sender's credit
+	sync      uint64        // the sender's request to acknowledge
+	err       error         // why it can no longer be read
 
 	data     []byte // of an eager message so far, or the key of an offer
 	message  uint64 // its id, while there are parts to come
@@ -39,7 +42,7 @@ func (e *Endpoint) receiveTag(message []byte) bool {
 		e.arrive(&wire.Eager{Envelope: wire.Envelope{Tag: tag, Length: uint64(len(data))}, Data: data}, o)
 		return true
 	}
-	memcopy.Copy(o.data.single[:len(data)], data)
+	o.err = fault.Copy(o.data.single[:len(data)], data)
 	o.result.message.Tag, o.result.message.Length = tag, len(data)
 	e.stats.Received.add(len(data))
 	e.refund(len(data))
@@ -69,7 +72,7 @@ func (e *Endpoint) arrive(m *wire.Eager, o *op) {
 		setEntry(&e.mail.partial, a.message, a)
 	}
 	if o.takes(m.Length) {
-		o.data.write(0, m.Data)
+		o.write(0, m.Data)
 	} else {
 		a.store(&a.data, m.Data)
 	}
@@ -105,6 +108,7 @@ func (a *arrival) offerTo(o *op) {
 		a.match(o)
 	} else {
 		e.worker.inboxOf(&a.Envelope).messages.Add(&a.place, a, a.Tag)
+		e.mail.unmatched.push(&a.unmatched, a)
 	}
 	e.throttle()
 }
@@ -131,7 +135,7 @@ func (e *Endpoint) receivePart(id uint8, message []byte) bool {
 		return true
 	}
 	if o := e.exchange(a.receiver, kindReceive); o != nil {
-		o.data.write(int(m.Offset), data)
+		o.write(int(m.Offset), data)
 		o.moved(len(data))
 	}
 	if a.complete() {
@@ -147,7 +151,10 @@ func (a *arrival) match(o *op) {
 		e.messages.queue(wire.IDTagSyncAck, wire.AppendSyncAck(e.worker.header[:0], a.sync))
 	}
 	if o.claim {
-		o.result.message = Message{Tag: a.Tag, Length: int(a.Length), Header: append(o.Header[:0], a.Header...), From: e}
+		o.result.message = Message{Tag: a.Tag, Length: int(a.Length), From: e}
+		if err := fault.Catch(func() { o.result.message.Header = append(o.Header[:0], a.Header...) }); err != nil {
+			o.err, o.claim, o.data = err, false, vector{} // so that the message is used up
+		}
 	}
 	if o.takes(a.Length) {
 		a.deliver(o)
@@ -171,11 +178,11 @@ func (a *arrival) deliver(o *op) {
 	case a.err != nil:
 		o.err = a.err
 	case a.Length > uint64(o.data.length):
-		o.err = truncated(a.Length, o.data.length)
+		o.err = cmp.Or(o.err, truncated(a.Length, o.data.length))
 	case a.offer:
 		o.remaining = int(a.Length)
 	default:
-		o.data.write(0, a.data)
+		o.write(0, a.data)
 		o.remaining = int(a.Length) - a.received
 	}
 	if o.remaining > 0 {
@@ -216,7 +223,7 @@ func (a *arrival) decline() {
 func (a *arrival) lose(why error) {
 	a.forget()
 	// One that was claimed stays, for its Read to say why.
-	if a.err = why; a.place.Remove() || a.receiver != 0 {
+	if a.err = why; a.dequeue() || a.receiver != 0 {
 		a.release()
 	}
 }

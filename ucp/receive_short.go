@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/memcopy"
 	"github.com/ucxgo/ucxgo/internal/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
@@ -125,7 +126,9 @@ func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (TagInfo, bool) {
 	if !ok || (got^tag)&mask != 0 || len(data) > len(buf) {
 		return TagInfo{}, false
 	}
-	memcopy.Copy(buf[:len(data)], data)
+	if fault.Copy(buf[:len(data)], data) != nil {
+		return TagInfo{}, false
+	}
 	rx.Skip(len(message))
 	e.stats.Received.add(len(data))
 	if w.shortcuts++; e.took(len(data)) || rx.Due() || w.shortcuts >= pollEvery {
@@ -171,9 +174,13 @@ func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ 
 	if !ok || got != id || len(data) > len(buf) || box.receives.Wants(uint64(id)) {
 		return 0, nil, nil
 	}
-	memcopy.Copy(buf[:len(data)], data)
-	if header = header[:0]; len(sent) > 0 {
-		header = append(header, sent...)
+	if fault.Catch(func() {
+		memcopy.Copy(buf[:len(data)], data)
+		if header = header[:0]; len(sent) > 0 {
+			header = append(header, sent...)
+		}
+	}) != nil {
+		return 0, nil, nil
 	}
 	rx.Skip(len(message))
 	e.stats.Received.add(len(data))

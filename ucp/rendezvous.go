@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -217,6 +218,9 @@ type part struct {
 func (o *op) childEnded(child *op) {
 	if r := child.result.remote; r != nil {
 		r.shut()
+	}
+	if child.kind == kindData && errors.Is(child.err, fault.Err) { // no other way can read it either
+		o.abandonSoon(child.err)
 	}
 	o.partEnded(part{child.kind, child.err != nil, child.offset, int(child.Length), child.peerRequest})
 }

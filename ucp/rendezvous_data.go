@@ -1,6 +1,9 @@
 package ucp
 
 import (
+	"cmp"
+
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -33,7 +36,7 @@ func (e *Endpoint) receiveData(message []byte) bool {
 	m, data, valid := wire.ParsePart(wire.IDData, message)
 	o, ok := e.dataTarget(m, len(data))
 	if valid && ok && o != nil {
-		o.data.write(int(m.Offset), data)
+		o.write(int(m.Offset), data)
 		o.moved(len(data))
 	}
 	return valid && ok
@@ -41,7 +44,7 @@ func (e *Endpoint) receiveData(message []byte) bool {
 
 func (e *Endpoint) placeData(head []byte, length int) []byte {
 	m, _, _ := wire.ParsePart(wire.IDData, head)
-	if o, ok := e.dataTarget(m, length); ok && o != nil {
+	if o, ok := e.dataTarget(m, length); ok && o != nil && o.err == nil {
 		if buf := o.data.run(int(m.Offset), length); len(buf) == length {
 			return buf
 		}
@@ -49,9 +52,12 @@ func (e *Endpoint) placeData(head []byte, length int) []byte {
 	return nil
 }
 
-func (e *Endpoint) placedData(head []byte, length int) {
+func (e *Endpoint) placedData(head []byte, length int, whole bool) {
 	m, _, _ := wire.ParsePart(wire.IDData, head)
 	if o := e.exchange(e.maskID(m.Of), kindReceive); o != nil {
+		if !whole {
+			o.err = cmp.Or(o.err, fault.Err)
+		}
 		o.moved(length)
 	}
 }

@@ -1,7 +1,7 @@
 package ucp
 
 import (
-	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
@@ -90,9 +90,7 @@ func (p *mappedPart) move() bool {
 	}
 	ours, theirs := o.data.single[p.offset:][:p.length], m.Data[p.at:][:p.length]
 	if p.kind == kindGet {
-		memcopy.Copy(ours, theirs)
-	} else {
-		memcopy.Copy(theirs, ours)
+		return fault.Copy(ours, theirs) == nil && p.region.stillMapped(m)
 	}
-	return p.region.stillMapped(m)
+	return fault.Copy(theirs, ours) == nil && p.region.stillMapped(m)
 }

@@ -134,7 +134,7 @@ func (r Request) wait(ctx context.Context) (result, error) {
 func (w *Worker) consume(ctx context.Context, o *op) (result, error) {
 	o.claimed = true
 	if w.await(ctx, o); !o.done {
-		w.cancel(o, ctx.Err())
+		w.cancel(ctx, o)
 	}
 	res, err := o.result, o.err
 	switch {

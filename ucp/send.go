@@ -73,7 +73,13 @@ func (e *Endpoint) newSend(l *letter, flags uct.Flags) (*op, error) {
 	}
 	l.Length = uint64(l.data.length)
 	m, size := e.mailbox(), l.data.length+len(l.Header)
-	if !l.sync && e.ready(size) && e.sendWhole(l, flags) {
+	sent := false
+	if !l.sync && e.ready(size) {
+		if err := w.guard(func() { sent = e.sendWhole(l, flags) }); err != nil {
+			return nil, e.wrap("send", err)
+		}
+	}
+	if sent {
 		m.credit.add(-1, -size)
 		e.stats.Eager.add(l.data.length)
 		return nil, nil
@@ -152,6 +158,7 @@ func (o *op) postSend(budget *int) error {
 	case choice.Protocol != proto.Eager && choice.Protocol != proto.EagerZeroCopy:
 		return o.postOffer(choice)
 	case !whole:
+		o.data.touch() // while the peer has seen nothing of it
 		m.credit.add(-1, -size)
 		e.stats.Eager.add(o.data.length)
 		m.lastMessage = max(m.lastMessage+1, 1)
@@ -191,10 +198,12 @@ func (o *op) postZeroCopy() error {
 		}
 		return nil
 	}
+	o.data.touch()
 	f := o.newFragment(l, nil, o.data.single)
+	w.calling = l
 	w.packet = uct.Message{ID: id, Header: header, Payload: o.data.single, LocalKey: key}
 	done, err := sender.SendZeroCopy(&w.packet, f)
-	w.packet = uct.Message{}
+	w.packet, w.calling = uct.Message{}, nil
 	e.unseen |= 1 << l.index
 	return f.posted(done, err)
 }
@@ -226,6 +235,10 @@ func (o *op) postEagerParts(budget *int) error {
 // detach gives the caller back the buffer of an eager send that has begun, since
 // the peer cannot do with half a message.
 func (o *op) detach() {
-	o.data = whole(o.data.appendTo(nil, 0, o.data.length))
+	if err := o.worker.guard(func() { o.data = whole(o.data.appendTo(nil, 0, o.data.length)) }); err != nil {
+		o.err = err
+		o.endpoint.fail(fmt.Errorf("%w: half of a message has left: %w", ucs.ErrPeerFailed, err))
+		return
+	}
 	o.finish()
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/internal/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
@@ -31,7 +33,7 @@ func (e *Endpoint) sendShort(ctx context.Context, id uint8, head uint64, data []
 		race.Sync()
 		if r := e.messages.rings; r == nil || !r.Polled {
 			sent = e.postShort(id, head, data, 0)
-		} else if sent = r.Tx.WriteShort(id, head, data); sent && r.Tx.Flush() {
+		} else if sent = writeShort(r, id, head, data); sent && r.Tx.Flush() {
 			r.Bell()
 		}
 	}
@@ -55,7 +57,7 @@ func (e *Endpoint) startShort(id uint8, head uint64, data []byte) (Request, erro
 		race.Sync()
 		if r := e.messages.rings; r != nil && r.Polled && w.tickets.open(w.lastSend) {
 			word.Release(&w.gathered, 1)
-			sent = r.Tx.WriteShort(id, head, data)
+			sent = writeShort(r, id, head, data)
 		} else {
 			sent = e.postShort(id, head, data, w.gather())
 		}
@@ -76,9 +78,18 @@ func short(id uint8, head uint64, data []byte) *letter {
 	return &letter{Envelope: wire.Envelope{Active: id == wire.IDActive, Tag: head}, data: whole(data)}
 }
 
-func (e *Endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags) bool {
+func (e *Endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags) (sent bool) {
 	header := binary.LittleEndian.AppendUint64(e.worker.header[:0], head)
-	return !e.foreign && e.messages.send(id, header, data, flags)
+	if !e.foreign {
+		_ = e.worker.guard(func() { sent = e.messages.send(id, header, data, flags) }) // the long way reports it
+	}
+	return sent
+}
+
+// writeShort leaves the ring as it was if data faults, and the long way then reports that.
+func writeShort(r *ring.Duplex, id uint8, head uint64, data []byte) (sent bool) {
+	_ = fault.Catch(func() { sent = r.Tx.WriteShort(id, head, data) })
+	return sent
 }
 
 func (e *Endpoint) spend(size int) {

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
-
-// goodbyeGrace bounds the wait for a last message to arrive. It is a courtesy:
-// without it the peer learns later, or sees a failure in place of a close.
-const goodbyeGrace = 100 * time.Millisecond
 
 // Shutdown refuses new operations, delivers the messages and RMA that were
 // started, and closes the endpoint with its imports, pending ones included.
@@ -52,10 +48,11 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 		e.parting = e.parting || e.err == nil
 	}
 
-	grace, cancel := context.WithTimeout(context.Background(), goodbyeGrace)
-	defer cancel()
-	_ = w.flushAll(grace, endpoints, (*Endpoint).sayGoodbye) // best effort
-	w.hangUp(endpoints)
+	// Without the goodbye the peer learns later, or sees a failure in place of a close.
+	w.context.graces.Wait(ctx, grace.Goodbye, func(grace context.Context) {
+		_ = w.flushAll(grace, endpoints, (*Endpoint).sayGoodbye) // best effort
+	})
+	w.context.graces.Wait(ctx, grace.HangUp, func(grace context.Context) { w.hangUp(grace, endpoints) })
 	for _, e := range endpoints {
 		e.fail(ucs.ErrClosed)
 	}

@@ -48,6 +48,9 @@ type Stats struct { //nolint:recvcheck // All must work on a result, and the res
 	// FailedEndpoints counts those that ended without being closed by either side.
 	// A connection that we never admitted is no endpoint.
 	FailedEndpoints uint64 `json:"failed_endpoints"`
+	// Discarded is the messages of closed endpoints that the program did not receive,
+	// and that had to make room for new peers. They belong to no endpoint.
+	Discarded Traffic `json:"discarded"`
 }
 
 // All yields each counter under a name such as "mapped_bytes", always in the same order.
@@ -66,6 +69,7 @@ var statNames = [...]string{
 	"registered_ops", "registered_bytes", "atomic_ops", "atomic_bytes", "emulated_ops", "emulated_bytes",
 	"eager_ops", "eager_bytes", "rendezvous_ops", "rendezvous_bytes", "stream_ops", "stream_bytes",
 	"received_ops", "received_bytes", "resends", "dropped_gids", "errors", "failed_endpoints",
+	"discarded_ops", "discarded_bytes",
 }
 
 func (s *Stats) counters() [len(statNames)]*uint64 {
@@ -74,6 +78,7 @@ func (s *Stats) counters() [len(statNames)]*uint64 {
 		&s.Registered.Ops, &s.Registered.Bytes, &s.Atomic.Ops, &s.Atomic.Bytes, &s.Emulated.Ops, &s.Emulated.Bytes,
 		&s.Eager.Ops, &s.Eager.Bytes, &s.Rendezvous.Ops, &s.Rendezvous.Bytes, &s.Stream.Ops, &s.Stream.Bytes,
 		&s.Received.Ops, &s.Received.Bytes, &s.Resends, &s.DroppedGIDs, &s.Errors, &s.FailedEndpoints,
+		&s.Discarded.Ops, &s.Discarded.Bytes,
 	}
 }
 

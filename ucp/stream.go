@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ucxgo/ucxgo/internal/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -129,9 +130,7 @@ func (e *Endpoint) receiveStream(message []byte) bool {
 	e.stats.Received.add(len(data))
 	// A reader waits only while the buffer is empty.
 	for o := s.readers.front(); o != nil && len(data) > 0; o = s.readers.front() {
-		n := copy(o.data.single, data)
-		data = data[n:]
-		e.endRead(o, n, nil)
+		data = data[e.read(o, data):]
 	}
 	s.buffer.Write(data)
 	e.throttle()
@@ -150,13 +149,24 @@ func (e *Endpoint) receiveStreamEnd() {
 func (e *Endpoint) feed(o *op) {
 	switch s := &e.mail.stream; {
 	case s.buffer.Len() > 0 || o.data.length == 0:
-		e.endRead(o, copy(o.data.single, s.buffer.Next(o.data.length)), nil)
+		s.buffer.Next(e.read(o, s.buffer.Bytes()))
 		e.throttle()
 	case s.ended || errors.Is(e.err, errGoodbye):
 		e.endRead(o, 0, io.EOF)
 	case e.err != nil && !e.lingering():
 		e.endRead(o, 0, e.err)
 	}
+}
+
+// read ends o with the start of data, and returns how much that was.
+func (e *Endpoint) read(o *op, data []byte) int {
+	n := min(len(data), o.data.length)
+	err := fault.Copy(o.data.single[:n], data[:n])
+	if err != nil {
+		n = 0
+	}
+	e.endRead(o, n, err)
+	return n
 }
 
 func (e *Endpoint) endRead(o *op, n int, err error) {

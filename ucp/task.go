@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -43,10 +44,10 @@ func (w *Worker) startTask(name string, call func(context.Context) (*Endpoint, e
 		return Future[*Endpoint]{}, w.wrap(name, err)
 	}
 	o := w.newOp(nil, kindTask, name)
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancelCause(context.Background())
 	o.interrupt = cancel
 	go func() {
-		defer cancel()
+		defer cancel(nil)
 		e, err := call(ctx)
 		w.mu.Lock()
 		defer w.unlock()
@@ -57,10 +58,10 @@ func (w *Worker) startTask(name string, call func(context.Context) (*Endpoint, e
 }
 
 // cancelTask waits for the call, so that an endpoint which it made after all is not lost.
-func (w *Worker) cancelTask(o *op, cause error) {
-	o.interrupt()
+func (w *Worker) cancelTask(ctx context.Context, o *op) {
+	o.interrupt(grace.Cause(ctx))
 	w.await(context.Background(), o)
 	if errors.Is(o.err, context.Canceled) {
-		o.err = &ucs.OpError{Op: o.name, Err: cause}
+		o.err = &ucs.OpError{Op: o.name, Err: ctx.Err()}
 	}
 }

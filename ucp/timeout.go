@@ -6,6 +6,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // ticksPerTimeout is how finely silence is measured. It is counted in ticks, not
@@ -29,6 +30,44 @@ type liveness struct {
 	watched bool
 	heard   bool // since the last tick
 	silence int  // ticks
+
+	// assured is set if the peer has been told since the last tick that its data
+	// arrives, or need not be. Its own probes wait behind that data.
+	assured, hadData bool
+	meter            uct.Meter // at the last tick
+	ahead            uint64    // what the lane had accepted before our probes
+}
+
+// hear notes a message from a ucxgo peer.
+func (e *Endpoint) hear(id uint8) {
+	e.heard = true
+	if !e.assured && id != wire.IDControl && !e.foreign {
+		e.assure()
+	}
+}
+
+func (e *Endpoint) assure() {
+	if e.hadData {
+		e.messages.signal(wire.Alive)
+	}
+	e.assured, e.hadData = true, true
+	e.watch()
+}
+
+// moving reports whether bytes have crossed the message lane since the last tick. Our
+// probes do not count, as the kernel of a stopped peer takes them too.
+func (e *Endpoint) moving() bool {
+	metered, ok := e.messages.conn.(uct.Metered)
+	if !ok {
+		return false
+	}
+	last := e.meter
+	e.meter = metered.Meter()
+	moved := e.meter.Received != last.Received || e.meter.Delivered != last.Delivered && last.Delivered < e.ahead
+	if moved || e.heard {
+		e.ahead = e.meter.Accepted
+	}
+	return moved
 }
 
 // watch starts the peer timeout, unless it is running.
@@ -38,7 +77,7 @@ func (e *Endpoint) watch() {
 	}
 	w := e.worker
 	// Only part of the first tick is left, so it does not count.
-	e.liveness = liveness{watched: true, heard: true}
+	e.watched, e.heard, e.silence = true, true, 0
 	if w.watched = append(w.watched, e); len(w.watched) == 1 {
 		w.wind()
 	}
@@ -68,10 +107,12 @@ func (w *Worker) tick() {
 // check runs on each tick, and reports whether the endpoint still waits.
 func (e *Endpoint) check() bool {
 	var waiting []*op
+	e.assured = false
 	if e.wiring == nil {
 		if waiting = e.waitingForPeer(); len(waiting) == 0 {
 			return false
 		}
+		e.heard = e.moving() || e.heard
 	}
 	if e.silence++; e.heard {
 		e.heard, e.silence = false, 0

@@ -55,10 +55,6 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 		e.reject("wrong proof: the address is not this worker's, or Options.Secret differs")
 		return true
 	}
-	if why := w.overfull(); why != "" {
-		e.reject(why)
-		return true
-	}
 	if x.admission.Parted(&w.context.job.credentials, m.Credentials) {
 		e.reject("our RDMA credentials share nothing: neither the cookie nor a VNI")
 		return true
@@ -77,7 +73,7 @@ func (e *Endpoint) onRequest(m *wire.Wireup) bool {
 
 	reply := wire.Wireup{
 		Step: wire.Reply, From: e.id, To: m.From, Address: wire.Address{Worker: w.id},
-		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1, Confirms: true, Window: uint32(w.context.window.bytes),
+		Proof: x.admission.Prove(wireup.Responder, 0), Lanes: 1, Confirms: true, Window: uint32(e.offerWindow()),
 	}
 	var refusal string
 	for i := 1; i < len(entries); i++ {
@@ -154,5 +150,6 @@ func (e *Endpoint) onAck(messages *lane, m *wire.Wireup) bool {
 	e.messages = messages
 	messages.control(wire.Control{Kind: wire.Ready})
 	e.established()
+	e.worker.backlog.openWindows()
 	return true
 }

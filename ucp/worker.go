@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/orphans"
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
@@ -58,7 +59,9 @@ type Worker struct {
 	arrivals       pool[arrival]
 	buffers        buffers
 	tagged, active inbox
-	orphans        quota // the messages of endpoints that have ended
+	backlog        backlog
+	// calling is the lane whose transport has a caller's buffer right now; see [Worker.guard].
+	calling *lane
 	// temporaries counts the buffers that are registered for one fragment.
 	temporaries int
 	engine
@@ -77,6 +80,8 @@ type Worker struct {
 // NewWorker opens an interface on each of the context's devices. With tcp, that is a
 // listening port on each, where only a peer that has the worker's address is admitted.
 func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
+	c.logs.Start()
+	defer c.logs.Flush()
 	w, err := c.addWorker(o)
 	if err == nil {
 		if err = c.checkOpened(len(w.locals), w.dropped); err != nil {
@@ -110,6 +115,7 @@ func newWorker(c *Context, o WorkerOptions) *Worker {
 		listeners: map[*Listener]struct{}{}, invitations: map[wire.Nonce]*invitation{},
 	}
 	w.life, w.end = context.WithCancel(context.Background())
+	w.backlog.orphans = orphans.NewLedger(c.clock, orphanWindows*c.window.bytes, c.peerTimeout)
 	rand.Read(w.token[:])
 	if c.allowC {
 		w.admitC(o.CErrorMode)
@@ -212,6 +218,9 @@ func (w *Worker) Close() (err error) {
 		w.lastAddress = w.encodeAddress()
 		w.closed = true
 		w.stopWatching()
+		if w.backlog.retry != nil {
+			w.backlog.retry.Stop()
+		}
 		w.closeInboxes()
 		for _, k := range w.channels {
 			k.close()
@@ -223,6 +232,7 @@ func (w *Worker) Close() (err error) {
 		w.rouse()
 		<-w.stopped
 		w.self.running.Wait()
+		w.context.logs.Flush()
 
 		w.context.mu.Lock()
 		defer w.context.mu.Unlock()

@@ -93,3 +93,11 @@ func (q *Messages[T]) index(mask uint64) {
 
 // Empty reports whether no message is held.
 func (q *Messages[T]) Empty() bool { return q.tables[arrivalOrder].count == 0 }
+
+// All lists the messages, oldest first.
+func (q *Messages[T]) All() (items []*T) {
+	for n := q.tables[arrivalOrder].first(0, 0); n != nil; n = n.next {
+		items = append(items, n.item.item)
+	}
+	return items
+}

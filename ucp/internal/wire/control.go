@@ -13,7 +13,7 @@ const (
 	Ready                        // ends a wireup
 	Probe                        // asks for any message
 	Alive                        // answers a Probe
-	Refuse                       // Request: access denied; 0 stands in for a Completion
+	Refuse                       // Request, Faulted: access denied; 0 stands in for a Completion
 	Unsupported                  // Request: an atomic that the target cannot perform
 	Goodbye                      // the sender has closed the endpoint
 	Credit                       // Messages, Bytes: that much is no longer held
@@ -35,6 +35,7 @@ type Control struct {
 	Version, Lane             uint8
 	Worker, Endpoint, Request uint64
 	Messages, Bytes           uint64
+	Faulted                   bool // the region is there, and its memory cannot be accessed
 	Nonce                     Nonce
 	Proof                     Proof
 	Text                      string
@@ -59,7 +60,12 @@ func (m *Control) Append(b []byte) []byte {
 		return append(append(appendWords(b, m.Endpoint), m.Lane), m.Proof[:]...)
 	case Joined:
 		return append(b, m.Proof[:]...)
-	case Refuse, Unsupported, Withdraw, Recall:
+	case Refuse:
+		if m.Faulted { // the first release ignores the byte
+			return append(appendWords(b, m.Request), 1)
+		}
+		return appendWords(b, m.Request)
+	case Unsupported, Withdraw, Recall:
 		return appendWords(b, m.Request)
 	case Credit, StreamCredit:
 		return appendWords(b, m.Messages, m.Bytes)
@@ -88,6 +94,7 @@ func ParseControl(b []byte) (Control, bool) {
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 	case Refuse, Unsupported, Withdraw, Recall:
 		m.Request = r.u64()
+		m.Faulted = m.Kind == Refuse && len(r.rest) > 0 && r.u8() == 1
 	case Credit, StreamCredit:
 		m.Messages, m.Bytes = r.u64(), r.u64()
 	default:
