@@ -163,6 +163,9 @@ func (e *Endpoint) dialNextC() {
 func (k *channel) stepWireup(data []byte) {
 	m, err := wire.ParseCWireup(data)
 	if err != nil {
+		if k.named { // it may send on another channel, and so outlive this one
+			k.source.violation("a bad wireup message")
+		}
 		k.fail(fmt.Errorf("%w: the peer sent a bad wireup message", ucs.ErrPeerFailed))
 		return
 	}
