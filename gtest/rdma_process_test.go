@@ -35,11 +35,12 @@ func TestLabClosedRegion(t *testing.T) {
 }
 
 func TestLabKilledOwner(t *testing.T) {
-	const peerTimeout, lateness = 4 * time.Second, time.Second // the guest is slow
+	const peerTimeout = 3 * time.Second
 	for _, tls := range []string{overRC, overUD} {
 		t.Run(tls, func(t *testing.T) {
 			v := visitAcrossLab(t, tls, "UCX_PEER_TIMEOUT="+peerTimeout.String())
 			v.Stop()
+			start := time.Now()
 			v.Signal(syscall.SIGKILL)
 			if tls == overUD { // RC notices even when idle
 				_, err := v.heap.StartPut(0, []byte{1})
@@ -47,8 +48,9 @@ func TestLabKilledOwner(t *testing.T) {
 			}
 			select {
 			case <-v.ep.Done():
-			case <-time.After(peerTimeout + lateness):
-				t.Fatal("the promise is to notice within the peer timeout")
+				require.GreaterOrEqual(t, time.Since(start), peerTimeout)
+			case <-time.After(3 * peerTimeout):
+				t.Fatal("the peer's death went unnoticed")
 			}
 			require.ErrorIs(t, v.heap.Put(t.Context(), 0, []byte{1}), ucs.ErrPeerFailed)
 		})

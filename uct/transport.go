@@ -63,10 +63,12 @@ type Transport interface {
 type Env struct {
 	Config *config.Config
 	Log    *zap.Logger
-	Clock  ucs.Clock
-	// PeerTimeout is how long a peer may leave what we sent unanswered. A
-	// transport that is not told of a peer's death finds it out within this time,
-	// if it can do so without the peer's software.
+	// Clock times all that can end in an error. Real time is for the pause between
+	// two polls, and to bound how long a call holds up its worker.
+	Clock ucs.Clock
+	// PeerTimeout is how long a peer may leave what we sent unanswered. No
+	// transport gives up sooner. One that is not told of a peer's death finds it out
+	// soon afterwards, if it can do so without the peer's software.
 	PeerTimeout time.Duration
 	// Excluded says why the user ruled out a transport name on a network device
 	// such as "mlx5_0:1", or returns nil. The device is empty for a transport

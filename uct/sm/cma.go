@@ -49,9 +49,9 @@ func openCMA(env uct.Env) (uct.Resource, error) {
 			return uct.Resource{}, fmt.Errorf("%s: %w", cmaAllowPtrace.Name(), err)
 		}
 	}
-	d := &cmaDomain{filtered: filtered, initiators: map[*link.Shared]bool{}}
-	open, err := linkOpener(link.Config{
-		Name: "cma", Log: env.Log, RingSize: ring.MinSize,
+	d := &cmaDomain{clock: env.Clock, filtered: filtered, initiators: map[*link.Shared]bool{}}
+	open, err := linkOpener(env, link.Config{
+		Name: "cma", RingSize: ring.MinSize,
 		Wrap: func(l *link.Link) link.Endpoint { return &cmaEndpoint{Link: l, domain: d} },
 	})
 	return uct.Resource{Domain: d, Open: open, Caps: uct.Caps{

@@ -17,6 +17,7 @@ import (
 // always sees the other.
 type cmaDomain struct {
 	registry
+	clock    ucs.Clock
 	filtered error // why we cannot initiate; peers still reach our regions
 
 	initiatorsMu sync.Mutex
@@ -90,10 +91,10 @@ type cmaRegistration struct {
 
 func (r *cmaRegistration) Close(timeout time.Duration) error {
 	r.domain.revoke(r.region)
-	// Real time, not the context's clock: what we wait for is a system call.
-	start := time.Now()
+	clock := r.domain.clock
+	start := clock.Now()
 	for delay := 10 * time.Microsecond; r.domain.anyBusyOn(r.serial); delay = min(2*delay, 10*time.Millisecond) {
-		if time.Since(start) >= timeout {
+		if clock.Now().Sub(start) >= timeout {
 			return fmt.Errorf("%w: a peer has been inside a cma transfer on this region for %v; resume or kill it, then close again",
 				ucs.ErrTimeout, timeout)
 		}

@@ -40,11 +40,16 @@ func (c *conn) Failed(err error)      { c.failure = err }
 
 func newNode(tb testing.TB, name string, settings ...config.Setting) *node {
 	tb.Helper()
+	return newNodeOn(tb, ucs.SystemClock{}, name, settings...)
+}
+
+func newNodeOn(tb testing.TB, clock ucs.Clock, name string, settings ...config.Setting) *node {
+	tb.Helper()
 	transport := map[string]uct.Transport{"self": sm.Self(), "shm": sm.Shm(), "cma": sm.CMA()}[name]
 	cfg, err := config.Load(config.Options{Environ: []string{}, Files: []string{}, Settings: settings}, transport.Settings()...)
 	require.NoError(tb, err)
 	resources, dropped := transport.Open(uct.Env{
-		Config: cfg, Log: zap.NewNop(), Clock: ucs.SystemClock{}, Excluded: func(_, _ string) error { return nil },
+		Config: cfg, Log: zap.NewNop(), Clock: clock, PeerTimeout: patience, Excluded: func(_, _ string) error { return nil },
 	})
 	require.Empty(tb, dropped)
 	n := &node{tb: tb, resource: resources[0]}

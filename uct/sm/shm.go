@@ -34,8 +34,8 @@ func Shm() uct.Transport {
 
 func openShm(env uct.Env) (uct.Resource, error) {
 	d := &shmDomain{log: env.Log}
-	open, err := linkOpener(link.Config{
-		Name: "shm", Log: env.Log,
+	open, err := linkOpener(env, link.Config{
+		Name:     "shm",
 		RingSize: 1 << bits.Len(uint(shmRingSize.Get(env.Config)-1)),
 		Wrap: func(l *link.Link) link.Endpoint {
 			return &shmEndpoint{Link: l, domain: d, keys: map[*shmKey]struct{}{}}

@@ -36,8 +36,9 @@ func (t *transport) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
 }
 
 // linkOpener returns the Open of a resource whose endpoints are links.
-func linkOpener(c link.Config) (func(uct.Params) (uct.Interface, error), error) {
+func linkOpener(env uct.Env, c link.Config) (func(uct.Params) (uct.Interface, error), error) {
 	var err error
+	c.Log, c.Clock, c.PeerTimeout = env.Log, env.Clock, env.PeerTimeout
 	c.Host, err = link.ThisHost()
 	return func(p uct.Params) (uct.Interface, error) { return link.Open(c, p) }, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
@@ -99,7 +100,8 @@ func TestNothingChangesAfterClose(t *testing.T) {
 }
 
 func TestCMAWaitsForAnInitiatorThatItDisconnected(t *testing.T) {
-	owner, initiator := newNode(t, "cma"), newNode(t, "cma")
+	clock := gtest.NewClock()
+	owner, initiator := newNodeOn(t, clock, "cma"), newNode(t, "cma")
 	near, far := initiator.connect(owner)
 	target, other := owner.expose(), owner.expose()
 	r, spare := initiator.mustImport(near, target.remote), owner.expose()
@@ -110,7 +112,11 @@ func TestCMAWaitsForAnInitiatorThatItDisconnected(t *testing.T) {
 	shared.SetBusy(binary.LittleEndian.Uint64(other.Key()))
 	require.NoError(t, far.Close())
 	require.NoError(t, spare.Close(0))
-	require.ErrorIs(t, other.Close(time.Millisecond), ucs.ErrTimeout)
+	closed, start := make(chan error, 1), clock.Now()
+	go func() { closed <- other.Close(time.Hour) }()
+	owner.until("the timeout", func() bool { clock.Advance(time.Minute); return len(closed) > 0 })
+	require.ErrorIs(t, <-closed, ucs.ErrTimeout)
+	require.GreaterOrEqual(t, clock.Now().Sub(start), time.Hour)
 	shared.SetBusy(0)
 	require.NoError(t, other.Close(0))
 

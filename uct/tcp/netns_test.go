@@ -4,6 +4,7 @@ package tcp_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -135,14 +136,17 @@ func TestNetnsSilentNetwork(t *testing.T) {
 	for _, state := range []string{"idle", "sending"} {
 		t.Run(state, func(t *testing.T) {
 			a, b := wired(t)
-			a.open("UCX_PEER_TIMEOUT=3s")
+			const timeout = 3 * time.Second
+			a.open("UCX_PEER_TIMEOUT=" + timeout.String())
 			b.open()
 			a.reaches(b, "10.1.0.2")
+			start := time.Now()
 			b.ip("route add blackhole 10.1.0.1/32")
 			if state == "sending" {
 				a.do("send")
 			}
 			require.Contains(t, a.Ask(note{Verb: "await"}).Err, "no answer from 10.1.0.2")
+			require.GreaterOrEqual(t, time.Since(start), timeout)
 		})
 	}
 }

@@ -45,27 +45,13 @@ func setupError(what string, err error) error {
 }
 
 // newSocket sets the options of a connection. A listener hands them down.
-//
-// Keepalive finds a silent network under an idle connection, and the reactor's
-// tick under a busy one. TCP_USER_TIMEOUT would also end one whose reader is slow.
 func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
-	const tcpRTOMaxMS = 44 // since Linux 6.15; it also bounds the gap between window probes
 	fd, err := unix.Socket(int(family(ip)), unix.SOCK_STREAM|socketFlags, 0)
 	if err != nil {
 		return -1, err
 	}
-	seconds := int(min(peerTimeout, 12*time.Hour) / time.Second)
-	idle, interval := max(seconds/2, 1), max(seconds/10, 1)
-	for _, o := range [][3]int{
-		{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
-		{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
-		{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, idle},
-		{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, interval},
-		{unix.IPPROTO_TCP, unix.TCP_KEEPCNT, min(max((seconds-idle)/interval, 1), 4)},
-		{unix.IPPROTO_TCP, tcpRTOMaxMS, min(interval, 120) * 1000},
-	} {
-		_ = unix.SetsockoptInt(fd, o[0], o[1], o[2]) // a kernel that lacks one still carries messages
-	}
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	setKernelTimers(fd, peerTimeout)
 	if ip.IsLoopback() {
 		// Loopback has no congestion, and a default such as BBR would pace it with timers.
 		// Every kernel has Reno, and lets anybody choose it.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// roundsPerTimeout leaves most of the peer timeout to the adapter's retries.
+	// roundsPerTimeout keeps the wait for a probe short beside the adapter's retries.
 	roundsPerTimeout = 4
 	// A round takes one tick for each batch of endpoints, up to maxTicks.
 	probeBatch = 16

@@ -108,12 +108,18 @@ func TestPathSettingsReachTheWire(t *testing.T) {
 	}
 }
 
-func TestRetriesFitThePeerTimeout(t *testing.T) {
+func TestRetriesOutlastThePeerTimeout(t *testing.T) {
 	r := newRig(t)
 	r.connect()
 	attr := r.a.attr
 	r.Equal([]uint8{6, 7, 13}, []uint8{attr.Retries, attr.RNRRetries, attr.RNRTimer})
-	r.InDelta(peerTimeout*3/16, 7*4096*time.Nanosecond<<attr.Timeout, float64(peerTimeout/16))
+	for r.peerTimeout = 10 * time.Millisecond; r.peerTimeout < time.Hour; r.peerTimeout *= 3 {
+		s := r.open(r.a.host)
+		s.connect(r.b)
+		lastRetry := 6 * 4096 * time.Nanosecond << s.attr.Timeout
+		r.GreaterOrEqual(lastRetry, min(r.peerTimeout, 51*time.Second))
+		r.Less(lastRetry, min(2*r.peerTimeout, time.Minute))
+	}
 
 	r = newRig(t, "UCX_RC_TIMEOUT=70ms", "UCX_RC_VERBS_RETRY_COUNT=2")
 	r.connect()

@@ -38,6 +38,8 @@ type rig struct {
 	fabric *ibmock.Fabric
 	clock  *gtest.Clock
 	a, b   *side
+
+	peerTimeout time.Duration // of the sides that are opened next
 }
 
 type side struct {
@@ -79,14 +81,14 @@ func newRig(t *testing.T, environ ...string) *rig { return newRigOn(t, ibmock.Ro
 
 func newRigOn(t *testing.T, d ibmock.Description, environ ...string) *rig {
 	fabric, a, b := newHosts(t, d)
-	r := &rig{Assertions: require.New(t), t: t, fabric: fabric, clock: gtest.NewClock()}
+	r := &rig{Assertions: require.New(t), t: t, fabric: fabric, clock: gtest.NewClock(), peerTimeout: peerTimeout}
 	r.a, r.b = r.open(a, environ...), r.open(b, environ...)
 	return r
 }
 
 func (r *rig) env(environ ...string) uct.Env {
 	return uct.Env{
-		Config: load(r.t, environ...), Log: zap.NewNop(), Clock: r.clock, PeerTimeout: peerTimeout,
+		Config: load(r.t, environ...), Log: zap.NewNop(), Clock: r.clock, PeerTimeout: r.peerTimeout,
 		Excluded: func(string, string) error { return nil },
 	}
 }

@@ -36,7 +36,7 @@ var (
 		"How many gets and atomics an endpoint has on the wire. auto is the device's limit.")
 	timeoutKey = config.Declare(settings, "TIMEOUT", "auto", config.OrAuto(config.Duration(time.Microsecond)),
 		"How long the adapter waits before it sends a packet again.\n"+
-			"auto fits all retries into a quarter of UCX_PEER_TIMEOUT, and is at most about 1 s.")
+			"auto makes the retries outlast UCX_PEER_TIMEOUT, but is at most 8.6 s.")
 	retriesKey = config.Declare(settings, "RETRY_COUNT", "6", config.Count(0, 7),
 		"How often the adapter sends a packet again. Soft-RoCE takes 7 to mean for ever.")
 	rnrTimeoutKey = config.Declare(settings, "RNR_TIMEOUT", "1ms", config.Duration(time.Microsecond),
@@ -52,6 +52,10 @@ var (
 	hardKey = config.Declare(settings, "FC_HARD_THRESH", "0.25", fraction(),
 		"The part of the window that is left when the peer is asked to grant at once.")
 )
+
+// The exponents of 1 ms and 8.6 s. A lost packet can stall its QP for one whole wait,
+// so that does not follow the peer timeout without end.
+const minAutoTimeout, maxAutoTimeout = 8, 21
 
 func fraction() config.Type[float64] {
 	return config.Type[float64]{
@@ -122,9 +126,9 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 		t.readsIn, t.readsOut = min(t.readsIn, reads.Value), min(t.readsOut, reads.Value)
 	}
 	if timeout := timeoutKey.Via(table).Get(cfg); timeout.Auto {
-		// Adapters wait for up to a few times what they are told.
-		each := view.Env.PeerTimeout / 4 / time.Duration(t.retries+1)
-		t.timeout = uint8(min(max(math.Floor(timeoutExponent(each)), 8), 18))
+		// The last retry leaves once the peer timeout has passed.
+		each := view.Env.PeerTimeout / time.Duration(max(t.retries, 1))
+		t.timeout = uint8(min(max(math.Ceil(timeoutExponent(each)), minAutoTimeout), maxAutoTimeout))
 	} else if code := math.Round(timeoutExponent(timeout.Value)); code < 32 { // or else none
 		t.timeout = uint8(max(code, 1))
 	}

@@ -13,9 +13,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -34,6 +36,9 @@ type Config struct {
 	Host     Host
 	RingSize int // of the links that we dial
 	Log      *zap.Logger
+	Clock    ucs.Clock
+	// PeerTimeout is how long a dialer may take to send its hello.
+	PeerTimeout time.Duration
 	// Wrap returns the transport's endpoint for a new link.
 	Wrap func(*Link) Endpoint
 }

@@ -36,10 +36,29 @@ func (e *end) Receive(uint8, []byte)                      { e.received++ }
 func (e *end) Failed(err error)                           { e.failure = err }
 func (e *end) Answered(g Grant, _ error)                  { e.granted = append(e.granted, g.Address) }
 
+const peerTimeout = time.Hour
+
+type timeout struct {
+	after time.Duration
+	fire  func()
+}
+
+// heldClock leaves its timers for the test to fire.
+type heldClock struct {
+	ucs.SystemClock
+	timeouts chan timeout
+}
+
+func (c heldClock) AfterFunc(d time.Duration, f func()) ucs.Timer {
+	c.timeouts <- timeout{d, f}
+	return time.NewTimer(d)
+}
+
 // fixture is an interface that dials itself. It fails a test that leaks a descriptor.
 type fixture struct {
 	*Interface
 	t        *testing.T
+	clock    heldClock
 	accepted []*end
 }
 
@@ -52,9 +71,12 @@ func newFixture(t *testing.T) *fixture {
 	}
 	host, err := ThisHost()
 	require.NoError(t, err)
-	f, before, gc := &fixture{t: t}, descriptors(), debug.SetGCPercent(-1) // a finalizer would hide a leak
+	f, before, gc := &fixture{t: t, clock: heldClock{timeouts: make(chan timeout, 4*maxPending)}}, descriptors(), debug.SetGCPercent(-1) // a finalizer would hide a leak
 	i, err := Open(
-		Config{Name: "test", Host: host, RingSize: ring.MinSize, Log: zap.NewNop(), Wrap: func(l *Link) Endpoint { return &end{Link: l} }},
+		Config{
+			Name: "test", Host: host, RingSize: ring.MinSize, Log: zap.NewNop(), Clock: f.clock, PeerTimeout: peerTimeout,
+			Wrap: func(l *Link) Endpoint { return &end{Link: l} },
+		},
 		uct.Params{Wake: func() {}, Accept: func(ep uct.Endpoint) uct.Handler {
 			f.accepted = append(f.accepted, ep.(*end))
 			return ep.(*end)
@@ -149,6 +171,34 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 	for _, s := range silent[:len(silent)-maxSilent] {
 		f.until("a silent connection to be dropped", s.hungUp)
 	}
+}
+
+func TestAHelloHasThePeerTimeoutByTheClock(t *testing.T) {
+	f := newFixture(t)
+	dial := func() (*socket, timeout) {
+		s := f.rawDial()
+		f.until("a timer", func() bool { return len(f.clock.timeouts) > 0 })
+		return s, <-f.clock.timeouts
+	}
+	silent, first := dial()
+	require.Equal(t, peerTimeout, first.after)
+	require.False(t, silent.hungUp())
+	first.fire()
+	f.until("the silent connection to be dropped", silent.hungUp)
+
+	// A timer that fires as the hello comes leaves the link alone.
+	slow, second := dial()
+	require.NoError(t, slow.send(helloPacket(ring.MinSize), f.memory(memorySize(ring.MinSize))))
+	f.until("the connection", func() bool { return len(f.accepted) == 1 })
+	second.fire()
+	far := f.accepted[0]
+	require.NoError(t, slow.send(Query{}.packet()))
+	f.until("a query", func() bool {
+		far.mu.Lock()
+		defer far.mu.Unlock()
+		return len(far.queries) == 1
+	})
+	require.NoError(t, far.failure)
 }
 
 func TestBadPeerIsDroppedAlone(t *testing.T) {

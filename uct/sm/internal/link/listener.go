@@ -17,10 +17,9 @@ const (
 	// maxPending bounds the connections that Progress has not taken yet. More
 	// wait in the kernel's backlog.
 	maxPending = 128
-	// Of those, maxSilent may owe their hello, each for helloTimeout. The oldest
-	// gives way to a new one, so they cannot keep others out.
-	maxSilent    = 64
-	helloTimeout = 5 * time.Second
+	// Of those, maxSilent may owe their hello, each for the peer timeout. The
+	// oldest gives way to a new one, so they cannot keep others out.
+	maxSilent = 64
 	// retryDelay paces what the netpoller cannot wait for.
 	retryDelay = 10 * time.Millisecond
 )
@@ -99,7 +98,6 @@ func pause(stop <-chan struct{}) bool {
 func (ln *listener) release() { <-ln.pending }
 
 func (ln *listener) await(s *socket) {
-	_ = s.file.SetDeadline(time.Now().Add(helloTimeout))
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
 	if len(ln.silent) == maxSilent {
@@ -107,7 +105,20 @@ func (ln *listener) await(s *socket) {
 		ln.silent = slices.Delete(ln.silent, 0, 1)
 	}
 	ln.silent = append(ln.silent, s)
-	ln.tasks.Go(func() { ln.greet(s) })
+	timer := ln.iface.Clock.AfterFunc(ln.iface.PeerTimeout, func() { ln.expire(s) })
+	ln.tasks.Go(func() {
+		defer timer.Stop()
+		ln.greet(s)
+	})
+}
+
+// expire ends the wait for a hello, unless that has come and s belongs to a link.
+func (ln *listener) expire(s *socket) {
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	if slices.Contains(ln.silent, s) {
+		s.interrupt()
+	}
 }
 
 func (ln *listener) greet(s *socket) {
