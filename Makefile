@@ -13,11 +13,12 @@ UCX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ucxgo/ucx-1.22
 INTEROP_TESTS ?= .
 ORACLE = uct/ib/mlx5/internal/oracle
 INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
+RELEASED = bin/released/today.test -released bin/released/released.test -test.timeout=5m -test.failfast $(LAB_FLAGS)
 BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
 .PHONY: api dist test-api test-dist test-install test-bench
-.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop lint clean
+.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -109,6 +110,14 @@ test-interop:
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip=^TestLab
 	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
 
+# Needs git with the project's history, a C compiler and scripts/rdma-lab --setup.
+test-released: export CGO_ENABLED = 1
+test-released:
+	GO='$(GO)' scripts/build-released bin/released/released.test
+	$(GO) test -c -tags released -o bin/released/today.test ./gtest/released
+	$(RELEASED) -test.skip=^TestLab
+	scripts/rdma-lab --out bin/released/out --timeout 330 -- $(RELEASED) -test.run='$(LAB_TESTS)'
+
 # Needs Open MPI, iproute2, and root or user namespaces. Of 16 ranks on two nodes, each has 7 neighbours and 8 far peers.
 test-mpi:
 	$(GO) build -o bin/alltoall ./examples/alltoall
@@ -144,7 +153,7 @@ test-install:
 
 # Needs golangci-lint, at the version in .ci/run.
 lint:
-	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop ./...
+	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop,released ./...
 	cd examples/transport && $(GOLANGCI_LINT) run ./...
 
 clean:

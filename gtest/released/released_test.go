@@ -1,0 +1,121 @@
+//go:build released
+
+package released_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
+)
+
+// path is the transports of a case. The names are those that plans must show.
+type path struct {
+	tls           string
+	devices       [2]string // of the initiator and the responder
+	messages, rma string
+}
+
+func TestOneHost(t *testing.T) {
+	loopback := [2]string{"lo", "lo"}
+	t.Run("shm", path{"sm", loopback, "shm", "shm"}.run)
+	t.Run("tcp", path{"tcp", loopback, "tcp", "tcp"}.run)
+	t.Run("tcp-cma", path{"tcp,cma", loopback, "tcp", "cma"}.run)
+}
+
+func TestLabRC(t *testing.T) {
+	host, _ := os.Hostname()
+	require.Equal(t, "rdma-lab", host, "run this with make test-released")
+	path{"rc_verbs,ud_verbs", [2]string{"rxe0:1", "rxe1:1"}, "rc_verbs", "rc_verbs"}.run(t)
+}
+
+func (p path) run(t *testing.T) {
+	for _, c := range []struct {
+		name              string
+		releasedInitiates bool
+		connect           func(*side)
+	}{
+		{"TodayConnects", false, (*side).connect},
+		{"ReleasedConnects", true, (*side).connect},
+		{"TodayDials", false, (*side).dial},
+		{"ReleasedDials", true, (*side).dial},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			initiator := c.releasedInitiates == *isReleased
+			s := newSide(t, initiator, p.options(initiator))
+			c.connect(s)
+			s.checkMessages(p.messages)
+			s.checkBackPressure()
+			s.checkGivenUpSends()
+			s.checkRMA(p.rma)
+			s.checkStream()
+			s.checkShutdown()
+		})
+	}
+}
+
+func (p path) options(initiator bool) ucp.Options {
+	device := p.devices[1]
+	if initiator {
+		device = p.devices[0]
+	}
+	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(
+		"UCX_TLS="+p.tls, "UCX_NET_DEVICES="+device, "UCX_MAX_UNEXPECTED="+window, "UCX_CMA_ALLOW_PTRACE=y")}
+}
+
+func (s *side) connect() {
+	address := s.swap(s.Worker.Address())
+	if s.initiator {
+		var err error
+		s.ep, err = s.Worker.Connect(s.ctx, address)
+		s.NoError(err)
+		s.NoError(s.ep.SendActive(s.ctx, greetingID, nil, nil))
+		return
+	}
+	greeting, err := s.Worker.RecvActive(s.ctx, greetingID, nil, nil)
+	s.NoError(err)
+	s.ep = greeting.From
+}
+
+func (s *side) dial() {
+	if s.initiator {
+		var err error
+		s.ep, err = s.Worker.Dial(s.ctx, string(s.swap(nil)))
+		s.NoError(err)
+		return
+	}
+	listener, err := s.Worker.Listen("127.0.0.1:0")
+	s.NoError(err)
+	s.swap([]byte(listener.Addr().String()))
+	s.ep, err = listener.Accept(s.ctx)
+	s.NoError(err)
+	s.NoError(listener.Close())
+}
+
+// uses checks that a plan is for the transport that the case is about.
+func (s *side) uses(transport string, plan ucp.Plan) {
+	s.t.Helper()
+	s.Contains(strings.Join(plan.Lanes, " "), transport, "%v", plan)
+}
+
+// checkShutdown has the initiator leave right after a send.
+func (s *side) checkShutdown() {
+	s.NoError(s.ep.Err())
+	s.barrier()
+	if s.initiator {
+		s.NoError(s.ep.SendTag(s.ctx, lastTag, pattern(100, lastTag)))
+		s.NoError(s.ep.Shutdown(s.ctx))
+	} else {
+		select {
+		case <-s.ep.Done():
+		case <-s.ctx.Done():
+			s.FailNow("the peer's shutdown went unnoticed")
+		}
+		s.receiveTag(lastTag, make([]byte, 100), 100, lastTag)
+	}
+	s.barrier()
+}
