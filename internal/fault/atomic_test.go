@@ -42,9 +42,14 @@ func TestProbe(t *testing.T) {
 		from, to    int
 		read, write error
 	}{
-		{4 * page, 4 * page, nil, nil}, {1, 2 * page, nil, nil}, {3 * page, 4 * page, nil, nil}, {6*page - 1, 6 * page, nil, nil},
-		{3, 2*page + 1, nil, fault.Err}, {3*page - 1, 4 * page, nil, fault.Err},
-		{4*page - 1, 4*page + 1, fault.Err, fault.Err}, {5 * page, 6*page + 1, fault.Err, fault.Err},
+		{4 * page, 4 * page, nil, nil},
+		{1, 2 * page, nil, nil},
+		{3 * page, 4 * page, nil, nil},
+		{6*page - 1, 6 * page, nil, nil},
+		{3, 2*page + 1, nil, fault.Err},
+		{3*page - 1, 4 * page, nil, fault.Err},
+		{4*page - 1, 4*page + 1, fault.Err, fault.Err},
+		{5 * page, 6*page + 1, fault.Err, fault.Err},
 	} {
 		require.Equal(t, c.read, fault.Probe(b[c.from:c.to], false), "reading %d to %d", c.from, c.to)
 		require.Equal(t, c.write, fault.Probe(b[c.from:c.to], true), "writing %d to %d", c.from, c.to)

@@ -13,7 +13,7 @@ import (
 )
 
 // Err is the result of an access that faulted. It is returned bare.
-var Err = fmt.Errorf("%w: the memory is read-only, unmapped, or past the end of its file", ucs.ErrAccess) //nolint:errname // fault.Err
+var Err = fmt.Errorf("%w: the memory is read-only, unmapped, or past the end of its file", ucs.ErrAccess)
 
 // Catch calls f, and returns [Err] if a fault ended it. The deferred calls of f
 // have then run, and the rest of it has not. A fault in C code is not caught.

@@ -46,8 +46,13 @@ func TestTouchFindsAnyPage(t *testing.T) {
 		from, to int
 		want     error
 	}{
-		{0, 0, nil}, {0, 2 * page, nil}, {3 * page, size, nil},
-		{0, size, fault.Err}, {2*page - 1, 2*page + 1, fault.Err}, {3*page - 1, 3*page + 1, fault.Err}, {2 * page, 2*page + 1, fault.Err},
+		{0, 0, nil},
+		{0, 2 * page, nil},
+		{3 * page, size, nil},
+		{0, size, fault.Err},
+		{2*page - 1, 2*page + 1, fault.Err},
+		{3*page - 1, 3*page + 1, fault.Err},
+		{2 * page, 2*page + 1, fault.Err},
 	} {
 		require.Equal(t, c.want, fault.Catch(func() { fault.Touch(b[c.from:c.to]) }), "%d to %d", c.from, c.to)
 	}
