@@ -63,6 +63,8 @@ func TestTransportCatchesFaults(t *testing.T) {
 		{"completes-early", "Get", "the buffer of a completed get"},
 		{"completes-early", "Atomics", "the old value"},
 		{"overruns", "Put", "the target of a completed put"},
+		{"hides-faults", "BadBuffer", "Put of 1 bytes"},
+		{"hides-faults", "BadRegion", "Put on read-only memory"},
 		{"needs-target", "Get", "only the initiator making progress"},
 	} {
 		t.Run(c.fault+"/"+c.check, func(t *testing.T) {

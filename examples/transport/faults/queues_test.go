@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"encoding/binary"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -267,10 +268,15 @@ func (e *queueEndpoint) access(key uct.RemoteKey, address uint64, c uct.Completi
 		}
 		if e.q.fault == "completes-early" {
 			c.Complete(nil)
-		} else {
-			defer c.Complete(nil)
+			c = nil
 		}
-		apply(k.mapping.Data[address-k.base:])
+		err := guarded(func() { apply(k.mapping.Data[address-k.base:]) })
+		if e.q.fault == "hides-faults" {
+			err = nil
+		}
+		if c != nil {
+			c.Complete(err)
+		}
 	}
 	if e.q.fault == "needs-target" {
 		e.peer.later(func() { e.later(operate) })
@@ -278,6 +284,22 @@ func (e *queueEndpoint) access(key uct.RemoteKey, address uint64, c uct.Completi
 		e.later(operate)
 	}
 	return false, nil
+}
+
+// guarded turns a fault in the caller's memory into an error.
+func guarded(access func()) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = ucs.ErrAccess
+		default:
+			panic(cause)
+		}
+	}()
+	access()
+	return nil
 }
 
 func (e *queueEndpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
