@@ -37,7 +37,7 @@ const (
 
 func layerOf(dir string) layer {
 	switch {
-	case strings.HasPrefix(dir, "uct/"), dir == "internal/mlx5dv":
+	case strings.HasPrefix(dir, "uct/"), dir == "internal/uctext/mlx5dv":
 		return transports
 	case within(dir, "internal/verbstest", "internal/child"):
 		return fixtures
@@ -139,7 +139,7 @@ func TestImportCheckObjects(t *testing.T) {
 	for _, c := range []struct{ file, imported, why string }{
 		{"ucs/config/a.go", module + "/uct", "one way"},
 		{"uct/a.go", module + "/uct/sm", "one way"},
-		{"internal/word/a.go", module + "/uct/sm", "one way"},
+		{"internal/cpu/word/a.go", module + "/uct/sm", "one way"},
 		{"uct/sm/a.go", module + "/ucp", "one way"},
 		{"uct/ib/a.go", module + "/contrib/ibmock", "one way"},
 		{"ucp/a.go", module + "/gtest", "one way"},

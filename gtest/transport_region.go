@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/bulk"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/asynclog"
 	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucp/internal/spans"

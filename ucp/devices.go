@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -157,7 +157,7 @@ func droppedFor(dropped []uct.Dropped, status error) error {
 // checkOpened says why a context or worker cannot do with the resources that
 // opened. One that lacked descriptors would keep its worse paths for good.
 func (c *Context) checkOpened(opened int, dropped []uct.Dropped) error {
-	if err := droppedFor(dropped, mmap.ErrExhausted); err != nil {
+	if err := droppedFor(dropped, ucs.ErrExhausted); err != nil {
 		return err
 	}
 	limit := droppedFor(dropped, ucs.ErrLimit)

@@ -3,8 +3,8 @@ package ucp
 import (
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
-	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
 )

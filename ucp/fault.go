@@ -3,7 +3,7 @@ package ucp
 import (
 	"cmp"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 )
 
 // guard runs f, which reads or writes a caller's buffers, and turns a fault into an

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // A foreign peer is one built on C UCX. This file holds what any endpoint to one does,
@@ -68,7 +68,7 @@ func (e *Endpoint) pause(paused bool) bool {
 		if l == nil || l.conn == nil {
 			continue
 		}
-		if p, ok := l.conn.(cpeer.Pauser); ok {
+		if p, ok := l.conn.(uct.Pauser); ok {
 			p.Pause(paused)
 		} else if _, shared := l.conn.(*outlet); !shared {
 			able = false

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -56,7 +55,7 @@ func (w *Worker) acceptC(local *wireup.Local, conn uct.Endpoint) uct.Handler {
 func (w *Worker) dialC(pair *wireup.Pair) (k *channel, err error) {
 	k = &channel{worker: w, local: pair.Local}
 	dial := pair.Interface.(uct.Dialer).Dial
-	if d, ok := pair.Interface.(cpeer.Dialer); ok {
+	if d, ok := pair.Interface.(uct.CDialer); ok {
 		dial = d.DialC
 	}
 	for {
@@ -151,7 +150,7 @@ func (k *channel) leave(e *Endpoint) {
 
 // pace pauses the channel while its source is paused, and reports whether it can.
 func (k *channel) pace() bool {
-	p, ok := k.conn.(cpeer.Pauser)
+	p, ok := k.conn.(uct.Pauser)
 	if e := k.source; ok {
 		p.Pause(e != nil && e.err == nil && e.mail != nil && e.mail.paused)
 	}

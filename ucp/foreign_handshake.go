@@ -7,10 +7,10 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // A handshake with C UCX, with the client on the left:
@@ -70,7 +70,7 @@ func (h *handshake) interfaceForC() (_ *wireup.Local, peerDevice []byte, err err
 	}
 	here := ipOf(h.socket.LocalAddr())
 	for _, local := range h.worker.locals {
-		pairer, ok := local.Interface.(cpeer.Pairer)
+		pairer, ok := local.Interface.(uct.CPairer)
 		if !ok || local.WireupOnly || !pairer.ListensAt(here) {
 			continue
 		}

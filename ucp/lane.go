@@ -8,10 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/bulk"
-	"github.com/ucxgo/ucxgo/internal/fault"
-	"github.com/ucxgo/ucxgo/internal/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/ring"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 

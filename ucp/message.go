@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/keytype"
+	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/ucs/job"
@@ -48,9 +48,9 @@ const (
 var (
 	settings = config.NewTable("", "UCP context", nil)
 
-	transportsKey = config.Declare(settings, "TLS", "all", keytype.Transports(),
+	transportsKey = config.Declare(settings, "TLS", "all", configtype.Transports(),
 		"Transports to use, or with a leading ^ to leave out. UCX's aliases work, such as sm, rc and ud_x.")
-	devicesKey = config.Declare(settings, "NET_DEVICES", "all", keytype.Devices(),
+	devicesKey = config.Declare(settings, "NET_DEVICES", "all", configtype.Devices(),
 		"Network devices to use, such as mlx5_0:1 or eth0, or with a leading ^ to leave out.")
 	emulationKey = config.Declare(settings, "PROTO_EMULATION_ENABLE", "n", config.Bool(),
 		"n forbids emulated put, get and atomics even in a program that allows them.\n"+
@@ -65,7 +65,7 @@ var (
 		"How many network devices share a large put or get.")
 	minStripeKey = config.Declare(settings, "MIN_RMA_CHUNK_SIZE", "8K", config.Size(1, 1<<30),
 		"The least of a put or get that one of several rails carries.")
-	rendezvousKey = config.Declare(settings, "RNDV_THRESH", "auto", keytype.Keyed(thresholdType, "intra", "inter"),
+	rendezvousKey = config.Declare(settings, "RNDV_THRESH", "auto", configtype.Keyed(thresholdType, "intra", "inter"),
 		"The size from which a message waits for its receive before the payload moves,\n"+
 			"over shared memory (intra) and over a network (inter).")
 	zeroCopyKey = config.Declare(settings, "ZCOPY_THRESH", "auto", thresholdType,

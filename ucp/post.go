@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"os"
 
-	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"

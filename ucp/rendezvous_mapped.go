@@ -1,7 +1,7 @@
 package ucp
 
 import (
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"

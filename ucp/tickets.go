@@ -3,7 +3,7 @@ package ucp
 import (
 	"sync/atomic"
 
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 )
 
 // tickets stand in for the ops of operations that were done at once, so that

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -205,7 +204,7 @@ func (e *Endpoint) noteAbsent(local *wireup.Local, why error) {
 	if e.wiring.failure = why; errors.Is(why, ucs.ErrLimit) {
 		e.limit = why
 	}
-	if e.wiring.plan != nil && errors.Is(why, mmap.ErrExhausted) { // or it would keep a worse path for good
+	if e.wiring.plan != nil && errors.Is(why, ucs.ErrExhausted) { // or it would keep a worse path for good
 		e.fail(fmt.Errorf("%s: %w", local, why))
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/uct"
@@ -17,7 +16,7 @@ const maxStrangers = 16384
 
 // accept is [uct.Params.Accept].
 func (w *Worker) accept(local *wireup.Local, conn uct.Endpoint) uct.Handler {
-	if peer, ok := conn.(cpeer.Identified); ok && !peer.Native() {
+	if peer, ok := conn.(uct.Identified); ok && !peer.Native() {
 		return w.acceptC(local, conn)
 	}
 	l := &lane{local: local}

@@ -2,7 +2,10 @@
 // wraps, and the clock that timers run on.
 package ucs
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The statuses. Test for them with [errors.Is]; an error may match several.
 var (
@@ -31,6 +34,10 @@ var (
 	// ErrLimit means that descriptors, memory or a device's resources ran out.
 	// The message names the limit.
 	ErrLimit = errors.New("limit reached")
+	// ErrExhausted is the ErrLimit of descriptors, memory and address space, and
+	// matches ErrLimit too. It says nothing about a path. So when a transport gives
+	// it, ucp fails the call, and does not settle for a slower transport.
+	ErrExhausted = fmt.Errorf("%w", ErrLimit)
 	// ErrUnsupported is [errors.ErrUnsupported].
 	ErrUnsupported = errors.ErrUnsupported
 )

@@ -19,3 +19,8 @@ func TestOpErrorNamesOperationPeerAndCause(t *testing.T) {
 	require.NotErrorIs(t, err, ucs.ErrAccess)
 	require.EqualError(t, &ucs.OpError{Op: "alloc", Err: ucs.ErrClosed}, "alloc: closed")
 }
+
+func TestExhaustedIsALimit(t *testing.T) {
+	require.ErrorIs(t, ucs.ErrExhausted, ucs.ErrLimit)
+	require.NotErrorIs(t, ucs.ErrLimit, ucs.ErrExhausted)
+}

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 

@@ -5,7 +5,7 @@ package ibmock
 import (
 	"encoding/binary"
 
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 )
 
 func copyUnwatched(to, from []byte) { copy(to, from) }

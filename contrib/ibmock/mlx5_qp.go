@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 

@@ -1,8 +1,8 @@
 package ring
 
 import (
-	"github.com/ucxgo/ucxgo/internal/race"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 )
 
 // A ring's size is a power of two from MinSize to MaxSize. It also needs

@@ -3,9 +3,9 @@ package ring
 import (
 	"encoding/binary"
 
-	"github.com/ucxgo/ucxgo/internal/memcopy"
-	"github.com/ucxgo/ucxgo/internal/race"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 )
 
 // The writer takes lines back from the reader a step at a time, this far ahead.

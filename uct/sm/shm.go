@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
@@ -122,7 +122,7 @@ func (k *shmKey) attach(g link.Grant) (err error) {
 		k.window, err = mmap.MapWindow(g.Files[1], k.query.Length, k.query.Access&uct.RemoteWrite != 0, guard)
 		if err == nil {
 			break
-		} else if !errors.Is(err, mmap.ErrExhausted) || !k.endpoint.domain.quarantine.Reclaim() {
+		} else if !errors.Is(err, ucs.ErrExhausted) || !k.endpoint.domain.quarantine.Reclaim() {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/hostid"
+	"github.com/ucxgo/ucxgo/internal/kernel/hostid"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

@@ -10,9 +10,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/bulk"
-	"github.com/ucxgo/ucxgo/internal/cpeer"
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -65,10 +64,10 @@ type endpoint struct {
 }
 
 var (
-	_ uct.Metered      = (*endpoint)(nil)
-	_ bulk.Splitter    = (*endpoint)(nil)
-	_ cpeer.Pauser     = (*endpoint)(nil)
-	_ cpeer.Identified = (*endpoint)(nil)
+	_ uct.Metered    = (*endpoint)(nil)
+	_ bulk.Splitter  = (*endpoint)(nil)
+	_ uct.Pauser     = (*endpoint)(nil)
+	_ uct.Identified = (*endpoint)(nil)
 )
 
 func (i *iface) newEndpoint(h uct.Handler, s state) *endpoint {

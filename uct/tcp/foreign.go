@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -12,8 +11,8 @@ import (
 // The ways to connect that only C needs. See [handshake].
 
 var (
-	_ cpeer.Dialer = (*iface)(nil)
-	_ cpeer.Pairer = (*iface)(nil)
+	_ uct.CDialer = (*iface)(nil)
+	_ uct.CPairer = (*iface)(nil)
 )
 
 // pairing names a connection of DialC.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -29,7 +28,7 @@ func TestGoldenFrames(t *testing.T) {
 	address, accept := n.listenAsC()
 	for number := range 2 {
 		a := n.dialWith(n.DialC, address)
-		require.False(t, a.ep.(cpeer.Identified).Native())
+		require.False(t, a.ep.(uct.Identified).Native())
 		c := accept()
 		c.expect(cMagic + fmt.Sprintf("20 1d000000 01000000 00 %02x00000000000000 0200 %04x 7f000001 0000000000000000", number, n.at.Port()))
 		require.ErrorIs(t, a.ep.Send(2, nil, nil, 0), uct.ErrBusy)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -32,7 +31,7 @@ func TestASoloSocketIsHeardWhateverFollows(t *testing.T) {
 		"another sends":  func() { a.send(otherX, "hello") },
 		"another reads":  func() { b.send(otherY, "hello"); a.until("it", func() bool { return !a.reactor.solo }) },
 		"rest":           func() { a.until("rest", func() bool { return a.reactor.active == 0 }) },
-		"pause and back": func() { x.ep.(cpeer.Pauser).Pause(true); x.ep.(cpeer.Pauser).Pause(false) },
+		"pause and back": func() { x.ep.(uct.Pauser).Pause(true); x.ep.(uct.Pauser).Pause(false) },
 	} {
 		a.goSolo(x, b, y)
 		follow()

@@ -3,8 +3,8 @@ package tcp
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/bulk"
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

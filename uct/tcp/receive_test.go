@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -123,7 +122,7 @@ func TestAPausedReaderIsNoFailure(t *testing.T) {
 	a, b := openNode(t, r, 0), openNode(t, r, 0)
 	x, y := a.connect(b)
 	y.count, y.discard = 0, true
-	y.ep.(cpeer.Pauser).Pause(true)
+	y.ep.(uct.Pauser).Pause(true)
 	sent, payload := 0, make([]byte, maxMessage)
 	for range 4 {
 		for x.ep.Send(1, nil, payload, 0) == nil {
@@ -134,11 +133,11 @@ func TestAPausedReaderIsNoFailure(t *testing.T) {
 	require.Zero(t, y.count)
 	b.send(y, "still sending")
 	a.until("the message", func() bool { return len(x.messages) == 2 })
-	y.ep.(cpeer.Pauser).Pause(false)
+	y.ep.(uct.Pauser).Pause(false)
 	a.until("all messages", func() bool { return y.count == sent }, b)
 	require.NoError(t, errors.Join(x.err, y.err))
 
-	y.ep.(cpeer.Pauser).Pause(true)
+	y.ep.(uct.Pauser).Pause(true)
 	a.send(x, "last")
 	require.NoError(t, x.ep.Close())
 	b.until("the failure", func() bool { return y.err != nil })

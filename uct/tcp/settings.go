@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ucxgo/ucxgo/internal/keytype"
+	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
@@ -14,7 +14,7 @@ var (
 	settings    = config.NewTable("TCP", "TCP transport", nil)
 	familiesKey = config.Declare(settings, "AF_PRIO", "inet,inet6", config.List(config.Enum("inet", "inet6")),
 		"Address families, best first. A device uses one address, of the first family that it has.")
-	netdevsKey = config.Declare(settings, "NETDEVS", "all", keytype.Devices(),
+	netdevsKey = config.Declare(settings, "NETDEVS", "all", configtype.Devices(),
 		"Network links that tcp uses, or with a leading ^ does not, among those that UCX_NET_DEVICES allows.\n"+
 			"With lo, tcp stays on loopback and RDMA devices stay in use.")
 	portsKey = config.Declare(settings, "PORT_RANGE", "0",

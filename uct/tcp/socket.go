@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -39,7 +39,7 @@ func setupError(what string, err error) error {
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOMEM), errors.Is(err, unix.ENOBUFS):
 		return mmap.Limit(what, err)
 	case errors.Is(err, unix.ENOSPC):
-		return fmt.Errorf("%w: %s: %w; raise the sysctl fs.epoll.max_user_watches", mmap.ErrExhausted, what, err)
+		return fmt.Errorf("%w: %s: %w; raise the sysctl fs.epoll.max_user_watches", ucs.ErrExhausted, what, err)
 	}
 	return fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, what, err)
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/ucxgo/ucxgo/internal/bulk"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ucxgo/ucxgo/internal/hostid"
+	"github.com/ucxgo/ucxgo/internal/kernel/hostid"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )

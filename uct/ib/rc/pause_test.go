@@ -3,13 +3,13 @@ package rc_test
 import (
 	"testing"
 
-	"github.com/ucxgo/ucxgo/internal/cpeer"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 func TestPauseStopsThePeerAfterItsWindow(t *testing.T) {
 	r := newRig(t)
 	a, b := r.connect()
-	pauser := b.PairedEndpoint.(cpeer.Pauser)
+	pauser := b.PairedEndpoint.(uct.Pauser)
 	pauser.Pause(true)
 	sent := 0
 	for a.sent(nil, 0) {

@@ -3,7 +3,7 @@ package rc
 import (
 	"fmt"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"

@@ -3,10 +3,10 @@ package ud
 // C UCX answers Dial like any other request, so there is no need of DialC: each
 // direction then has a connection of its own.
 
-// Native implements [cpeer.Identified].
+// Native implements [uct.Identified].
 func (e *endpoint) Native() bool { return e.serial&ownSerial != 0 }
 
-// Pause implements [cpeer.Pauser] by leaving messages unacknowledged, so that the peer
+// Pause implements [uct.Pauser] by leaving messages unacknowledged, so that the peer
 // sends them again. It gives up if that lasts for its timeout.
 func (e *endpoint) Pause(paused bool) {
 	resumed := e.paused && !paused

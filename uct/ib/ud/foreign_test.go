@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
-	"github.com/ucxgo/ucxgo/internal/cpeer"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 func TestPauseLosesNothing(t *testing.T) {
 	r := newRig(t, ibmock.RoCEHost())
 	a, b := r.connectNodes(r.a, r.b)
-	r.True(b.ep.(cpeer.Identified).Native())
-	pauser, s := b.ep.(cpeer.Pauser), newStream(a)
+	r.True(b.ep.(uct.Identified).Native())
+	pauser, s := b.ep.(uct.Pauser), newStream(a)
 	pauser.Pause(true)
 	for a.trySend(numbered(s.sent), 0) {
 		s.sent++

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cpu"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 

@@ -1,7 +1,7 @@
 package adapter
 
 import (
-	"github.com/ucxgo/ucxgo/internal/keytype"
+	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
@@ -32,15 +32,15 @@ var (
 	// A port has one GID table, so these have no form for each protocol.
 	gidIndexKey = config.DeclareLocal(Settings, "GID_INDEX", "auto", config.OrAuto(config.Int(0, 65535)),
 		"The entry of each port's GID table to send from. On RoCE it sets the version, source address and VLAN.")
-	subnetsKey = config.DeclareLocal(Settings, "ROCE_SUBNETS", "all", keytype.Subnets(),
+	subnetsKey = config.DeclareLocal(Settings, "ROCE_SUBNETS", "all", configtype.Subnets(),
 		"Subnets from which a RoCE GID is chosen, or with a leading ^ is not.")
-	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", keytype.Devices(),
+	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", configtype.Devices(),
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
 
 	slKey = config.Declare(Settings, "SL", "auto", config.OrAuto(config.Int(0, 15)),
 		"Service level. On RoCE its low 3 bits are the VLAN priority.\n"+
 			"auto is 0, or for the mlx5 transports on InfiniBand the lowest that suits AR_ENABLE.")
-	adaptiveKey = config.Declare(Settings, "AR_ENABLE", "auto", keytype.Ternary(),
+	adaptiveKey = config.Declare(Settings, "AR_ENABLE", "auto", configtype.Ternary(),
 		"Whether the mlx5 transports want an SL with adaptive routing on InfiniBand.\n"+
 			"yes and no insist, try prefers one, and auto does not care.")
 	trafficClassKey = config.Declare(Settings, "TRAFFIC_CLASS", "auto", config.OrAuto(config.Int(0, 255)),
@@ -48,7 +48,7 @@ var (
 			"auto is 0, but on RoCE v2 the port's own setting or else 106.")
 	hopLimitKey = config.Declare(Settings, "HOP_LIMIT", "255", config.Int(0, 255),
 		"Hop limit of packets that have a global or IP header.")
-	pkeyKey = config.Declare(Settings, "PKEY", "auto", config.OrAuto(keytype.Hex(partitionMask)),
+	pkeyKey = config.Declare(Settings, "PKEY", "auto", config.OrAuto(configtype.Hex(partitionMask)),
 		"InfiniBand partition, without the membership bit.\n"+
 			"auto takes the first of which the port is a full member, or else the first.")
 	pathMTUKey = config.Declare(Settings, "PATH_MTU", defaultMTU, config.Enum(defaultMTU, "512", "1024", "2048", "4096"),

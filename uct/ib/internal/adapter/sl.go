@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/keytype"
+	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -19,18 +19,18 @@ func chooseSL(p *Port, protocol *Protocol) (uint8, error) {
 	if given := sl.Get(cfg); !given.Auto {
 		candidates = 1 << given.Value
 	}
-	if want == keytype.Automatic {
+	if want == configtype.Automatic {
 		return lowest(candidates), nil
 	}
 	adaptive, err := protocol.AdaptiveSLs(p)
 	suitable, kind := candidates&adaptive, "with"
-	if want == keytype.No {
+	if want == configtype.No {
 		suitable, kind = candidates&^adaptive, "without"
 	}
 	switch {
 	case err == nil && suitable != 0:
 		return lowest(suitable), nil
-	case want == keytype.Try:
+	case want == configtype.Try:
 		return lowest(candidates), nil
 	case err != nil:
 		return 0, fmt.Errorf("%w: %s=%s (%s) needs to know which SLs have adaptive routing: %w; set it to try or auto",

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/netlink"
+	"github.com/ucxgo/ucxgo/internal/kernel/netlink"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 

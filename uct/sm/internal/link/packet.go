@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"os"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
 	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -48,7 +47,7 @@ func statusError(status byte) error {
 	case statusAccess:
 		return fmt.Errorf("%w: the owner has closed the region, or never had it", ucs.ErrAccess)
 	case statusLimit:
-		return fmt.Errorf("%w: the peer is out of descriptors or address space; raise its ulimit -n or -v", mmap.ErrExhausted)
+		return fmt.Errorf("%w: the peer is out of descriptors or address space; raise its ulimit -n or -v", ucs.ErrExhausted)
 	case statusVersion:
 		return fmt.Errorf("%w: the peer does not speak version %d of shared memory", ucs.ErrRejected, version)
 	}

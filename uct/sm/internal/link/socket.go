@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/mmap"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 )
 
 const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC

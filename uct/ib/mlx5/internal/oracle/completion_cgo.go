@@ -35,7 +35,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/ucxgo/ucxgo/internal/mlx5dv"
+	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 )
 
 const (

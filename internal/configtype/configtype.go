@@ -1,6 +1,6 @@
-// Package keytype has the types of values that only ucxgo's own settings take,
+// Package configtype has the types of values that only ucxgo's own settings take,
 // such as the lists of UCX_TLS and UCX_NET_DEVICES.
-package keytype
+package configtype
 
 import (
 	"strings"

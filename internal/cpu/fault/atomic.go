@@ -3,8 +3,8 @@ package fault
 import (
 	"runtime/debug"
 
-	"github.com/ucxgo/ucxgo/internal/race"
-	"github.com/ucxgo/ucxgo/internal/word"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct"
 )
 

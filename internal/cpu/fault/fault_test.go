@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/ucxgo/ucxgo/internal/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 )
 
 const size = 1 << 20

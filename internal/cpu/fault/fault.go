@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/ucxgo/ucxgo/internal/memcopy"
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 

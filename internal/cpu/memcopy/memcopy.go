@@ -1,7 +1,7 @@
 // Package memcopy is the copy loop behind put and get on mapped memory.
 package memcopy
 
-import "github.com/ucxgo/ucxgo/internal/word"
+import "github.com/ucxgo/ucxgo/internal/cpu/word"
 
 const (
 	// Below bulkSize nothing beats the runtime's copy.

@@ -10,7 +10,7 @@ import (
 )
 
 // Limit adds op to the error of a system call. If a resource ran out, the
-// result also wraps [ucs.ErrLimit] and names the limit and its fix. It returns
+// result also wraps [ucs.ErrExhausted] and names the limit and its fix. It returns
 // nil for nil.
 func Limit(op string, err error) error {
 	var fix string
@@ -28,17 +28,13 @@ func Limit(op string, err error) error {
 	default:
 		return fmt.Errorf("%s: %w", op, err)
 	}
-	return fmt.Errorf("%s: %w: %s (%w)", op, ErrExhausted, fix, err)
+	return fmt.Errorf("%s: %w: %s (%w)", op, ucs.ErrExhausted, fix, err)
 }
-
-// ErrExhausted is the [ucs.ErrLimit] of descriptors and address space. It says
-// nothing about a path, so it is no reason to settle for a worse one.
-var ErrExhausted = fmt.Errorf("%w", ucs.ErrLimit)
 
 // Descriptors is [Limit] for an error that may come from anywhere. It returns
 // err itself, unless that stems from a lack of descriptors and has no fix in it yet.
 func Descriptors(op string, err error) error {
-	if !errors.Is(err, ErrExhausted) && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)) {
+	if !errors.Is(err, ucs.ErrExhausted) && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)) {
 		return Limit(op, err)
 	}
 	return err

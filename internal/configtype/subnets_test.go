@@ -1,4 +1,4 @@
-package keytype
+package configtype
 
 import (
 	"net/netip"
