@@ -34,7 +34,7 @@ run: build
 	UCX_TLS=ud $(MOCKTEST) 2>&1 | grep 'no zero-copy path'
 
 bin/bench: build
-	$(GO) build -o $@ ./internal/bench
+	$(GO) build -o $@ ./tools/bench
 
 # Needs two idle cores, scripts/ucx-peer --setup and ucx-utils. bin/bench -h lists BENCH_FLAGS.
 bench: bin/bench
@@ -98,7 +98,7 @@ test-rdma:
 
 # Needs iproute2, and root or user namespaces.
 test-netns:
-	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./uct/tcp ./gtest/confined
+	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./gtest/tcpnet ./gtest/confined
 
 # Needs a C compiler, C UCX installed under UCX, iproute2, user namespaces and scripts/rdma-lab --setup.
 test-interop: export CGO_ENABLED = 1
@@ -133,11 +133,11 @@ test-bench:
 	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB' -pairs 1 -time 20ms"
 
 test-api:
-	$(GO) run ./internal/api
+	$(GO) run ./tools/apicheck
 
 # Records additions to the API in api.txt, and breaks only with API_FLAGS=-break.
 api:
-	$(GO) run ./internal/api -write $(API_FLAGS)
+	$(GO) run ./tools/apicheck -write $(API_FLAGS)
 
 # Needs a C compiler for amd64 and one for arm64; see docs/installing.md.
 dist:

@@ -17,9 +17,6 @@ import (
 
 const module = "github.com/ucxgo/ucxgo"
 
-// oracle is a test fixture, whose C cannot stand in test files.
-const oracle = "uct/ib/mlx5/internal/oracle"
-
 // layer is a part of the module. It imports only itself and earlier layers.
 type layer int
 
@@ -28,6 +25,8 @@ const (
 	services
 	contract
 	shared
+	verbs
+	extensions
 	transports
 	protocols
 	mocks
@@ -35,34 +34,77 @@ const (
 	programs
 )
 
+// layers gives a folder the layer of the longest path here that holds it.
+var layers = map[string]layer{
+	"ucs": services, "internal": shared, "uct/ib/verbs": verbs, "internal/uctext": extensions, "uct": transports,
+	"ucp": protocols, "contrib": mocks, "cmd": programs, "examples": programs, "tools": programs,
+}
+
 func layerOf(dir string) layer {
-	switch {
-	case strings.HasPrefix(dir, "uct/"), dir == "internal/uctext/mlx5dv":
-		return transports
-	case within(dir, "internal/verbstest", "internal/child"):
-		return fixtures
+	if dir == "uct" {
+		return contract
 	}
-	top, _, _ := strings.Cut(dir, "/")
-	return map[string]layer{
-		"ucs": services, "uct": contract, "internal": shared, "ucp": protocols,
-		"contrib": mocks, "gtest": fixtures, "cmd": programs, "examples": programs,
-	}[top]
+	for ; dir != "."; dir = path.Dir(dir) {
+		if strings.HasSuffix(dir, "test") { // a harness is named as net/http/httptest is
+			return fixtures
+		}
+		if l, ok := layers[dir]; ok {
+			return l
+		}
+	}
+	return unknown
 }
 
 func within(pkg string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") })
 }
 
-// objection says why file, of package pkg, may not import imported, or returns "".
-func objection(file, pkg, imported string) string {
+// source is a Go file, whatever its build tags.
+type source struct {
+	name, pkg string
+	imports   []string
+}
+
+// linked returns the folders of the library's public packages, and of all that they import.
+func linked(sources []source) map[string]bool {
+	imports := map[string][]string{}
+	for _, s := range sources {
+		if dir := path.Dir(s.name); !strings.HasSuffix(s.name, "_test.go") {
+			imports[dir] = append(imports[dir], s.imports...)
+		}
+	}
+	reached := map[string]bool{}
+	var visit func(dir string)
+	visit = func(dir string) {
+		if reached[dir] {
+			return
+		}
+		reached[dir] = true
+		for _, imported := range imports[dir] {
+			if next, ours := strings.CutPrefix(imported, module+"/"); ours {
+				visit(next)
+			}
+		}
+	}
+	for dir := range imports {
+		if within(dir, "ucs", "uct", "ucp") && !slices.Contains(strings.Split(dir, "/"), "internal") {
+			visit(dir)
+		}
+	}
+	return reached
+}
+
+// objection says why s may not import imported, or returns "".
+func objection(s source, imported string, inLibrary bool) string {
+	file := s.name
 	words := strings.Split(strings.TrimSuffix(path.Base(file), ".go"), "_")
 	switch {
 	case imported == "unsafe" && !slices.Contains(words, "unsafe") && !slices.Contains(words, "cgo"):
 		return "unsafe belongs in *_unsafe.go"
-	case imported == "C" && (!slices.Contains(words, "cgo") || !within(file, "uct/ib/internal/native", oracle)):
-		return "cgo belongs in uct/ib/internal/native/*_cgo.go"
+	case imported == "C" && (!slices.Contains(words, "cgo") || inLibrary && !within(file, "uct/ib/internal/native")):
+		return "cgo belongs in *_cgo.go, and the library's in uct/ib/internal/native"
 	case strings.HasSuffix(file, "_test.go"):
-		if imported == module+"/gtest" && !strings.HasSuffix(pkg, "_test") {
+		if imported == module+"/gtest" && !strings.HasSuffix(s.pkg, "_test") {
 			return "a test that imports gtest is an external _test package"
 		}
 		return ""
@@ -77,12 +119,12 @@ func layerObjection(file string, to layer) string {
 	case from == unknown || to == unknown:
 		return "the folder belongs to no layer"
 	case to > from:
-		return "imports run one way: ucs, uct, internal, transports, ucp, contrib, gtest, cmd"
+		return "imports run one way: ucs, uct, internal, verbs, uctext, transports, ucp, contrib, gtest, cmd"
 	case from == mocks && to == protocols:
 		return "a mock knows nothing of ucp"
 	case from == programs && to == fixtures:
 		return "only tests import gtest"
-	case from == protocols && to == transports && file != "ucp/transports.go":
+	case from == protocols && (to == transports || to == verbs) && file != "ucp/transports.go":
 		return "only ucp/transports.go names transports"
 	}
 	return ""
@@ -102,8 +144,7 @@ func dependencyObjection(from layer, imported string) string {
 	return "the library depends only on zap and x/sys"
 }
 
-// checkImports reads the Go files of tree, whatever their build tags.
-func checkImports(t *testing.T, tree fs.FS) (files, objections []string) {
+func readSources(t *testing.T, tree fs.FS) (sources []source) {
 	t.Helper()
 	require.NoError(t, fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
@@ -114,25 +155,63 @@ func checkImports(t *testing.T, tree fs.FS) (files, objections []string) {
 		case d.IsDir() || path.Ext(name) != ".go":
 			return nil
 		}
-		source, err := fs.ReadFile(tree, name)
+		text, err := fs.ReadFile(tree, name)
 		require.NoError(t, err)
-		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)
 		require.NoError(t, err)
-		files = append(files, name)
+		s := source{name: name, pkg: file.Name.Name}
 		for _, spec := range file.Imports {
-			if why := objection(name, file.Name.Name, strings.Trim(spec.Path.Value, "\"`")); why != "" {
-				objections = append(objections, fmt.Sprintf("%s imports %s, but %s", name, spec.Path.Value, why))
-			}
+			s.imports = append(s.imports, strings.Trim(spec.Path.Value, "\"`"))
 		}
+		sources = append(sources, s)
 		return nil
 	}))
-	return files, objections
+	return sources
+}
+
+func badImports(sources []source) (objections []string) {
+	library := linked(sources)
+	for _, s := range sources {
+		for _, imported := range s.imports {
+			if why := objection(s, imported, library[path.Dir(s.name)]); why != "" {
+				objections = append(objections, fmt.Sprintf("%s imports %q, but %s", s.name, imported, why))
+			}
+		}
+	}
+	return objections
+}
+
+// unlinkedInternals returns the files under internal/ whose package the library does not link.
+func unlinkedInternals(sources []source) (files []string) {
+	library := linked(sources)
+	for _, s := range sources {
+		if within(s.name, "internal") && !library[path.Dir(s.name)] {
+			files = append(files, s.name)
+		}
+	}
+	return files
 }
 
 func TestImportsKeepTheLayers(t *testing.T) {
-	files, objections := checkImports(t, os.DirFS(".."))
-	require.Contains(t, files, "uct/transport.go")
-	require.Empty(t, objections)
+	sources := readSources(t, os.DirFS(".."))
+	require.True(t, linked(sources)["internal/ring"])
+	require.Empty(t, badImports(sources))
+	require.Empty(t, unlinkedInternals(sources), "internal/ holds only what the library links")
+}
+
+func TestImportCheckFindsUnlinkedInternals(t *testing.T) {
+	importing := func(file, dir string) source { return source{name: file, imports: []string{module + "/" + dir}} }
+	require.Equal(t, []string{"internal/tested/a.go", "internal/tool/a.go"}, unlinkedInternals([]source{
+		importing("ucp/a.go", "ucp/internal/core"),
+		importing("ucp/internal/core/a.go", "internal/used"),
+		importing("ucp/a_test.go", "internal/tested"),
+		importing("gtest/a.go", "internal/tested"),
+		importing("cmd/ucxgo/a.go", "internal/tool"),
+		importing("ucp/internal/unused/a.go", "internal/tool"),
+		{name: "internal/used/a.go"},
+		{name: "internal/tested/a.go"},
+		{name: "internal/tool/a.go"},
+	}))
 }
 
 func TestImportCheckObjects(t *testing.T) {
@@ -142,6 +221,9 @@ func TestImportCheckObjects(t *testing.T) {
 		{"internal/cpu/word/a.go", module + "/uct/sm", "one way"},
 		{"uct/sm/a.go", module + "/ucp", "one way"},
 		{"uct/ib/a.go", module + "/contrib/ibmock", "one way"},
+		{"uct/ib/a.go", module + "/uct/ib/internal/verbstest", "one way"},
+		{"internal/uctext/bulk/a.go", module + "/uct/tcp", "one way"},
+		{"ucp/a.go", module + "/uct/ib/verbs", "only ucp/transports.go"},
 		{"ucp/a.go", module + "/gtest", "one way"},
 		{"ucp/internal/wire/transports.go", module + "/uct/sm", "only ucp/transports.go"},
 		{"contrib/ibmock/a.go", module + "/ucp", "knows nothing of ucp"},
@@ -155,7 +237,7 @@ func TestImportCheckObjects(t *testing.T) {
 		{"ucp/a_cgo.go", "C", "cgo belongs"},
 		{"util/a.go", module + "/ucs", "no layer"},
 	} {
-		_, objections := checkImports(t, fstest.MapFS{c.file: {Data: fmt.Appendf(nil, "package p\nimport %q\n", c.imported)}})
+		objections := badImports(readSources(t, fstest.MapFS{c.file: {Data: fmt.Appendf(nil, "package p\nimport %q\n", c.imported)}}))
 		require.Len(t, objections, 1, "%s importing %s", c.file, c.imported)
 		require.Contains(t, objections[0], c.why)
 	}

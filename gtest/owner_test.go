@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ucxgo/ucxgo/gtest"
-	"github.com/ucxgo/ucxgo/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/gtest"
-	"github.com/ucxgo/ucxgo/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )

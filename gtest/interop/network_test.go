@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/child"
 )
 
 func inLab() bool {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/gtest"
-	"github.com/ucxgo/ucxgo/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )

@@ -5,19 +5,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/child"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-const farewells = 100
+const (
+	farewells     = 100
+	childVariable = "UCXGO_TEST_CHILD"
+)
 
 // order tells a child process what to do, and is also its reply.
 type order struct {
@@ -31,7 +35,7 @@ type order struct {
 // TestChild is the other process of the tests in this file. It takes one order, and
 // goes on after its reply.
 func TestChild(t *testing.T) {
-	if !child.Running() {
+	if os.Getenv(childVariable) == "" {
 		t.Skip("runs only as a child process")
 	}
 	var o order
@@ -59,29 +63,54 @@ func TestChild(t *testing.T) {
 
 // other is a process that runs TestChild.
 type other struct {
-	*child.Process[order, order]
-	reply chan order
+	process *os.Process
+	wait    func() error
+	reply   chan order
 }
 
 func startChild(t *testing.T, o order, namespaces uintptr) other {
 	t.Helper()
-	p, err := child.TryStart[order, order](t, child.Options{
-		Args: []string{"-test.run=^TestChild$"}, Attributes: syscall.SysProcAttr{Cloneflags: namespaces},
-	})
+	input, err := json.Marshal(o)
+	require.NoError(t, err)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd := exec.Command(self, "-test.run=^TestChild$")
+	cmd.Env = []string{childVariable + "=1", "GORACE=halt_on_error=1"}
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces, Pdeathsig: syscall.SIGKILL}
+	output, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	err = cmd.Start()
 	if err != nil && namespaces != 0 && os.Getenv("CI") == "" {
 		t.Skipf("no user namespaces here: %v", err)
 	}
 	require.NoError(t, err)
-	p.Tell(o)
-	c := other{p, make(chan order, 1)}
+	c := other{cmd.Process, sync.OnceValue(cmd.Wait), make(chan order, 1)}
+	t.Cleanup(c.kill)
 	go func() {
-		reply, err := p.Hear()
-		if err != nil {
+		var reply order
+		if err := json.NewDecoder(output).Decode(&reply); err != nil {
 			reply.Error = "no reply: " + err.Error()
 		}
 		c.reply <- reply
 	}()
 	return c
+}
+
+// stop returns once all of the child's threads have stopped.
+func (c other) stop(t *testing.T) {
+	t.Helper()
+	require.NoError(t, c.process.Signal(syscall.SIGSTOP))
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(c.process.Pid, &status, syscall.WUNTRACED, nil)
+	require.NoError(t, err)
+	require.True(t, status.Stopped())
+}
+
+// kill returns once the child is gone.
+func (c other) kill() {
+	_ = c.process.Kill()
+	_ = c.wait()
 }
 
 // importFromChild has a child import a region of ours, and then put without end.
@@ -105,15 +134,15 @@ func TestStoppedThenKilledOwner(t *testing.T) {
 		c := n.dial(offer.Address)
 		r := n.mustImport(c, offer.Region)
 
-		owner.Stop()
+		owner.stop(t)
 		want, got := bytes.Repeat([]byte("one-sided"), 10000), make([]byte, 90000)
 		require.NoError(t, r.put(want))
 		require.NoError(t, r.get(got))
 		require.Equal(t, want, got)
 
 		require.NoError(t, c.Send(0, nil, nil, 0))
-		owner.Signal(syscall.SIGCONT)
-		require.ErrorContains(t, owner.Wait(), "killed")
+		require.NoError(t, owner.process.Signal(syscall.SIGCONT))
+		require.ErrorContains(t, owner.wait(), "killed")
 		if name == "cma" {
 			require.ErrorIs(t, r.put(want), ucs.ErrPeerFailed, "before any Progress")
 		}
@@ -134,14 +163,14 @@ func TestCMAWaitsForAStoppedInitiatorUntilItDies(t *testing.T) {
 		c, r, result := importFromChild(t, "cma", 0)
 		require.Equal(t, "<nil>", result)
 		require.Eventually(t, func() bool { return r.data[0] == 1 }, patience, time.Millisecond)
-		c.Stop()
+		c.stop(t)
 		if err := r.Close(10 * time.Millisecond); err != nil {
 			require.ErrorIs(t, err, ucs.ErrTimeout)
-			c.Kill()
+			c.kill()
 			require.NoError(t, r.Close(patience))
 			return
 		}
-		c.Kill()
+		c.kill()
 	}
 	t.Fatal("Close never waited")
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
-	"github.com/ucxgo/ucxgo/internal/verbstest"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/native"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/verbstest"
 )
 
 func TestLabVerbs(t *testing.T) {

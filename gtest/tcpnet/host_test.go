@@ -1,6 +1,6 @@
 //go:build netns
 
-package tcp_test
+package tcpnet_test
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/gtest"
-	"github.com/ucxgo/ucxgo/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/child"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 

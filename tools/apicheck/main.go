@@ -1,4 +1,4 @@
-// Api compares what ucxgo promises with the record in api.txt: the exported Go
+// Apicheck compares what ucxgo promises with the record in api.txt: the exported Go
 // API, and the command's flags, settings and output. Run it from the top of the
 // repository, as make test-api and make api do.
 package main
@@ -19,14 +19,14 @@ func main() {
 	flag.BoolVar(&m.allowBreaks, "break", false, "with -write, record removed and changed lines too")
 	flag.Parse()
 	if err := run(m); err != nil {
-		fmt.Fprintln(os.Stderr, "api:", err)
+		fmt.Fprintln(os.Stderr, "apicheck:", err)
 		os.Exit(1)
 	}
 }
 
 func run(m mode) error {
 	if flag.NArg() > 0 || m.allowBreaks && !m.write {
-		return errors.New("usage: api [-write [-break]]")
+		return errors.New("usage: apicheck [-write [-break]]")
 	}
 	mod, err := load(".")
 	if err != nil {

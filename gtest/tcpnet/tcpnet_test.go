@@ -1,6 +1,6 @@
 //go:build netns
 
-package tcp_test
+package tcpnet_test
 
 import (
 	"testing"
