@@ -113,7 +113,8 @@ test-interop:
 # Needs git with the project's history, a C compiler and scripts/rdma-lab --setup.
 test-released: export CGO_ENABLED = 1
 test-released:
-	GO='$(GO)' scripts/build-released bin/released/released.test
+	GO='$(GO)' scripts/released test-transport
+	GO='$(GO)' scripts/released build bin/released/released.test
 	$(GO) test -c -tags released -o bin/released/today.test ./gtest/released
 	$(RELEASED) -test.skip=^TestLab
 	scripts/rdma-lab --out bin/released/out --timeout 330 -- $(RELEASED) -test.run='$(LAB_TESTS)'

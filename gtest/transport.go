@@ -86,8 +86,8 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"Get", checkGet, transfers},
 		{"Pipeline", checkPipeline, transfers},
 		{"CloseFreesBuffers", checkCloseFreesBuffers, transfers},
-		{"BadBuffer", checkBadBuffer, transfers},
-		{"BadRegion", checkBadRegion, (*uct.Caps).HasRMA},
+		{"BadBuffer", checkBadBuffer, faultSafeTransfers},
+		{"BadRegion", checkBadRegion, faultSafeRMA},
 		{"Atomics", checkAtomics, atomics},
 		{"AtomicContention", checkAtomicContention, atomics},
 	} {
@@ -108,3 +108,6 @@ func dialed(c *uct.Caps) bool        { return !c.Paired }
 func mapped(c *uct.Caps) bool        { return c.Mapped }
 func transfers(c *uct.Caps) bool     { return c.Transfer.Max > 0 }
 func atomics(c *uct.Caps) bool       { return c.Atomic32|c.Atomic64 != 0 }
+
+func faultSafeRMA(c *uct.Caps) bool       { return c.FaultSafe && c.HasRMA() }
+func faultSafeTransfers(c *uct.Caps) bool { return c.FaultSafe && transfers(c) }

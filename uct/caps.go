@@ -39,6 +39,9 @@ type Caps struct {
 	// are atomic only against others through the same [Domain] of the target.
 	// Otherwise they are atomic against the target's CPU.
 	DeviceAtomics bool
+	// FaultSafe is set if a put, get, atomic or registration gives an error on memory
+	// that it cannot access, and never a signal. See Faults in the package's comment.
+	FaultSafe bool
 	// RMA is the cost of a mapped access, a transfer or an atomic.
 	RMA Cost
 }

@@ -22,11 +22,11 @@
 //
 // # Faults
 //
-// A caller's memory may be read-only, unmapped, or past the end of its file. A put,
-// get, atomic or registration on it then gives an error that wraps [ucs.ErrAccess],
-// and never a signal; see [runtime/debug.SetPanicOnFault]. A send need not check its
-// payload. ucp reads each page first, and if the send faults all the same, recovers
-// and closes the endpoint before any other call on the interface.
+// A caller's memory may be read-only, unmapped, or past the end of its file. With
+// [Caps.FaultSafe], a put, get, atomic or registration on it gives an error that wraps
+// [ucs.ErrAccess], and never a signal; see [runtime/debug.SetPanicOnFault]. A send
+// need not check its payload. ucp reads each page first, and if the send faults all the
+// same, recovers and closes the endpoint before any other call on the interface.
 //
 // # Growth
 //

@@ -58,6 +58,6 @@ func openCMA(env uct.Env) (uct.Resource, error) {
 		// The tiny ring is for setting up, so it is priced above every other path.
 		Message:  uct.Cost{Overhead: 20 * time.Microsecond, Latency: 100 * time.Microsecond, Bandwidth: 10e6},
 		Transfer: uct.TransferCaps{Max: cmaMaxTransfer},
-		RMA:      uct.Cost{Overhead: 2 * time.Microsecond, Bandwidth: 12e9},
+		RMA:      uct.Cost{Overhead: 2 * time.Microsecond, Bandwidth: 12e9}, FaultSafe: true,
 	}}, err
 }

@@ -32,7 +32,7 @@ func Self() uct.Transport {
 			Caps: uct.Caps{
 				Message:  uct.Cost{Overhead: 15 * time.Nanosecond, Bandwidth: 25e9},
 				Transfer: uct.TransferCaps{Max: selfMaxTransfer},
-				Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics,
+				Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics, FaultSafe: true,
 				RMA: uct.Cost{Overhead: 30 * time.Nanosecond, Bandwidth: 25e9},
 			},
 		}, nil

@@ -43,8 +43,8 @@ func openShm(env uct.Env) (uct.Resource, error) {
 	})
 	return uct.Resource{Domain: d, Open: open, Caps: uct.Caps{
 		Message: uct.Cost{Overhead: 15 * time.Nanosecond, Latency: 80 * time.Nanosecond, Bandwidth: 24e9},
-		Mapped:  true,
-		RMA:     uct.Cost{Overhead: 5 * time.Nanosecond, Bandwidth: 30e9},
+		Mapped:  true, FaultSafe: true,
+		RMA: uct.Cost{Overhead: 5 * time.Nanosecond, Bandwidth: 30e9},
 	}}, err
 }
 

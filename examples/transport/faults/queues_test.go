@@ -34,7 +34,7 @@ func (q *queues) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
 	}
 	caps := uct.Caps{
 		Paired: q.paired, Mapped: true, Atomic32: uct.AllAtomics, Atomic64: uct.AllAtomics, DeviceAtomics: true,
-		Transfer: uct.TransferCaps{Max: 5000, NeedsKey: q.paired, MaxCopy: 100},
+		Transfer: uct.TransferCaps{Max: 5000, NeedsKey: q.paired, MaxCopy: 100}, FaultSafe: true,
 	}
 	return []uct.Resource{{Name: "queues", Caps: caps, Domain: q, Open: q.newInterface}}, nil
 }

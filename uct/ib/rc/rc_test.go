@@ -56,6 +56,7 @@ func TestCaps(t *testing.T) {
 	r.True(caps.Network && caps.Paired && caps.UCXWire && caps.DeviceAtomics && caps.Transfer.Posted && caps.ZeroCopySend)
 	r.Equal(uct.AtomicOps(0b100001), caps.Atomic64)
 	r.Equal(8<<10, caps.Transfer.MaxCopy)
+	r.True(caps.FaultSafe)
 
 	d.Devices[0].Atomics = new(false)
 	r = newRigOn(t, d)
