@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/gtest"
-	"github.com/ucxgo/ucxgo/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -215,7 +214,7 @@ func (c *cPeer) workerAddress(i *cInterface) uct.Address {
 // worker has dialed, if it has.
 func (c *cPeer) dial() *link {
 	dial := c.dialer.Interface.(uct.Dialer).Dial
-	if numbered, ok := c.dialer.Interface.(cpeer.Dialer); ok {
+	if numbered, ok := c.dialer.Interface.(uct.CDialer); ok {
 		dial = numbered.DialC
 	}
 	to, fresh := c.workerAddress(&c.dialer), c.newLink()
