@@ -41,20 +41,25 @@ func beginAtomic[T uint32 | uint64](p *program, r *remote, methods atomics[T]) {
 	// The guess is right half of the time, unless earlier calls are still to be replayed.
 	operand, guess := T(p.random.Uint64()), load[T](a.slot.model[a.at:][:size])+T(p.random.IntN(2))
 	o.details += fmt.Sprintf(" %v %#x", op, operand)
+	address := a.address()
+	if o.refusal == nil && p.oneIn(60) {
+		address, o.refusal = address+1, ucs.ErrInvalid
+		o.details += " misaligned"
+	}
 	if op == ucp.OpCompareSwap {
 		o.name = fmt.Sprint("CompareSwap", 8*size)
 		withResult(&o.call, &got,
-			func(ctx context.Context) (T, error) { return methods.compareSwap(ctx, a.address(), guess, operand) },
-			func() (ucp.Future[T], error) { return methods.startCompareSwap(a.address(), guess, operand) })
+			func(ctx context.Context) (T, error) { return methods.compareSwap(ctx, address, guess, operand) },
+			func() (ucp.Future[T], error) { return methods.startCompareSwap(address, guess, operand) })
 	} else {
 		withResult(&o.call, &got,
-			func(ctx context.Context) (T, error) { return methods.apply(ctx, a.address(), op, operand) },
-			func() (ucp.Future[T], error) { return methods.startApply(a.address(), op, operand) })
+			func(ctx context.Context) (T, error) { return methods.apply(ctx, address, op, operand) },
+			func() (ucp.Future[T], error) { return methods.startApply(address, op, operand) })
 	}
 	if op == ucp.OpAdd && size == 8 && p.burstSize == 0 && p.oneIn(2) {
 		o.name, o.start = "FetchAdd64", nil
 		o.block = func(ctx context.Context) error {
-			old, err := r.FetchAdd64(ctx, a.address(), uint64(operand))
+			old, err := r.FetchAdd64(ctx, address, uint64(operand))
 			got = T(old)
 			return err
 		}

@@ -2,11 +2,13 @@ package model_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // giveUpTime outlasts the graces of a call that is given up.
@@ -57,8 +59,11 @@ type future[T any] struct {
 	result *T
 }
 
-func (f future[T]) Wait(ctx context.Context) (err error) {
-	*f.result, err = f.Future.Wait(ctx)
+func (f future[T]) Wait(ctx context.Context) error {
+	result, err := f.Future.Wait(ctx)
+	if !errors.Is(err, ucs.ErrInvalid) { // a second wait must leave the first's result
+		*f.result = result
+	}
 	return err
 }
 
@@ -130,6 +135,9 @@ func (p *program) end(c *call, err error, contextEnded bool) {
 	}
 	p.trace.logf("#%d returns %v", c.began, err)
 	p.pending = slices.DeleteFunc(p.pending, func(other *call) bool { return other == c })
+	if c.request != nil {
+		p.waited = append(p.waited, c)
+	}
 	p.checkError(c, contextEnded)
 	if c.check != nil {
 		c.check(err)
@@ -151,9 +159,7 @@ func (p *program) waitForOne() {
 	}
 	if p.oneIn(2) && c.request.Ready() {
 		p.trace.logf("#%d is ready", c.began)
-		ended, cancel := context.WithCancel(context.Background())
-		cancel()
-		p.end(c, c.request.Wait(ended), false)
+		p.end(c, c.request.Wait(endedContext()), false)
 		return
 	}
 	p.trace.logf("wait for #%d", c.began)

@@ -122,27 +122,6 @@ func (p *program) beginConnect() *call {
 		func() (ucp.Future[*ucp.Endpoint], error) { return w.StartConnect(address) })
 }
 
-func (p *program) dial() {
-	if !p.wantsEndpoints() {
-		return
-	}
-	w, peer := p.pickWorkers()
-	if peer.listener == nil {
-		// Each program has a loopback address of its own, or a late Dial could find the
-		// port of a closed listener in another program's hands.
-		ip := fmt.Sprintf("127.%d.%d.%d", 1+p.id>>16%254, byte(p.id>>8), byte(p.id))
-		peer.listener = must(peer.Listen(ip + ":0"))
-	}
-	address := peer.listener.Addr().String()
-	p.beginEndpoint("Dial", w, peer,
-		func(ctx context.Context) (*ucp.Endpoint, error) { return w.Dial(ctx, address) },
-		func() (ucp.Future[*ucp.Endpoint], error) { return w.StartDial(address) })
-
-	accept := &call{name: "Accept", details: peer.name, needs: []*lifetime{&peer.lifetime}, passive: true}
-	withResult(accept, new(*ucp.Endpoint), peer.listener.Accept, peer.listener.StartAccept)
-	p.begin(accept)
-}
-
 func (p *program) beginEndpoint(name string, w, peer *worker,
 	block func(context.Context) (*ucp.Endpoint, error), start func() (ucp.Future[*ucp.Endpoint], error),
 ) *call {

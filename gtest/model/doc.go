@@ -14,7 +14,8 @@
 //	congest                full queues and exhausted credit
 //	call, errors           a call's life, and which errors it may give
 //	buffer, memory, size   what calls are given; nothing touches a returned buffer
-//	connect, close         workers and endpoints
+//	connect, dial, close   workers, endpoints and listeners
+//	inspect                calls that only ask
 //	rma, atomic, slot      one-sided operations, and what their targets must hold
 //	send, receive          messages: the right bytes, once
 //	claim, order           reading one later; the order of matching

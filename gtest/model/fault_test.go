@@ -6,6 +6,16 @@ import (
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 )
 
+var heavyLoss = ibmock.Faults{Loss: 0.2, Duplicate: 0.2, Reorder: 0.2}
+
+// usualFaults are those of a fabric that is not disturbed.
+func (p *program) usualFaults() ibmock.Faults {
+	if p.lossy && !p.draining {
+		return heavyLoss
+	}
+	return ibmock.Faults{}
+}
+
 // disturb begins a fault, which lasts until heal.
 func (p *program) disturb() {
 	switch {
@@ -31,7 +41,7 @@ func (p *program) disturbFabric() {
 		return
 	}
 	faults := oneOf(p,
-		ibmock.Faults{Loss: 0.2, Duplicate: 0.2, Reorder: 0.2},
+		heavyLoss,
 		ibmock.Faults{Loss: 0.02, Duplicate: 0.02, Reorder: 0.02},
 		ibmock.Faults{Delay: p.upTo(300 * time.Millisecond)},
 	)
@@ -58,7 +68,7 @@ func (p *program) interrupt() {
 }
 
 func (p *program) heal() {
-	if !p.disturbed {
+	if !p.disturbed && !p.draining {
 		return
 	}
 	p.trace.logf("heal")
@@ -67,7 +77,7 @@ func (p *program) heal() {
 		h.gate.resume()
 	}
 	if p.rdma {
-		p.fabric.SetFaults(ibmock.Faults{})
+		p.fabric.SetFaults(p.usualFaults())
 		p.fabric.Resume()
 	}
 }

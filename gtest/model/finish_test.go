@@ -26,7 +26,13 @@ func (p *program) finish() {
 		p.checkUntouched(b)
 	}
 	p.checkOrder()
+	for _, e := range p.endpoints {
+		p.checkEnded(e)
+	}
 	for _, w := range p.workers {
+		if n := w.Stats().Emulated.Ops; n > 0 && !p.emulation {
+			p.failf("%v has emulated %d operations, which is forbidden", w, n)
+		}
 		for name, n := range w.Stats().All() {
 			p.total.add(name, p.tls, int(n))
 		}

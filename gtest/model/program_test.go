@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/ucp"
 )
 
 const (
@@ -36,6 +37,7 @@ type step struct {
 var steps = []step{
 	{do: (*program).connect, weight: 2},
 	{do: (*program).dial, weight: 1},
+	{do: (*program).dialStream, weight: 1},
 	{do: (*program).importMemory, weight: 6},
 	{do: (*program).transfer, weight: 30, bursts: true},
 	{do: (*program).batch, weight: 8},
@@ -51,6 +53,8 @@ var steps = []step{
 	{do: (*program).writeStream, weight: 5},
 	{do: (*program).readStream, weight: 5},
 	{do: (*program).waitForOne, weight: 50},
+	{do: (*program).waitAgain, weight: 2},
+	{do: (*program).inspect, weight: 2},
 	{do: (*program).shutdown, weight: 1},
 	{do: (*program).disturb, weight: 8},
 	{do: (*program).heal, weight: 10},
@@ -95,7 +99,9 @@ type program struct {
 	workers   []*worker
 	endpoints []*endpoint
 	remotes   []*remote
+	accepted  map[*ucp.Endpoint]bool
 	pending   []*call
+	waited    []*call // those whose request is used up
 
 	buffers    []*buffer
 	allocated  int   // bytes of buffers
@@ -109,7 +115,7 @@ type program struct {
 
 func newProgram(id, seed uint64, total *tally) *program {
 	p := &program{
-		id: id, seed: seed, total: total, trace: &trace{began: time.Now()},
+		id: id, seed: seed, total: total, trace: &trace{began: time.Now()}, accepted: map[*ucp.Endpoint]bool{},
 		random: rand.New(rand.NewPCG(seed, 0)), returns: make(chan struct{}, 1), failure: make(chan *failure, 1),
 	}
 	p.setup = p.drawSetup()

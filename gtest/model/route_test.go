@@ -74,6 +74,7 @@ type setup struct {
 	rough      bool
 	pausable   bool // the interfaces are wrapped, which hides their optional methods
 	emulation  bool
+	lossy      bool // the fabric has heavyLoss between the other faults too
 	congestion congestion
 	settings   []string
 	weights    []int // of steps
@@ -81,8 +82,8 @@ type setup struct {
 }
 
 func (s setup) String() string {
-	return fmt.Sprintf("%s\nrough %v, pausable %v, emulation %v, congestion: %s",
-		strings.Join(s.settings, " "), s.rough, s.pausable, s.emulation, s.congestion)
+	return fmt.Sprintf("%s\nrough %v, pausable %v, emulation %v, lossy %v, congestion: %s",
+		strings.Join(s.settings, " "), s.rough, s.pausable, s.emulation, s.lossy, s.congestion)
 }
 
 func (p *program) drawSetup() setup {
@@ -90,6 +91,7 @@ func (p *program) drawSetup() setup {
 		route: routeOf(p.seed), congestion: congestionOf(p.seed),
 		rough: !p.oneIn(4), pausable: !p.oneIn(5), emulation: !p.oneIn(8),
 	}
+	s.lossy = s.rdma && p.oneIn(6)
 	timeout := 10 * hang
 	if s.rough {
 		timeout = oneOf(p, 300*time.Millisecond, time.Second, time.Second)
@@ -136,6 +138,7 @@ type host struct {
 func (p *program) open() {
 	if p.rdma {
 		p.fabric = ibmock.NewFabric(ibmock.Options{Seed: p.seed, RealTimeouts: true})
+		p.fabric.SetFaults(p.usualFaults())
 	}
 	description := oneOf(p, ibmock.RoCEHost(), ibmock.InfiniBandHost())
 	p.addHost("a", description)

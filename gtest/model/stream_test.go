@@ -44,7 +44,7 @@ func (p *program) writeStream() {
 		c.refusal = ucs.ErrClosed
 	}
 	var n int
-	if !s.ended && p.oneIn(20) {
+	if !s.ended && p.oneIn(12) {
 		c.name, s.ended, size = "Stream.CloseWrite", true, 0
 		c.block = func(context.Context) error { return conn.(interface{ CloseWrite() error }).CloseWrite() }
 	} else {

@@ -27,7 +27,8 @@ var (
 	}
 	// onAnyRoute are further calls, the protocols of ucp.Stats, and events.
 	onAnyRoute = []string{
-		"Dial", "Accept", "Listener.Close", "FetchAdd64", "Atomic32", "CompareSwap32", "CompareSwap64", "GetBatch", "Fence", "notice",
+		"Dial", "Accept", "Listener.Close", "DialStream", "Listener.Streams", "Stream.CloseWrite", "second wait",
+		"FetchAdd64", "Atomic32", "CompareSwap32", "CompareSwap64", "GetBatch", "Fence", "notice",
 		"SendTagSync", "SendTagVector", "RecvTagVector", "ClaimTag", "ProbeTag", "Message.Close", "Stream.Write", "Stream.Read",
 		"Shutdown", "Endpoint.Close", "Remote.Close", "Memory.Close", "Worker.Close", "Context.Close",
 		"mapped_ops", "zero_copy_ops", "staged_ops", "registered_ops", "atomic_ops", "emulated_ops",
