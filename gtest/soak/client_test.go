@@ -137,6 +137,9 @@ func (c *client) echo(ctx context.Context) error {
 }
 
 func (c *client) giveUp(ctx context.Context) error {
+	src, _ := c.pick()
+	seed := c.Uint64() | 1
+	fill(src, seed)
 	soon, cancel := c.hurried(ctx)
 	defer cancel()
 	var err error
@@ -146,8 +149,8 @@ func (c *client) giveUp(ctx context.Context) error {
 		err = c.remotes[c.IntN(2)].Get(soon, c.slot, c.returned)
 		clear(c.returned)
 	} else {
-		src, _ := c.pick()
-		err = c.ep.SendActive(soon, echoID, binary.LittleEndian.AppendUint64(nil, c.Uint64()|1), src)
+		err = c.ep.SendActive(soon, echoID, binary.LittleEndian.AppendUint64(nil, seed), src)
+		clear(src) // the server must get the earlier bytes, or an error
 	}
 	if time.Since(began) >= 100*time.Millisecond {
 		c.tookBack()

@@ -87,11 +87,11 @@ func echo(worker *ucp.Worker, buf []byte) error {
 			return err
 		}
 		seed, payload := binary.LittleEndian.Uint64(m.Header), buf[:m.Length]
-		// A payload whose send was given up may have changed since.
-		if err = m.Read(ctx, payload); err == nil && seed%2 == 0 {
-			if !bytes.Equal(payload, fill(want[:m.Length], seed)) {
-				return fmt.Errorf("a message of %d bytes came changed", m.Length)
-			}
+		err = m.Read(ctx, payload)
+		if err == nil && !bytes.Equal(payload, fill(want[:m.Length], seed)) {
+			return fmt.Errorf("a message of %d bytes came changed", m.Length)
+		}
+		if err == nil && seed%2 == 0 {
 			err = m.From.SendTag(ctx, seed, payload)
 		}
 		if err != nil && !errors.Is(err, ucs.ErrPeerFailed) {
