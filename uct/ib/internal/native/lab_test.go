@@ -159,24 +159,13 @@ func TestLabDataPathCost(t *testing.T) {
 	require.Zero(t, testing.AllocsPerRun(20, round), "so the inline data was on the stack")
 	before := runtime.NumCgoCall()
 	round()
-	require.Equal(t, calls*briefCgoCalls, runtime.NumCgoCall()-before)
+	require.Equal(t, calls, runtime.NumCgoCall()-before)
 	disturb(t, round)
-
-	// A post that may take long lets go of its P. Soft-RoCE drops so large a datagram.
-	large := must(syscall.Mmap(-1, 0, briefBytes+1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE))
-	source := must(d.Register(large, 0, verbs.LocalWrite))
-	for size, want := range map[int]int64{briefBytes: briefCgoCalls, briefBytes + 1: 1} {
-		before = runtime.NumCgoCall()
-		must(q.PostSend([]verbs.SendRequest{{
-			Op: verbs.OpSend, AH: self, DestQP: q.number, QKey: 7, Local: [2]verbs.Segment{{Data: large[:size], Key: source.LKey()}},
-		}}))
-		require.Equal(t, want, runtime.NumCgoCall()-before, "%d bytes", size)
-	}
 
 	// An event that nobody has read must not hold up Close.
 	require.NoError(t, completions.Arm())
 	round()
-	for _, object := range []interface{ Close() error }{q, self, region, source, completions, d} {
+	for _, object := range []interface{ Close() error }{q, self, region, completions, d} {
 		require.NoError(t, object.Close())
 	}
 }

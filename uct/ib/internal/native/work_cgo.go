@@ -1,40 +1,29 @@
 package native
 
 /*
-#cgo noescape call
-#cgo nocallback call
+#cgo nocallback post
+#cgo nocallback poll_cq
 #cgo nocallback arm_cq
 #include <errno.h>
 #include <stdlib.h>
 #include "abi.h"
 
-struct posting {
-	uintptr_t function, queue, first;
+struct posted {
 	uintptr_t refused; // the first request that was not taken
 	int error;
 };
 
 // The three posting functions differ only in what their pointers point to.
-static void post(struct posting *p) {
+static struct posted post(uintptr_t function, uintptr_t queue, uintptr_t first) {
 	void *refused = NULL;
-	int result = ((int (*)(void *, void *, void **))p->function)((void *)p->queue, (void *)p->first, &refused);
-	p->refused = (uintptr_t)refused;
-	p->error = result == -1 ? errno : abs(result);
+	int result = ((int (*)(void *, void *, void **))function)((void *)queue, (void *)first, &refused);
+	return (struct posted){(uintptr_t)refused, result == -1 ? errno : abs(result)};
 }
 
-struct polling {
-	uintptr_t queue, into;
-	int count; // of places, and then of completions
-};
-
-static void poll_cq(struct polling *p) {
-	struct ux_cq *cq = (struct ux_cq *)p->queue;
-	p->count = ((int (*)(struct ux_cq *, int, void *))cq->context->ops.poll_cq)(cq, p->count, (void *)p->into);
+static int poll_cq(uintptr_t queue, int count, uintptr_t into) {
+	struct ux_cq *cq = (struct ux_cq *)queue;
+	return ((int (*)(struct ux_cq *, int, void *))cq->context->ops.poll_cq)(cq, count, (void *)into);
 }
-
-static void *post_function(void) { return post; }
-static void *poll_function(void) { return poll_cq; }
-static void call(void *f, void *arg) { ((void (*)(void *))f)(arg); }
 
 static int arm_cq(uintptr_t queue) {
 	struct ux_cq *cq = (struct ux_cq *)queue;
@@ -53,17 +42,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-const (
-	sendSegments = 2
-	// briefBytes is the most that a post may move and count as brief. A software
-	// adapter moves it before the call returns.
-	briefBytes = 256 << 10
-)
-
-var postFunction, pollFunction = C.post_function(), C.poll_function()
-
-// call is [callBriefly] for a function that may take long.
-func call(f, arg unsafe.Pointer) { C.call(f, arg) }
+const sendSegments = 2
 
 var (
 	errInline  = fmt.Errorf("too much inline data, or an operation that takes none: %w", syscall.EINVAL)
@@ -100,20 +79,16 @@ func (s *scratch) free() {
 func address[T any](p *T) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(p))) }
 
 // submit posts a linked batch in one call.
-func submit[T any](function, queue C.uintptr_t, batch []T, bytes int) (int, error) {
-	p := C.struct_posting{function: function, queue: queue, first: address(&batch[0])}
-	if bytes <= briefBytes {
-		callBriefly(postFunction, unsafe.Pointer(&p))
-	} else {
-		call(postFunction, unsafe.Pointer(&p))
-	}
+func submit[T any](function, queue C.uintptr_t, batch []T) (int, error) {
+	first := address(&batch[0])
+	p := C.post(function, queue, first)
 	switch {
 	case p.error == 0:
 		return len(batch), nil
 	case p.refused == 0: // all were queued, and then the doorbell failed
 		return len(batch), syscall.Errno(p.error)
 	default:
-		return int(uintptr(p.refused-p.first) / unsafe.Sizeof(batch[0])), syscall.Errno(p.error)
+		return int(uintptr(p.refused-first) / unsafe.Sizeof(batch[0])), syscall.Errno(p.error)
 	}
 }
 
@@ -162,7 +137,6 @@ func (q *qp) PostSend(requests []verbs.SendRequest) (int, error) {
 		return 0, refusal
 	}
 	slots, room := carve[sendSlot](&q.sends, n, inline)
-	bytes := 0
 	for i := range slots {
 		slot, r := &slots[i], &requests[i]
 		slot.wr = C.struct_ux_send_wr{
@@ -173,9 +147,8 @@ func (q *qp) PostSend(requests []verbs.SendRequest) (int, error) {
 		}
 		room = slot.gather(r, room)
 		slot.aim(r, q.datagram)
-		bytes += len(r.Local[0].Data) + len(r.Local[1].Data)
 	}
-	if taken, err := submit(q.handle.context.ops.post_send, address(q.handle), slots, bytes); err != nil {
+	if taken, err := submit(q.handle.context.ops.post_send, address(q.handle), slots); err != nil {
 		return taken, err
 	}
 	return n, refusal
@@ -235,7 +208,7 @@ func postRecv(function, queue C.uintptr_t, s *scratch, requests []verbs.RecvRequ
 			slots[i-1].wr.next = address(slot)
 		}
 	}
-	return submit(function, queue, slots, 0)
+	return submit(function, queue, slots)
 }
 
 func (q *qp) PostRecv(requests []verbs.RecvRequest) (int, error) {
@@ -263,9 +236,7 @@ func (q *cq) Poll(into []verbs.Completion) (int, error) {
 		return 0, nil
 	}
 	raw, _ := carve[C.struct_ux_wc](&q.scratch, len(into), 0)
-	p := C.struct_polling{queue: address(q.handle), into: address(&raw[0]), count: C.int(len(raw))}
-	callBriefly(pollFunction, unsafe.Pointer(&p))
-	n := int(p.count)
+	n := int(C.poll_cq(address(q.handle), C.int(len(raw)), address(&raw[0])))
 	if n < 0 {
 		return 0, failed("ibv_poll_cq", syscall.EIO) // drivers return codes of their own
 	}
