@@ -18,7 +18,7 @@ BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
 
 .PHONY: api dist test-api test-dist test-install test-bench
-.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
+.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -75,6 +75,12 @@ test-mlx5: bin/fake-kernel.so
 
 bench-mlx5: bin/fake-kernel.so
 	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
+
+# The packages that the tag changes, and the suites of messages and RMA on top of them.
+test-purego:
+	$(GO) test -tags purego -timeout 5m $(sort $(dir $(shell grep -rl --include='*.go' '^//go:build.*purego' .))) ./uct/sm/... ./uct/ib/mlx5
+	$(GO) test -tags purego -timeout 5m -run '^Test(Messages|RMA|AtomicsOrderTheHeap)$$' ./ucp
+	$(GO) run -tags purego ./cmd/ucxgo perftest -l -f --verify -t ucp_put_lat -n 100 -w 10
 
 # Needs qemu-user, which lacks the system calls of cma. The first line has every package with assembly.
 ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -trimpath -exec qemu-aarch64 -timeout 10m

@@ -1,3 +1,5 @@
+//go:build !purego
+
 #include "textflag.h"
 
 TEXT ·Pause(SB), NOSPLIT, $0-0

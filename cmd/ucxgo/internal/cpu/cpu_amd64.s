@@ -1,3 +1,5 @@
+//go:build !purego || race
+
 #include "textflag.h"
 
 // func Ticks() uint64

@@ -17,9 +17,11 @@ func TestTicksFollowTheWallClock(t *testing.T) {
 }
 
 func TestPeekReadsOneByte(t *testing.T) {
-	b := []byte{1, 0xfe, 3}
+	b := []byte{1, 0xfe, 3, 4, 5, 6, 7, 8}
 	Pause()
-	assert.Equal(t, byte(0xfe), Peek(&b[1]))
+	for i, want := range b {
+		assert.Equal(t, want, Peek(&b[i]))
+	}
 }
 
 func TestListSyntax(t *testing.T) {

@@ -3,7 +3,6 @@ package direct
 import (
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 )
@@ -73,12 +72,3 @@ func tryRing(d *doorbell, entry *segment, blocks uint32) bool
 //
 //go:noescape
 func writeRegister(target *byte, value uint64)
-
-// publish stores a word of a doorbell record, after the caller's barrier.
-func publish(word *uint32, value uint32) {
-	if raceDetector { // which must see how a software device learns of our entries
-		atomic.StoreUint32(word, bigEndian(value))
-	} else {
-		*word = bigEndian(value)
-	}
-}
