@@ -136,12 +136,12 @@ func dependencyObjection(from layer, imported string) string {
 	case imported == "testing" && from != fixtures:
 		return "only tests and gtest import testing"
 	case !strings.Contains(host, "."),
-		within(imported, "go.uber.org/zap", "golang.org/x/sys"),
+		within(imported, "go.uber.org/zap", "golang.org/x/sys", "golang.org/x/text"),
 		from == fixtures && within(imported, "github.com/stretchr/testify", "go.uber.org/goleak"),
 		from == programs && within(imported, "github.com/spf13/pflag"):
 		return ""
 	}
-	return "the library depends only on zap and x/sys"
+	return "the library depends only on zap, x/sys and x/text"
 }
 
 func readSources(t *testing.T, tree fs.FS) (sources []source) {

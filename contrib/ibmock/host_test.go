@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -46,6 +47,12 @@ func TestParseErrorsNameTheField(t *testing.T) {
 
 	windows := "\uFEFF" + strings.ReplaceAll(good, "\n", "\r\n")
 	require.Equal(t, sample("dead-entry"), must(ibmock.ParseHost([]byte(windows))))
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		wide := must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(good)))
+		require.Equal(t, sample("dead-entry"), must(ibmock.ParseHost(wide)))
+	}
+	_, err := ibmock.ParseHost([]byte(strings.Replace(good, "eth", "\xe9th", 1)))
+	require.ErrorContains(t, err, "save it as UTF-8")
 }
 
 // Whatever parses survives storing, and a snapshot of it replays.

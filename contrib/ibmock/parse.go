@@ -11,8 +11,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -33,8 +35,8 @@ func LoadHost(path string) (Description, error) {
 // ParseHost reads a host description. Its errors name the field, and wrap
 // [ucs.ErrInvalid], or [ucs.ErrUnsupported] for a newer format.
 func ParseHost(data []byte) (Description, error) {
-	data = toUTF8(data)
-	if !utf8.Valid(data) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) {
 		return Description{}, invalid("", "the file is not Unicode text; save it as UTF-8")
 	}
 	// The version comes first, so that a newer file is not blamed for its fields.
@@ -71,23 +73,6 @@ func (d Description) MarshalJSON() ([]byte, error) {
 func (d *Description) UnmarshalJSON(data []byte) (err error) {
 	*d, err = ParseHost(data)
 	return err
-}
-
-// toUTF8 undoes what editors and shells on Windows do to a file.
-func toUTF8(data []byte) []byte {
-	little, big := bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff})
-	if (little || big) && len(data)%2 == 0 {
-		var units []uint16
-		for pair := range slices.Chunk(data, 2) {
-			low, high := pair[0], pair[1]
-			if big {
-				low, high = high, low
-			}
-			units = append(units, uint16(high)<<8|uint16(low))
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF"))
 }
 
 // decode fills v from valid JSON. Unlike encoding/json it says where an error is,

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
@@ -67,6 +68,7 @@ func (c *Config) readFiles(paths, environ []string) ([]assignment, error) {
 	return all, errors.Join(errs...)
 }
 
+// readFile decodes UTF-8, or UTF-16 with a byte-order mark.
 func readFile(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -74,28 +76,20 @@ func readFile(path string) (string, error) {
 	}
 	defer func() { _ = f.Close() }()
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return "", err
+	}
 	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s is larger than 1 MiB", path)
 	}
-	return string(data), err
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(text), err
 }
 
-// splitLines decodes UTF-8, or UTF-16 with a byte-order mark, and takes any
-// kind of line end.
+// splitLines takes any kind of line end.
 func splitLines(text string) []string {
-	var order binary.ByteOrder
-	if strings.HasPrefix(text, "\xff\xfe") {
-		order = binary.LittleEndian
-	} else if strings.HasPrefix(text, "\xfe\xff") {
-		order = binary.BigEndian
-	}
-	if order != nil {
-		var units []uint16
-		for data := []byte(text); len(data) >= 2; data = data[2:] {
-			units = append(units, order.Uint16(data))
-		}
-		text = string(utf16.Decode(units))
-	}
+	// A tool that adds a final newline to a UTF-16 file leaves half a character.
+	text = strings.TrimSuffix(text, "\ufffd")
 	// Joined files have byte-order marks in the middle.
 	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "").Replace(text), "\n")
 }

@@ -33,6 +33,8 @@ var spellings = []string{
 	"UCX_TLS=rc,tcp\rUCX_IB_SL=3\r",
 	inUTF16(binary.LittleEndian, plainFile),
 	inUTF16(binary.BigEndian, plainFile),
+	inUTF16(binary.LittleEndian, plainFile) + "\n",
+	"# caf\xe9, in Latin-1\n" + plainFile,
 	"#!/bin/sh\nexport UCX_TLS=\"rc,tcp\" # fast\n\texport  UCX_IB_SL='3';\n",
 	"; site\n[all] # hosts\n  ucx_tls = RC , Tcp, ; fast\n\nUCX_IB_SL: 0x3\t# three",
 	"UCX_TLS\u00a0=\u00a0“rc,tcp”\nUCX_IB_SL=1\nUCX_IB_SL=03\u00a0",
