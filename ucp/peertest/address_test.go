@@ -3,6 +3,7 @@ package peertest_test
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -102,9 +103,19 @@ func TestCrossedRequests(t *testing.T) {
 		c := newRig(t, cOverUD).newC().respond()
 		c.out = c.dial()
 		c.request(0)
-		require.Same(t, c.ep, c.introduce())
+		c.syncWireup()
+		require.Same(t, c.ep, c.introduceWithoutID())
 		require.Empty(t, c.unread())
 	})
+}
+
+// syncWireup returns once the worker has handled the peer's wireup messages, which
+// others may overtake there. It checks an endpoint that does not exist.
+func (c *cPeer) syncWireup() {
+	check := c.wireup(wire.Check)
+	check.To = c.newID()
+	c.send(wire.IDWireup, check.Append(nil))
+	c.expectWireup(wire.Removed)
 }
 
 func TestBadRepliesEndTheWireup(t *testing.T) {
@@ -278,23 +289,44 @@ func TestAClosedEndpointAnswersWithRemoved(t *testing.T) {
 }
 
 func TestCIsPausedAndLosesNothing(t *testing.T) {
-	onEach(t, cNetworks, func(t *testing.T, r *rig) {
+	onEach(t, cNetworks, func(_ *testing.T, r *rig) {
 		c := r.newC().initiate(1)
 		c.requirePaused()
 	}, "UCX_MAX_UNEXPECTED=256K")
 }
 
+func TestAPauseFollowsCToItsLane(t *testing.T) {
+	c := newRig(t, cOverRC, "UCX_MAX_UNEXPECTED=256K").newC()
+	lanes := c.request(1)
+	ud := c.out
+	c.takeReply(lanes)
+	early := ud.sendUntilPaused(0)
+	c.sendWireup(wire.Ack)
+	c.receiveNumbered(early, c.out.sendUntilPaused(1))
+}
+
 // requirePaused sends until the worker stops reading, and then receives it all.
-func (p *peer) requirePaused() {
-	data := make([]byte, min(p.maxMessage()-wire.TagHeader, largeSize))
-	sent := 0
-	for ; p.out.sendWithin(100*time.Millisecond, wire.IDTag, append(words(1, uint64(sent)), data[8:]...)) == nil; sent++ {
-		require.Less(p.t, sent*len(data), 64<<20, "the worker never stops reading")
+func (p *peer) requirePaused() { p.receiveNumbered(p.out.sendUntilPaused(0)) }
+
+// sendUntilPaused sends numbered messages, and returns how many found room.
+func (l *link) sendUntilPaused(tag uint64) (sent uint64) {
+	padding := make([]byte, min(l.maxMessage()-wire.TagHeader, largeSize)-8)
+	for l.sendWithin(100*time.Millisecond, wire.IDTag, append(words(tag, sent), padding...)) == nil {
+		sent++
+		require.Less(l.peer.t, int(sent)*len(padding), 64<<20, "the worker never stops reading")
 	}
-	for i := range sent {
-		_, err := p.Worker.RecvTag(p.ctx(), 1, ucp.ExactMask, data)
+	return sent
+}
+
+// receiveNumbered takes counts[tag] messages of each tag. It takes them as they have
+// come, since those of one tag could keep the peer paused.
+func (p *peer) receiveNumbered(counts ...uint64) {
+	data, received := make([]byte, largeSize), make([]uint64, len(counts))
+	for !slices.Equal(received, counts) {
+		info, err := p.Worker.RecvTag(p.ctx(), 0, 0, data)
 		require.NoError(p.t, err)
-		require.EqualValues(p.t, i, le.Uint64(data))
+		require.Equal(p.t, received[info.Tag], le.Uint64(data))
+		received[info.Tag]++
 	}
 	p.sync()
 }

@@ -65,7 +65,7 @@ type load struct {
 
 func newLoad(p *peer) *load {
 	l := &load{peer: p, size: smallSize, names: map[uint8][]name{}}
-	if p.maxMessage() > largeSize+256 {
+	if p.out.maxMessage() > largeSize+256 {
 		l.size = largeSize
 	}
 	l.regionBytes, l.readOnlyBytes = p.buffer(l.size), [][]byte{p.buffer(l.size), p.buffer(l.size)}
@@ -75,15 +75,6 @@ func newLoad(p *peer) *load {
 	l.closed = gone.ExportC()
 	require.NoError(p.t, gone.Close())
 	return l
-}
-
-func (p *peer) maxMessage() (n int) {
-	p.call(func() {
-		if n = uct.MinMessage; !isClosed(p.out.ended) {
-			n = p.out.conn.MaxMessage()
-		}
-	})
-	return n
 }
 
 // startAll starts what the state of the peer's wireup allows.

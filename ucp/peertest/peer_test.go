@@ -108,6 +108,16 @@ func (l *link) Failed(err error) {
 	}
 }
 
+func (l *link) maxMessage() int {
+	n := uct.MinMessage
+	l.peer.call(func() {
+		if !isClosed(l.ended) {
+			n = l.conn.MaxMessage()
+		}
+	})
+	return n
+}
+
 var errLinkEnded = errors.New("the connection has ended")
 
 // trySend makes one attempt to send a message.
