@@ -2,9 +2,6 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 VERSION = $(shell test -e .git && git describe --tags --match 'v[0-9]*' --always --dirty)
 
-PERFTEST = bin/ucxgo perftest --spawn --zero-copy -f -s 1M -w 100
-CONTAINER = --mock contrib/ibmock/testdata/hosts/hidden-foreign-gids.json
-MOCKTEST = bin/ucxgo perftest -l $(CONTAINER) --zero-copy --verify -f -t ucp_put_bw -s 64K -n 200 -w 10
 LAB_TESTS ?= ^TestLab
 LAB_FLAGS ?= -test.v
 KINDS ?= verbs mlx5
@@ -23,15 +20,8 @@ ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env L
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
 
-# Checking every byte takes longer than moving it, so the speed has a run of its own.
 run: build
-	$(PERFTEST) -t ucp_put_bw -n 1000 --verify
-	$(PERFTEST) -t ucp_get -n 1000 --verify
-	$(PERFTEST) -t ucp_put_bw -n 10000
-	@echo; echo "== A container on RoCE, mocked: its GIDs, zero-copy RMA over RC, and the refusal with UD alone"
-	bin/ucxgo info -d $(CONTAINER)
-	$(MOCKTEST)
-	UCX_TLS=ud $(MOCKTEST) 2>&1 | grep 'no zero-copy path'
+	@scripts/demo
 
 bin/bench: build
 	$(GO) build -o $@ ./tools/bench
