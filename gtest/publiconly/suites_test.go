@@ -1,4 +1,4 @@
-package publiconly
+package publiconly_test
 
 import (
 	"net"
