@@ -46,10 +46,11 @@ test-race:
 	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./...
 	CGO_ENABLED=1 $(GO) -C examples/transport test -race -timeout 10m ./...
 
-# SOAK_FLAGS may be -race.
+# Each of the two tests runs for SOAK. SOAK_FLAGS may be -race.
 SOAK ?= 20m
 soak:
 	$(GO) test $(SOAK_FLAGS) -count=1 -timeout 0 -v ./gtest/soak -soak $(SOAK)
+	$(GO) test $(SOAK_FLAGS) -count=1 -timeout 0 -v ./gtest/model -soak $(SOAK)
 
 # Needs a C compiler and libibverbs-dev.
 test-abi:
