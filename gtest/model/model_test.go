@@ -23,8 +23,13 @@ var (
 	atOnce    = flag.Int("programs", 24, "how many programs run side by side; they mostly sleep")
 )
 
-// windDown is the time for the last programs to end in.
-const windDown = 2 * time.Second
+const (
+	// windDown is the time for the last programs to end in.
+	windDown = 2 * time.Second
+	// While a program is older than overdue, no other begins. On a busy machine the
+	// others' polling can slow a long message through a small ring until it looks like a hang.
+	overdue = hang / 3
+)
 
 // runner runs programs side by side until the time is up.
 type runner struct {
@@ -32,6 +37,7 @@ type runner struct {
 	began    time.Time
 	seeds    []uint64 // the first of each route that is to run
 	programs atomic.Uint64
+	overdue  atomic.Int64 // programs
 	total    tally
 	reported sync.Map // routes and rules that have failed
 }
@@ -52,7 +58,7 @@ func TestModel(t *testing.T) {
 	for range *atOnce {
 		running.Go(func() {
 			for !r.over() {
-				if reserved.Load() > maxReserved {
+				if reserved.Load() > maxReserved || r.overdue.Load() > 0 {
 					time.Sleep(100 * time.Millisecond)
 					continue
 				}
@@ -73,7 +79,12 @@ func (r *runner) runProgram() {
 		seed = r.seeds[id%n] + id/n*uint64(len(routes))
 	}
 	p := newProgram(id, seed, &r.total)
+	late := time.AfterFunc(overdue, func() { r.overdue.Add(1) })
 	f := p.run(r.over, r.began.Add(*duration+windDown))
+	if !late.Stop() {
+		p.count("overdue")
+		r.overdue.Add(-1)
+	}
 	if f == nil {
 		return
 	}
