@@ -16,7 +16,7 @@ type slot struct {
 	*buffer
 	remote *remote
 	offset uint64
-	atomic bool // it is for atomics, which leave any bytes in it
+	atomic bool // it is open to atomics too, which leave any bytes in it
 	// reserved is set if a notice hands it to the owner, so that no other call may use it.
 	reserved bool
 
@@ -35,6 +35,7 @@ type access struct {
 	slot       *slot
 	at, length int
 	writes     bool
+	atomic     bool
 	written    []byte // by a put
 	// replay checks a successful call against the model's range, and updates that.
 	replay func(model []byte)
@@ -55,7 +56,7 @@ func (p *program) newSlot(r *remote, n int, atomic bool) *slot {
 // nil if the memory has no room.
 func (p *program) newAccess(c *call, r *remote, n int, writes, atomic bool) *access {
 	s := pick(p, r.slots, func(s *slot) bool {
-		return s.atomic == atomic && len(s.data) >= n && len(s.data) <= 4*n+64 && !s.reserved && !s.uncertain &&
+		return (s.atomic || !atomic) && len(s.data) >= n && len(s.data) <= 4*n+64 && !s.reserved && !s.uncertain &&
 			!slices.ContainsFunc(s.accesses, func(a *access) bool { return a.call == c || a.call.started == never })
 	})
 	if size := n + 8*p.random.IntN(3); s == nil || p.oneIn(8) {
@@ -64,9 +65,12 @@ func (p *program) newAccess(c *call, r *remote, n int, writes, atomic bool) *acc
 		}
 		s = p.newSlot(r, (size+7)&^7, atomic)
 	}
-	a := &access{call: c, slot: s, at: p.random.IntN(len(s.data) - n + 1), length: n, writes: writes}
+	a := &access{call: c, slot: s, at: p.random.IntN(len(s.data) - n + 1), length: n, writes: writes, atomic: atomic}
 	if atomic {
 		a.at -= a.at % n
+	}
+	if slices.ContainsFunc(s.accesses, func(b *access) bool { return a.conflicts(b) && a.atomic != b.atomic }) {
+		p.count("fence between an atomic and a transfer")
 	}
 	if slices.ContainsFunc(s.accesses, a.conflicts) {
 		p.trace.logf("Fence %v", r.endpoint)
@@ -77,8 +81,13 @@ func (p *program) newAccess(c *call, r *remote, n int, writes, atomic bool) *acc
 	return a
 }
 
+// conflicts reports whether a needs a fence after the earlier b.
 func (a *access) conflicts(b *access) bool {
-	return !b.call.done() && (a.writes || b.writes) && a.at < b.at+b.length && b.at < a.at+a.length
+	start, end := a.at, a.at+a.length
+	if a.atomic != b.atomic { // an adapter emulates a narrow atomic on the whole word
+		start, end = start&^7, (end+7)&^7
+	}
+	return !b.call.done() && (a.writes || b.writes) && start < b.at+b.length && b.at < end
 }
 
 // replay goes through the accesses whose outcome is known, up to the first whose is not.
