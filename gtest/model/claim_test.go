@@ -14,11 +14,21 @@ type claim struct {
 	sent *message
 }
 
-func (p *program) readClaimed() {
-	m := pick(p, p.claims, func(*claim) bool { return true })
-	if m == nil {
-		return
+// claimOf returns nil if m has not matched, or its read has begun.
+func (p *program) claimOf(m *message) *claim {
+	if i := slices.IndexFunc(p.claims, func(c *claim) bool { return c.sent == m }); i >= 0 {
+		return p.claims[i]
 	}
+	return nil
+}
+
+func (p *program) readClaimed() {
+	if m := pick(p, p.claims, func(*claim) bool { return true }); m != nil {
+		p.read(m)
+	}
+}
+
+func (p *program) read(m *claim) {
 	p.claims = slices.DeleteFunc(p.claims, func(other *claim) bool { return other == m })
 	if p.oneIn(8) {
 		p.begin(&call{name: "Message.Close", details: m.sent.String(), block: func(context.Context) error { return m.Close() }})

@@ -67,6 +67,35 @@ func (p *program) interrupt() {
 	p.heal()
 }
 
+// receiveGivenUp gives up a send that waits for its receiver, and receives the message
+// while a fault keeps that news from the receiver.
+func (p *program) receiveGivenUp() {
+	m := pick(p, p.messages, func(m *message) bool {
+		unread := m.receive == nil && !m.wanted || p.claimOf(m) != nil
+		return !m.done() && unread && m.endpoint.usable() && (m.cancel != nil || !m.request.Ready())
+	})
+	if m == nil {
+		return
+	}
+	p.heal()
+	p.sleepUntil(time.Millisecond, m.done) // so that the receiver learns of it
+	if p.pausable && !p.oneIn(4) {
+		p.pause(m.endpoint.peer.process.host)
+	} else {
+		p.disturb()
+	}
+	p.giveUp(m.call)
+	p.sleepUntil(giveUpTime, m.done)
+	if c := p.claimOf(m); c != nil {
+		p.read(c)
+	} else {
+		p.receiveFor(m)
+	}
+	p.count("receive of a given-up send")
+	p.sleepUntil(p.upTo(5*time.Millisecond), func() bool { return false })
+	p.heal()
+}
+
 func (p *program) heal() {
 	if !p.disturbed && !p.draining {
 		return

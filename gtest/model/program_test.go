@@ -60,6 +60,7 @@ var steps = []step{
 	{do: (*program).heal, weight: 10},
 	{do: (*program).giveUpOne, weight: 14, rough: true},
 	{do: (*program).interrupt, weight: 6, rough: true},
+	{do: (*program).receiveGivenUp, weight: 5, rough: true},
 	{do: (*program).closeMemory, weight: 4, rough: true},
 	{do: (*program).closeOther, weight: 3, rough: true},
 }

@@ -34,7 +34,7 @@ var (
 		"mapped_ops", "zero_copy_ops", "staged_ops", "registered_ops", "atomic_ops", "emulated_ops",
 		"eager_ops", "rendezvous_ops", "resends",
 		"blocking form", "Start form", "given up", "refused", "truncated", "closed in use", "pause", "packet faults", "out of credit", "drained",
-		"fence between an atomic and a transfer",
+		"fence between an atomic and a transfer", "receive of a given-up send",
 	}
 )
 
