@@ -62,8 +62,7 @@ func (p *program) closeOther() {
 }
 
 func (p *program) closeListener(w *worker) {
-	l := newLifetime("the listener of " + w.name)
-	p.begin(p.closeCall("Listener.Close", &l, w.listener.Close))
+	p.begin(p.closeCall("Listener.Close", &w.listener.lifetime, w.listener.Close))
 	w.listener = nil
 }
 

@@ -24,7 +24,7 @@ type worker struct {
 	*ucp.Worker
 	lifetime
 	process  *process
-	listener *ucp.Listener // nil until somebody dials
+	listener *listener // nil until somebody dials
 }
 
 // endpoint is one end of a connection.
@@ -34,6 +34,7 @@ type endpoint struct {
 	worker, peer *worker
 	other        *endpoint // the peer's end, once a message has shown it
 	stream       stream    // what this end writes
+	dialed       *listener // nil unless it came from Dial
 }
 
 func (e *endpoint) usable() bool {
@@ -117,12 +118,12 @@ func (p *program) connect() {
 func (p *program) beginConnect() *call {
 	w, peer := p.pickWorkers()
 	address := peer.Address()
-	return p.beginEndpoint("Connect", w, peer,
+	return p.beginEndpoint("Connect", w, peer, nil,
 		func(ctx context.Context) (*ucp.Endpoint, error) { return w.Connect(ctx, address) },
 		func() (ucp.Future[*ucp.Endpoint], error) { return w.StartConnect(address) })
 }
 
-func (p *program) beginEndpoint(name string, w, peer *worker,
+func (p *program) beginEndpoint(name string, w, peer *worker, dialed *listener,
 	block func(context.Context) (*ucp.Endpoint, error), start func() (ucp.Future[*ucp.Endpoint], error),
 ) *call {
 	var ep *ucp.Endpoint
@@ -130,7 +131,7 @@ func (p *program) beginEndpoint(name string, w, peer *worker,
 	withResult(c, &ep, block, start)
 	c.check = func(err error) {
 		if err == nil {
-			p.addEndpoint(ep, w, peer)
+			p.addEndpoint(ep, w, peer).dialed = dialed
 		}
 	}
 	p.begin(c)

@@ -13,6 +13,17 @@ import (
 // streamWindow is how much a stream takes before anybody reads it.
 const streamWindow = 1 << 20
 
+type listener struct {
+	*ucp.Listener
+	lifetime
+}
+
+// closedByListener reports whether e may have been closed with its listener, for want of an Accept.
+func (p *program) closedByListener(e *endpoint) bool {
+	l := e.other.dialed
+	return l != nil && !l.open() && !p.accepted[e.Endpoint]
+}
+
 // listen gives each program a loopback address of its own, or a late Dial could find the
 // port of a closed listener in another program's hands.
 func (p *program) listen(w *worker) *ucp.Listener {
@@ -25,10 +36,10 @@ func (p *program) dial() {
 	}
 	w, peer := p.pickWorkers()
 	if peer.listener == nil {
-		peer.listener = p.listen(peer)
+		peer.listener = &listener{p.listen(peer), newLifetime("the listener of " + peer.name)}
 	}
 	address := peer.listener.Addr().String()
-	p.beginEndpoint("Dial", w, peer,
+	p.beginEndpoint("Dial", w, peer, peer.listener,
 		func(ctx context.Context) (*ucp.Endpoint, error) { return w.Dial(ctx, address) },
 		func() (ucp.Future[*ucp.Endpoint], error) { return w.StartDial(address) })
 

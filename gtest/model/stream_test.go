@@ -89,7 +89,7 @@ func (p *program) beginRead(e *endpoint, size int) {
 		})
 	}
 	c.allowed = func(err error) bool {
-		ended := s.ended || !writer.open() || !writer.worker.open()
+		ended := s.ended || !writer.open() || !writer.worker.open() || p.closedByListener(writer)
 		return errors.Is(err, io.EOF) && ended && s.read >= s.written || errors.Is(err, ucs.ErrClosed) && !e.open()
 	}
 	c.check = func(err error) {
