@@ -2,10 +2,8 @@ package ucp
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/fault"
-	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 )
 
 // Message is a message that has matched. Unless the receive had room for all of
@@ -17,7 +15,15 @@ type Message struct {
 	// From is the endpoint that it came on, and on which a reply reaches the sender.
 	From *Endpoint
 
-	id uint64 // of the arrival; 0 if there is nothing to read
+	payload uint64 // see [msg.Message]
+}
+
+func messageOf(m msg.Message) Message {
+	return Message{Tag: m.Tag, Length: m.Length, Header: m.Header, From: (*Endpoint)(m.From), payload: m.Payload}
+}
+
+func (m Message) internal() *msg.Message {
+	return &msg.Message{Info: msg.Info{Tag: m.Tag, Length: m.Length}, From: m.From.core(), Payload: m.payload}
 }
 
 // Read fills the first Length bytes of buf, and uses the message up. A large
@@ -32,53 +38,10 @@ func (m Message) Read(ctx context.Context, buf []byte) error {
 
 // StartRead starts a [Message.Read]. If buf is too short, the error is
 // ucs.ErrTruncated and the message can still be read.
-func (m Message) StartRead(buf []byte) (Request, error) {
-	if m.From == nil {
-		return Request{}, errStale
-	}
-	w := m.From.worker
-	w.mu.Lock()
-	defer w.unlock()
-	a := w.arrivals.find(m.id)
-	switch {
-	case m.Length == 0:
-		return w.finishedLocked(), nil
-	case a == nil:
-		return Request{}, m.From.wrap("read", fmt.Errorf("%w: the message was received whole, read or closed before", ucs.ErrInvalid))
-	case uint64(len(buf)) < a.Length:
-		return Request{}, m.From.wrap("read", truncated(a.Length, len(buf)))
-	case a.err == nil && a.complete():
-		if err := fault.Copy(buf[:len(a.data)], a.data); err != nil {
-			return Request{}, m.From.wrap("read", err)
-		}
-		a.release()
-		return w.finishedLocked(), nil
-	}
-	o := w.newOp(nil, kindReceive, "read")
-	o.data = whole(buf)
-	o.leaseData()
-	a.deliver(o)
-	m.From.pumpNow()
-	return o.request(), nil
-}
+func (m Message) StartRead(buf []byte) (Request, error) { return request(m.internal().StartRead(buf)) }
 
 // Close drops the payload, unless it was read. The send still succeeds.
 func (m Message) Close() error {
-	if m.id == 0 {
-		return nil
-	}
-	w := m.From.worker
-	w.mu.Lock()
-	defer w.unlock()
-	if a := w.arrivals.find(m.id); a != nil {
-		o := w.newOp(nil, kindReceive, "read")
-		o.consumed = true // nobody minds that it is truncated
-		a.deliver(o)
-		m.From.pumpNow()
-	}
+	m.internal().Close()
 	return nil
-}
-
-func truncated(length uint64, room int) error {
-	return fmt.Errorf("%w: %d bytes do not fit a buffer of %d", ucs.ErrTruncated, length, room)
 }

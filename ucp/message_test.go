@@ -248,7 +248,7 @@ func TestAReceiveNeverSucceedsWithBytesFromAfterTheSend(t *testing.T) {
 	a := newNode(t, false)
 	stall, resume := make(chan struct{}, 1), make(chan struct{})
 	b := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool {
-		if id == wire.IDOffer && len(stall) > 0 {
+		if id == wire.IDRTS && len(stall) > 0 {
 			<-resume // as if the process were stopped
 		}
 		return true
@@ -279,7 +279,7 @@ func TestAReceiveNeverSucceedsWithBytesFromAfterTheSend(t *testing.T) {
 }
 
 func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
-	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDFetch })
+	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDRTR })
 	b := newNode(t, false)
 	future, err := b.Worker.StartRecvTag(1, ucp.ExactMask, b.Alloc(1<<20, readWrite).Bytes())
 	require.NoError(t, err)
@@ -300,7 +300,7 @@ func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
 }
 
 func TestGivingUpAReceiveStopsASenderThatHasItsKey(t *testing.T) {
-	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDFetch })
+	a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool { return id != wire.IDRTR })
 	b := newNode(t, false)
 	req, err := a.Connect(b).StartSendTag(1, make([]byte, 1<<20))
 	require.NoError(t, err)

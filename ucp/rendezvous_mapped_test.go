@@ -92,7 +92,7 @@ func TestASendThatIsGivenUpBehindAFullRingDeliversNoLaterBytes(t *testing.T) {
 		stopped, resume := make(chan struct{}), make(chan struct{})
 		o := options(false, "UCX_TLS=posix", "UCX_SHM_RING_SIZE=16K")
 		a, b := gtest.NewNode(t, o), tappedNode(t, o, func(id uint8, _ []byte) bool {
-			if id == wire.IDOffer && stop.CompareAndSwap(true, false) {
+			if id == wire.IDRTS && stop.CompareAndSwap(true, false) {
 				close(stopped)
 				<-resume
 			}

@@ -2,11 +2,8 @@ package ucp
 
 import (
 	"iter"
-	"sync/atomic"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/word"
-	"github.com/ucxgo/ucxgo/ucp/internal/proto"
-	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 )
 
 // Traffic is a number of operations, and the bytes of their payloads.
@@ -15,12 +12,10 @@ type Traffic struct {
 	Bytes uint64 `json:"bytes"`
 }
 
-func (t *Traffic) add(size int) { t.Ops, t.Bytes = t.Ops+1, t.Bytes+uint64(size) }
-
 // Stats is a snapshot of counters, which only ever rise. An operation counts when
 // its bytes begin to move, and each block of a batch counts as one. Later releases
 // may add fields.
-type Stats struct { //nolint:recvcheck // All must work on a result, and the rest fill one in
+type Stats struct {
 	// The puts, gets and atomics that this side has started, by protocol.
 	Mapped     Traffic `json:"mapped"`     // by the CPU, on a mapping of the region
 	ZeroCopy   Traffic `json:"zero_copy"`  // by a transport, on the caller's buffer
@@ -53,146 +48,37 @@ type Stats struct { //nolint:recvcheck // All must work on a result, and the res
 	Discarded Traffic `json:"discarded"`
 }
 
+func statsOf(c stats.Counters) Stats {
+	of := func(kind stats.Kind) Traffic { return Traffic(c.Traffic[kind]) }
+	return Stats{
+		Mapped: of(stats.Mapped), ZeroCopy: of(stats.ZeroCopy), Staged: of(stats.Staged), Registered: of(stats.Registered),
+		Atomic: of(stats.Atomic), Emulated: of(stats.Emulated),
+		Eager: of(stats.Eager), Rendezvous: of(stats.Rendezvous), Stream: of(stats.Stream),
+		Received: of(stats.Received), Discarded: of(stats.Discarded),
+		Resends: c.Resends, DroppedGIDs: c.DroppedGIDs, Errors: c.Errors, FailedEndpoints: c.FailedEndpoints,
+	}
+}
+
 // All yields each counter under a name such as "mapped_bytes", always in the same order.
 func (s Stats) All() iter.Seq2[string, uint64] {
 	return func(yield func(string, uint64) bool) {
-		for i, counter := range s.counters() {
-			if !yield(statNames[i], *counter) {
-				return
-			}
-		}
+		traffic := func(name string, t Traffic) bool { return yield(name+"_ops", t.Ops) && yield(name+"_bytes", t.Bytes) }
+		_ = traffic("mapped", s.Mapped) && traffic("zero_copy", s.ZeroCopy) && traffic("staged", s.Staged) &&
+			traffic("registered", s.Registered) && traffic("atomic", s.Atomic) && traffic("emulated", s.Emulated) &&
+			traffic("eager", s.Eager) && traffic("rendezvous", s.Rendezvous) && traffic("stream", s.Stream) &&
+			traffic("received", s.Received) && yield("resends", s.Resends) && yield("dropped_gids", s.DroppedGIDs) &&
+			yield("errors", s.Errors) && yield("failed_endpoints", s.FailedEndpoints) && traffic("discarded", s.Discarded)
 	}
-}
-
-var statNames = [...]string{
-	"mapped_ops", "mapped_bytes", "zero_copy_ops", "zero_copy_bytes", "staged_ops", "staged_bytes",
-	"registered_ops", "registered_bytes", "atomic_ops", "atomic_bytes", "emulated_ops", "emulated_bytes",
-	"eager_ops", "eager_bytes", "rendezvous_ops", "rendezvous_bytes", "stream_ops", "stream_bytes",
-	"received_ops", "received_bytes", "resends", "dropped_gids", "errors", "failed_endpoints",
-	"discarded_ops", "discarded_bytes",
-}
-
-func (s *Stats) counters() [len(statNames)]*uint64 {
-	return [...]*uint64{
-		&s.Mapped.Ops, &s.Mapped.Bytes, &s.ZeroCopy.Ops, &s.ZeroCopy.Bytes, &s.Staged.Ops, &s.Staged.Bytes,
-		&s.Registered.Ops, &s.Registered.Bytes, &s.Atomic.Ops, &s.Atomic.Bytes, &s.Emulated.Ops, &s.Emulated.Bytes,
-		&s.Eager.Ops, &s.Eager.Bytes, &s.Rendezvous.Ops, &s.Rendezvous.Bytes, &s.Stream.Ops, &s.Stream.Bytes,
-		&s.Received.Ops, &s.Received.Bytes, &s.Resends, &s.DroppedGIDs, &s.Errors, &s.FailedEndpoints,
-		&s.Discarded.Ops, &s.Discarded.Bytes,
-	}
-}
-
-func (s *Stats) add(other Stats) {
-	theirs := other.counters()
-	for i, counter := range s.counters() {
-		*counter += *theirs[i]
-	}
-}
-
-// rma returns the counter of a put, get or atomic.
-func (s *Stats) rma(p proto.Protocol) *Traffic {
-	return [...]*Traffic{
-		proto.Mapped: &s.Mapped, proto.ZeroCopy: &s.ZeroCopy, proto.Staged: &s.Staged,
-		proto.Registered: &s.Registered, proto.NativeAtomic: &s.Atomic, proto.Emulated: &s.Emulated,
-	}[p]
-}
-
-// addTransport adds what an interface or a transport's endpoint has counted.
-func (s *Stats) addTransport(counted uct.Counted) {
-	for _, c := range counted.Counters() {
-		switch c.Name {
-		case uct.CounterResends:
-			s.Resends += c.Value
-		case uct.CounterDroppedGIDs:
-			s.DroppedGIDs += c.Value
-		}
-	}
-}
-
-// tally is an endpoint's counters.
-type tally struct {
-	stats Stats // under the worker's lock
-	// unlocked counts the accesses to mappings that take no lock. It is made before
-	// the first mapping is in use.
-	unlocked *word.Tally
-	errors   atomic.Uint64
-	// internal is set on the endpoint of the [loopback], whose work is no caller's.
-	internal bool
-}
-
-func (e *Endpoint) countError() {
-	if !e.internal {
-		e.errors.Add(1)
-		e.worker.errors.Add(1)
-	}
-}
-
-// traffic is the endpoint's share of the worker's counters. It has no errors or resends:
-// the worker and its interfaces count those themselves.
-func (e *Endpoint) traffic() Stats {
-	if e.internal {
-		return Stats{}
-	}
-	s := e.stats
-	if s.Resends = 0; e.unlocked != nil {
-		ops, bytes := e.unlocked.Totals()
-		s.Mapped = Traffic{s.Mapped.Ops + ops, s.Mapped.Bytes + bytes}
-	}
-	return s
 }
 
 // Stats returns the endpoint's counters, also after it has ended.
-func (e *Endpoint) Stats() Stats {
-	e.worker.mu.Lock()
-	defer e.worker.mu.Unlock()
-	s := e.traffic()
-	s.Resends, s.Errors = e.stats.Resends, e.errors.Load()
-	for _, l := range e.lanes {
-		l.addCounters(&s)
-	}
-	return s
-}
-
-func (l *lane) addCounters(s *Stats) {
-	if l == nil {
-		return
-	}
-	if counted, ok := l.conn.(uct.Counted); ok {
-		s.addTransport(counted)
-	}
-}
+func (e *Endpoint) Stats() Stats { return statsOf(e.core().Stats()) }
 
 // Stats returns the sum over all endpoints that the worker has had, and what
 // belongs to none. It takes the worker's lock for a time in proportion to those
 // that are open.
-func (w *Worker) Stats() Stats {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	s := w.ended
-	s.Errors = w.errors.Load()
-	for _, e := range w.endpoints {
-		s.add(e.traffic())
-	}
-	for _, l := range w.locals {
-		if counted, ok := l.Interface.(uct.Counted); ok {
-			s.addTransport(counted)
-		}
-	}
-	return s
-}
+func (w *Worker) Stats() Stats { return statsOf(w.node.Core.Stats()) }
 
 // TransportCounters returns all that the transports count, by names such as
 // "ud_verbs/mlx5_0:1/rx_duplicates".
-func (w *Worker) TransportCounters() map[string]uint64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	all := map[string]uint64{}
-	for _, l := range w.locals {
-		if counted, ok := l.Interface.(uct.Counted); ok {
-			for _, c := range counted.Counters() {
-				all[l.String()+"/"+c.Name] = c.Value
-			}
-		}
-	}
-	return all
-}
+func (w *Worker) TransportCounters() map[string]uint64 { return w.node.Core.TransportCounters() }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // ExactMask makes a receive match one tag only.
@@ -26,34 +28,35 @@ type TagInfo struct {
 //
 // If data lies in a [Memory] with RemoteRead, the peer may get that region's key.
 func (e *Endpoint) SendTag(ctx context.Context, tag uint64, data []byte) error {
-	return e.sendShort(ctx, wire.IDTag, tag, data)
+	return msg.SendShort(ctx, (*core.Endpoint)(e), wire.IDTag, tag, data)
 }
 
 // SendTagSync is [Endpoint.SendTag], and returns only after a receive has matched.
 func (e *Endpoint) SendTagSync(ctx context.Context, tag uint64, data []byte) error {
-	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data), sync: true})
+	return msg.Send(ctx, e.core(), &msg.Outgoing{Tag: tag, Data: mem.Contiguous(data), Sync: true})
 }
 
 // SendTagVector is [Endpoint.SendTag] for the concatenation of parts.
 func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte) error {
-	return e.send(ctx, &letter{Envelope: wire.Envelope{Tag: tag}, data: scattered(parts)})
+	return msg.Send(ctx, e.core(), &msg.Outgoing{Tag: tag, Data: mem.Scattered(parts)})
 }
 
 // StartSendTag starts an [Endpoint.SendTag]. Behind a send that has not been
 // waited for, it may be held back until the next Wait or Flush, or for a
 // millisecond, so that a burst travels together.
-func (e *Endpoint) StartSendTag(tag uint64, data []byte) (Request, error) {
-	return e.startShort(wire.IDTag, tag, data)
+func (e *Endpoint) StartSendTag(tag uint64, data []byte) (req Request, err error) {
+	req.handle, err = msg.StartSendShort((*core.Endpoint)(e), wire.IDTag, tag, data)
+	return req, err
 }
 
 // StartSendTagSync starts an [Endpoint.SendTagSync].
 func (e *Endpoint) StartSendTagSync(tag uint64, data []byte) (Request, error) {
-	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: whole(data), sync: true})
+	return request(msg.StartSend(e.core(), &msg.Outgoing{Tag: tag, Data: mem.Contiguous(data), Sync: true}))
 }
 
 // StartSendTagVector starts an [Endpoint.SendTagVector].
 func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, error) {
-	return e.startSend(&letter{Envelope: wire.Envelope{Tag: tag}, data: scattered(parts)})
+	return request(msg.StartSend(e.core(), &msg.Outgoing{Tag: tag, Data: mem.Scattered(parts)}))
 }
 
 // RecvTag fills buf with the oldest message, from any peer, whose tag equals tag
@@ -66,69 +69,42 @@ func (e *Endpoint) StartSendTagVector(tag uint64, parts [][]byte) (Request, erro
 // If buf lies in a [Memory] with RemoteWrite, the sender may get that region's key
 // and write to buf itself; after an error it may do so until the region is closed.
 func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
-	if err := ctx.Err(); err != nil {
-		return TagInfo{}, w.wrap("receive", err)
-	}
-	if w.mu.Lock(); w.awaitHot(&w.tagged) {
-		if info, ok := w.recvTagDirect(tag, mask, buf); ok {
-			w.unlock()
-			return info, nil
-		}
-	}
-	res, err := w.receiveLocked(ctx, &w.tagged, tag, mask, &destination{data: whole(buf)})
-	return pick[TagInfo](&res), err
+	info, err := w.messages.RecvTag(ctx, tag, mask, buf)
+	return TagInfo(info), err
 }
 
 // RecvTagVector is [Worker.RecvTag] into the concatenation of parts.
 func (w *Worker) RecvTagVector(ctx context.Context, tag, mask uint64, parts [][]byte) (TagInfo, error) {
-	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{data: scattered(parts)})
-	return pick[TagInfo](&res), err
+	m, err := w.messages.Recv(ctx, &msg.Destination{Tag: tag, Mask: mask, Data: mem.Scattered(parts)})
+	return TagInfo(m.Info), err
 }
 
 // StartRecvTag starts a [Worker.RecvTag]. Receives match in the order that they
 // were started. To cancel one, wait for it with a context that has ended.
 func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (Future[TagInfo], error) {
-	w.mu.Lock()
-	if ticket := w.tickets.next(); ticket != 0 {
-		if info, ok := w.recvTagDirect(tag, mask, buf); ok {
-			w.tickets.take(ticket)
-			w.unlock()
-			return Future[TagInfo]{Request{w, ticket}, info}, nil
-		}
-	}
-	req, err := w.startReceiveLocked(&w.tagged, tag, mask, &destination{data: whole(buf)})
-	return Future[TagInfo]{request: req}, err
+	h, info, err := w.messages.StartRecvTag(tag, mask, buf)
+	return Future[TagInfo]{h, TagInfo(info)}, err
 }
 
 // StartRecvTagVector starts a [Worker.RecvTagVector].
 func (w *Worker) StartRecvTagVector(tag, mask uint64, parts [][]byte) (Future[TagInfo], error) {
-	req, err := w.startReceive(&w.tagged, tag, mask, &destination{data: scattered(parts)})
-	return Future[TagInfo]{request: req}, err
+	return future[TagInfo](w.messages.StartRecv(&msg.Destination{Tag: tag, Mask: mask, Data: mem.Scattered(parts)}))
 }
 
 // ProbeTag describes the message that a receive would match now, and leaves it.
 func (w *Worker) ProbeTag(tag, mask uint64) (info TagInfo, found bool, err error) {
-	w.mu.Lock()
-	defer w.unlock()
-	if w.closed {
-		return info, false, w.wrap("probe", ucs.ErrClosed)
-	}
-	w.progress()
-	if a := w.tagged.messages.Find(tag, mask); a != nil {
-		return TagInfo{Tag: a.Tag, Length: int(a.Length)}, true, nil
-	}
-	return info, false, nil
+	next, found, err := w.messages.Probe(tag, mask)
+	return TagInfo(next), found, err
 }
 
 // ClaimTag matches a message as [Worker.RecvTag] does, and leaves its payload for
 // a buffer that the caller picks once the length is known.
 func (w *Worker) ClaimTag(ctx context.Context, tag, mask uint64) (Message, error) {
-	res, err := w.receive(ctx, &w.tagged, tag, mask, &destination{claim: true})
-	return res.message, err
+	m, err := w.messages.Recv(ctx, &msg.Destination{Tag: tag, Mask: mask, Claim: true})
+	return messageOf(m), err
 }
 
 // StartClaimTag starts a [Worker.ClaimTag].
 func (w *Worker) StartClaimTag(tag, mask uint64) (Future[Message], error) {
-	req, err := w.startReceive(&w.tagged, tag, mask, &destination{claim: true})
-	return Future[Message]{request: req}, err
+	return future[Message](w.messages.StartRecv(&msg.Destination{Tag: tag, Mask: mask, Claim: true}))
 }

@@ -347,20 +347,20 @@ func TestRDMAWithC(t *testing.T) {
 	require.Equal(t, data, got)
 	require.Equal(t, data, c.ownBytes[8:][:largeSize])
 
-	offer := wire.Offer{Endpoint: c.epID, Request: 5, Address: c.memory.Address + largeSize, Key: c.memory.Key}
+	offer := wire.RTS{Endpoint: c.epID, Request: 5, Address: c.memory.Address + largeSize, Key: c.memory.Key}
 	offer.Envelope = wire.Envelope{Tag: 1, Length: largeSize}
-	c.send(wire.IDOffer, offer.Append(nil))
+	c.send(wire.IDRTS, offer.Append(nil))
 	_, err = r.Worker.RecvTag(r.ctx(), 1, ucp.ExactMask, got)
 	require.NoError(t, err)
 	require.Equal(t, c.ownBytes[largeSize:], got)
-	require.Equal(t, wire.Receipt{Request: 5, Length: largeSize}, expectParsed(c.peer, wire.IDTaken, wire.ParseReceipt))
+	require.Equal(t, wire.RndvAck{Request: 5, Length: largeSize}, expectParsed(c.peer, wire.IDATS, wire.ParseRndvAck))
 
 	send, err := c.ep.StartSendTag(2, data)
 	require.NoError(t, err)
-	fetch := wire.Fetch{Receiver: 6, Address: c.memory.Address, Length: largeSize, Key: c.memory.Key}
-	fetch.Sender = expectParsed(c.peer, wire.IDOffer, wire.ParseOffer).Request
-	c.send(wire.IDFetch, fetch.Append(nil))
-	require.Equal(t, wire.Receipt{Request: 6, Length: largeSize}, expectParsed(c.peer, wire.IDGiven, wire.ParseReceipt))
+	fetch := wire.RTR{Receiver: 6, Address: c.memory.Address, Length: largeSize, Key: c.memory.Key}
+	fetch.Sender = expectParsed(c.peer, wire.IDRTS, wire.ParseRTS).Request
+	c.send(wire.IDRTR, fetch.Append(nil))
+	require.Equal(t, wire.RndvAck{Request: 6, Length: largeSize}, expectParsed(c.peer, wire.IDATP, wire.ParseRndvAck))
 	require.NoError(t, send.Wait(r.ctx()))
 	require.Equal(t, data, c.ownBytes[:largeSize])
 	require.Empty(t, c.unread(), "something travelled as messages")

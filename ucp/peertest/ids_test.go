@@ -19,10 +19,10 @@ func namingRequest(id uint8, request name) message {
 	switch id {
 	case wire.IDAtomicReply:
 		m.data = wire.AtomicReply{Request: request.id, Old: 1, Size: 8}.Append(nil)
-	case wire.IDFetch:
-		m.data = (&wire.Fetch{Sender: request.id, Receiver: 1, Length: 8}).Append(nil)
-	case wire.IDTaken, wire.IDGiven:
-		m.data = wire.Receipt{Request: request.id, Length: wire.Everything}.Append(nil)
+	case wire.IDRTR:
+		m.data = (&wire.RTR{Sender: request.id, Receiver: 1, Length: 8}).Append(nil)
+	case wire.IDATS, wire.IDATP:
+		m.data = wire.RndvAck{Request: request.id, Length: wire.Everything}.Append(nil)
 	default:
 		m.data = append(wire.Part{Of: request.id, Offset: uint64(request.offset)}.Append(nil), intrusion...)
 	}
@@ -35,9 +35,9 @@ func namingRequestsOf(l *load) (all []message) {
 		{wire.IDGetReply, wire.IDGetReply},
 		{wire.IDAtomicReply, wire.IDAtomicReply},
 		{wire.IDData, wire.IDData},
-		{wire.IDGiven, wire.IDData},
-		{wire.IDFetch, wire.IDFetch},
-		{wire.IDTaken, wire.IDFetch},
+		{wire.IDATP, wire.IDData},
+		{wire.IDRTR, wire.IDRTR},
+		{wire.IDATS, wire.IDRTR},
 		{wire.IDTagMore, wire.IDTagMore},
 	} {
 		require.NotEmpty(l.t, l.names[kind.names])
@@ -55,8 +55,8 @@ func namingRequestsOf(l *load) (all []message) {
 	}
 	control(wire.Refuse, wire.IDGetReply)
 	control(wire.Unsupported, wire.IDAtomicReply)
-	control(wire.Withdraw, wire.IDOffer)
-	control(wire.Recall, wire.IDOffer)
+	control(wire.Withdraw, wire.IDRTS)
+	control(wire.Recall, wire.IDRTS)
 	return all
 }
 
@@ -65,7 +65,7 @@ func namingRequestsOf(l *load) (all []message) {
 func namingEndpointOf(l *load, address uint64) []message {
 	const tag, request = 2, 1 // no receive has an even tag
 	ep, part := l.epID, l.names[wire.IDTagMore][0]
-	offer := wire.Offer{Envelope: wire.Envelope{Tag: tag, Length: 8}, Endpoint: ep, Request: request}
+	offer := wire.RTS{Envelope: wire.Envelope{Tag: tag, Length: 8}, Endpoint: ep, Request: request}
 	add := wire.Atomic{Address: address, Endpoint: ep, Request: request, Size: 8, Op: uct.AtomicAdd}
 	all := []message{
 		{id: wire.IDStream, data: append(wire.AppendStream(nil, ep), intrusion...)},
@@ -73,7 +73,7 @@ func namingEndpointOf(l *load, address uint64) []message {
 		{id: wire.IDPut, data: append(wire.Put{Address: address, Endpoint: ep}.Append(nil), intrusion...)},
 		{id: wire.IDGet, data: wire.Get{Address: address, Length: 8, Endpoint: ep, Request: request}.Append(nil)},
 		{id: wire.IDAtomic, data: add.Append(nil)},
-		{id: wire.IDOffer, data: offer.Append(nil)},
+		{id: wire.IDRTS, data: offer.Append(nil)},
 		{id: wire.IDTagSync, data: words(tag, ep, request)},
 		{id: wire.IDActiveMore, data: slices.Concat(words(uint64(part.offset)), intrusion, words(part.id, ep))},
 		{id: wire.IDControl, data: (&wire.Control{Kind: wire.Join, Endpoint: ep}).Append(nil)},

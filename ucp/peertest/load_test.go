@@ -95,7 +95,7 @@ func (l *load) startExchanges() {
 	// These end last of all, which leaves their slots free and their ids stale.
 	early := []*operation{l.get(), l.atomic(), l.send(l.buffer), l.rendezvous(l.buffer)}
 	l.stale, l.live = l.live, nil
-	for _, id := range []uint8{wire.IDGetReply, wire.IDAtomicReply, wire.IDFetch, wire.IDData} {
+	for _, id := range []uint8{wire.IDGetReply, wire.IDAtomicReply, wire.IDRTR, wire.IDData} {
 		delete(l.names, id)
 	}
 	l.get()
@@ -214,12 +214,12 @@ func (l *load) queuedSend() {
 func (l *load) send(buffer func(int) []byte) *operation {
 	o, tag := l.newSource("send", buffer(l.size)), l.newID()
 	request, err := l.ep.StartSendTag(tag, o.buf)
-	offer := expectParsed(l.peer, wire.IDOffer, wire.ParseOffer)
+	offer := expectParsed(l.peer, wire.IDRTS, wire.ParseRTS)
 	require.Equal(l.t, tag, offer.Tag)
-	l.noteRequest(wire.IDFetch, offer.Request)
+	l.noteRequest(wire.IDRTR, offer.Request)
 	o.answer = func() {
-		fetch := wire.Fetch{Sender: offer.Request, Receiver: l.newID(), Length: offer.Length}
-		l.peer.send(wire.IDFetch, fetch.Append(nil))
+		fetch := wire.RTR{Sender: offer.Request, Receiver: l.newID(), Length: offer.Length}
+		l.peer.send(wire.IDRTR, fetch.Append(nil))
 		require.Equal(l.t, o.want, l.expectParts(wire.IDData, fetch.Receiver, l.size))
 	}
 	return l.watchRequest(o, request, err)
@@ -227,15 +227,15 @@ func (l *load) send(buffer func(int) []byte) *operation {
 
 // offer announces a message, with no key.
 func (l *load) offer(tag uint64) (request uint64) {
-	m := wire.Offer{Envelope: wire.Envelope{Tag: tag, Length: uint64(l.size)}, Endpoint: l.epID, Request: l.newID()}
-	l.peer.send(wire.IDOffer, m.Append(nil))
-	l.note(wire.IDOffer, m.Request, 0)
+	m := wire.RTS{Envelope: wire.Envelope{Tag: tag, Length: uint64(l.size)}, Endpoint: l.epID, Request: l.newID()}
+	l.peer.send(wire.IDRTS, m.Append(nil))
+	l.note(wire.IDRTS, m.Request, 0)
 	return m.Request
 }
 
 // takeFetch returns how to answer the worker's request for an offer.
 func (l *load) takeFetch(request uint64, data []byte) (answer func()) {
-	fetch := expectParsed(l.peer, wire.IDFetch, wire.ParseFetch)
+	fetch := expectParsed(l.peer, wire.IDRTR, wire.ParseRTR)
 	require.Equal(l.t, request, fetch.Sender)
 	require.EqualValues(l.t, len(data), fetch.Length)
 	l.noteRequest(wire.IDData, fetch.Receiver)

@@ -193,7 +193,7 @@ func (f *forger) part(id uint8) []byte {
 }
 
 func (f *forger) rts(uint8) []byte {
-	m := wire.Offer{Endpoint: f.endpointID(), Request: f.ownID(wire.IDOffer, 0)}
+	m := wire.RTS{Endpoint: f.endpointID(), Request: f.ownID(wire.IDRTS, 0)}
 	m.Envelope = wire.Envelope{Tag: f.tag(wire.IDTag), Length: f.number(f.length, f.size)}
 	if f.choice&3 == 3 {
 		m.Active, m.Tag, m.Header = true, f.tag(wire.IDActive), []byte("header")
@@ -208,8 +208,8 @@ func (f *forger) rts(uint8) []byte {
 }
 
 func (f *forger) rtr(uint8) []byte {
-	m := wire.Fetch{
-		Sender: f.target(wire.IDFetch).id, Receiver: f.newID(),
+	m := wire.RTR{
+		Sender: f.target(wire.IDRTR).id, Receiver: f.newID(),
 		Offset: f.number(f.offset, 0), Length: f.number(f.length, f.size>>(f.length&1)),
 	}
 	m.Address, m.Key = f.ownMemory()
@@ -217,11 +217,11 @@ func (f *forger) rtr(uint8) []byte {
 }
 
 func (f *forger) receipt(id uint8) []byte {
-	request := f.target(wire.IDFetch)
-	if id == wire.IDGiven {
+	request := f.target(wire.IDRTR)
+	if id == wire.IDATP {
 		request = f.target(wire.IDData)
 	}
-	m := wire.Receipt{Request: request.id, Length: f.number(f.length, f.size>>(f.length&1))}
+	m := wire.RndvAck{Request: request.id, Length: f.number(f.length, f.size>>(f.length&1))}
 	if f.offset >= wrong {
 		m.Status = pick[int8](f.offset, wire.StatusCanceled, -1, 1)
 	}
@@ -261,7 +261,7 @@ func (f *forger) control(uint8) []byte {
 	}
 	m.Request = f.target(pick[uint8](f.choice>>4, wire.IDGetReply, wire.IDAtomicReply)).id
 	if m.Kind == wire.Withdraw || m.Kind == wire.Recall {
-		m.Request = f.target(wire.IDOffer).id
+		m.Request = f.target(wire.IDRTS).id
 	}
 	return m.Append(nil)
 }
@@ -333,8 +333,8 @@ func (f *forger) giveUp() {
 // learn notes the ids in the worker's requests for offers that the script has made.
 func (f *forger) learn() {
 	for _, m := range f.unread() {
-		if m.id == wire.IDFetch {
-			f.noteRequest(wire.IDData, expectParsed(f.peer, m.id, wire.ParseFetch).Receiver)
+		if m.id == wire.IDRTR {
+			f.noteRequest(wire.IDData, expectParsed(f.peer, m.id, wire.ParseRTR).Receiver)
 		}
 	}
 }
@@ -355,9 +355,9 @@ var actions = func() (all []action) {
 	add((*forger).eager, wire.IDTag, wire.IDTagSync, wire.IDTagFirst, wire.IDTagSyncFirst,
 		wire.IDActive, wire.IDActiveReply, wire.IDActiveFirst)
 	add((*forger).part, wire.IDTagMore, wire.IDActiveMore, wire.IDData, wire.IDData, wire.IDGetReply, wire.IDGetReply)
-	add((*forger).rts, wire.IDOffer, wire.IDOffer)
-	add((*forger).rtr, wire.IDFetch, wire.IDFetch)
-	add((*forger).receipt, wire.IDTaken, wire.IDGiven)
+	add((*forger).rts, wire.IDRTS, wire.IDRTS)
+	add((*forger).rtr, wire.IDRTR, wire.IDRTR)
+	add((*forger).receipt, wire.IDATS, wire.IDATP)
 	add((*forger).rma, wire.IDPut, wire.IDGet, wire.IDAtomic, wire.IDAtomicReply, wire.IDCompletion)
 	add((*forger).stream, wire.IDStream)
 	add((*forger).control, wire.IDControl, wire.IDControl)

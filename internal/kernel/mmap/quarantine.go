@@ -89,12 +89,21 @@ func (q *Quarantine) RetireWindow(w *Window) error {
 	q.fresh++
 	q.freshBytes += len(span)
 	if q.backlogged() {
-		if q.releaseWindows(); q.backlogged() {
-			q.collect()
-		}
+		q.releaseWindows()
+	}
+	if q.backlogged() {
+		q.fresh, q.freshBytes = 0, 0
+		go q.collectInBackground() // the caller holds a worker's lock
 	}
 	q.schedule()
 	return nil
+}
+
+func (q *Quarantine) collectInBackground() {
+	runtime.GC()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.releaseWindows()
 }
 
 func (q *Quarantine) collect() {

@@ -25,10 +25,10 @@ const (
 	NativeAtomic                 // the transport performs the atomic
 	Emulated                     // the target's software answers messages
 
-	Eager         // a message travels with its payload
-	EagerZeroCopy // the same, from the caller's buffer
-	Offered       // a rendezvous in which the receiver may read the payload itself
-	Fragments     // a rendezvous in which it asks for the payload
+	Eager          // a message travels with its payload
+	EagerZeroCopy  // the same, from the caller's buffer
+	Rendezvous     // a rendezvous in which the receiver may read the payload itself
+	RendezvousData // a rendezvous in which it asks for the payload
 )
 
 // Auto is a threshold that the costs decide.

@@ -25,7 +25,7 @@ func (r *Route) SelectSend(q Send) Table {
 	handshake := line{fixed: 2*message.fixed + rendezvousSeconds}
 	lanes := []int{r.Message}
 
-	choices := []Choice{{Protocol: Fragments, Lanes: lanes, Max: math.MaxInt, cost: message.plus(handshake)}}
+	choices := []Choice{{Protocol: RendezvousData, Lanes: lanes, Max: math.MaxInt, cost: message.plus(handshake)}}
 	for i, l := range r.Lanes {
 		if l.Caps == nil || !l.Caps.Mapped && l.Caps.Transfer.Max == 0 {
 			continue
@@ -38,7 +38,7 @@ func (r *Route) SelectSend(q Send) Table {
 		default:
 			continue
 		}
-		choices = append(choices, Choice{Protocol: Offered, Lanes: []int{i}, Min: 1, Max: math.MaxInt, cost: cost})
+		choices = append(choices, Choice{Protocol: Rendezvous, Lanes: []int{i}, Min: 1, Max: math.MaxInt, cost: cost})
 	}
 	if q.Rendezvous {
 		return tabulate(choices, nil)

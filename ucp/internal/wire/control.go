@@ -17,10 +17,13 @@ const (
 	Unsupported                  // Request: an atomic that the target cannot perform
 	Goodbye                      // the sender has closed the endpoint
 	Credit                       // Messages, Bytes: that much is no longer held
-	Withdraw                     // Request: forget this offer
+	Withdraw                     // Request: forget this RTS, unless it has matched
 	StreamCredit                 // Bytes
 	StreamEnd                    // no more stream data follows
 	Recall                       // Request: the same as Withdraw, even if it is being read
+
+	// Kinds is one more than the last kind.
+	Kinds
 )
 
 // Nonce makes each admission unique.

@@ -26,7 +26,7 @@ const (
 // Delivers reports whether a message is part of one that a user sent, so that a
 // flush must see it arrive. Emulated RMA is acknowledged instead.
 func Delivers(id uint8) bool {
-	return id >= IDTag && id <= IDGiven || id >= IDActive && id <= IDActiveReply
+	return id >= IDTag && id <= IDATP || id >= IDActive && id <= IDActiveReply
 }
 
 // Envelope is what a receiver knows of a message before its payload.

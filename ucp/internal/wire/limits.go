@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 
@@ -17,4 +18,11 @@ func ParseCopy[T any](b []byte, parse func([]byte) (*T, error)) (*T, error) {
 		return nil, fmt.Errorf("%w: %d bytes, where an address or key has at most %d", ucs.ErrLimit, len(b), MaxHandle)
 	}
 	return parse(slices.Clone(b))
+}
+
+// RandomID returns an id that nobody can guess. It is never 0, which means "none" on the wire.
+func RandomID() uint64 {
+	var b [8]byte
+	rand.Read(b[:])
+	return max(le.Uint64(b[:]), 1)
 }

@@ -65,7 +65,7 @@ func FuzzListener(f *testing.F) {
 func FuzzMessagesOfC(f *testing.F) {
 	for _, seed := range [][]byte{
 		sampleKey().EncodeC(), (&CWireup{Step: Request, Address: sampleWireup().Address}).Append(nil),
-		Get{Length: 1}.Append(nil), Receipt{Status: StatusCanceled}.Append(nil), AtomicReply{Size: 4}.Append(nil),
+		Get{Length: 1}.Append(nil), RndvAck{Status: StatusCanceled}.Append(nil), AtomicReply{Size: 4}.Append(nil),
 	} {
 		f.Add(seed)
 	}
@@ -88,7 +88,7 @@ func FuzzMessagesOfC(f *testing.F) {
 		if m, ok := ParseGet(b); ok {
 			require.Equal(t, b[:32], m.Append(nil)[:32])
 		}
-		if m, ok := ParseReceipt(b); ok {
+		if m, ok := ParseRndvAck(b); ok {
 			require.Equal(t, b[:9], m.Append(nil)[:9])
 		}
 		if m, ok := ParseAtomicReply(b); ok {

@@ -4,38 +4,38 @@ import "math"
 
 // The ids of a rendezvous (src/ucp/rndv/rndv.h).
 const (
-	IDOffer = 9  // RTS
-	IDTaken = 10 // ATS: the receiver has read some itself, or wants none
-	IDFetch = 11 // RTR
-	IDData  = 12
-	IDGiven = 16 // ATP: the sender has put some
+	IDRTS  = 9  // ready to send: announces a message
+	IDATS  = 10 // ack to sender: the receiver has read some itself, or wants none
+	IDRTR  = 11 // ready to receive: asks the sender to move a part
+	IDData = 12
+	IDATP  = 16 // ack to put: the sender has put some
 )
 
 const (
 	maxLength = math.MaxInt64
 	// MaxPackedKey bounds a key inside a message.
 	MaxPackedKey = 2048
-	// OfferOverhead is the size of an [Offer] without key and header.
-	OfferOverhead = 41
-	// FetchOverhead is the size of a [Fetch] without its key.
-	FetchOverhead = 40
+	// RTSOverhead is the size of an [RTS] without key and header.
+	RTSOverhead = 41
+	// RTROverhead is the size of a [RTR] without its key.
+	RTROverhead = 40
 )
 
-// Offer announces a message. With a key, the receiver may read it at Address.
-type Offer struct {
+// RTS announces a message. With a key, the receiver may read it at Address.
+type RTS struct {
 	Envelope
 	Endpoint, Request, Address uint64
 	Key                        []byte
 }
 
 // Append encodes the message.
-func (m *Offer) Append(b []byte) []byte {
+func (m *RTS) Append(b []byte) []byte {
 	b = appendWords(b, m.word(wantsReply), m.Endpoint, m.Request, m.Address, m.Length)
 	return append(append(append(b, flag(m.Active, 1)), m.Key...), m.Header...)
 }
 
-// ParseOffer reads the message.
-func ParseOffer(b []byte) (m Offer, ok bool) {
+// ParseRTS reads the message.
+func ParseRTS(b []byte) (m RTS, ok bool) {
 	r := reader{rest: b}
 	m.Tag, m.Endpoint, m.Request, m.Address, m.Length = r.u64(), r.u64(), r.u64(), r.u64(), r.u64()
 	kind := r.u8()
@@ -45,28 +45,28 @@ func ParseOffer(b []byte) (m Offer, ok bool) {
 	return m, ok && !r.short && m.Length <= maxLength && len(m.Key) <= MaxPackedKey
 }
 
-// Fetch asks for part of an offer. With a key, the sender may put it at Address.
-type Fetch struct {
+// RTR asks for part of a message. With a key, the sender may put it at Address.
+type RTR struct {
 	Sender, Receiver        uint64 // their requests
 	Address, Length, Offset uint64
 	Key                     []byte
 }
 
 // Append encodes the message.
-func (m *Fetch) Append(b []byte) []byte {
+func (m *RTR) Append(b []byte) []byte {
 	return append(appendWords(b, m.Sender, m.Receiver, m.Address, m.Length, m.Offset), m.Key...)
 }
 
-// ParseFetch reads the message.
-func ParseFetch(b []byte) (Fetch, bool) {
+// ParseRTR reads the message.
+func ParseRTR(b []byte) (RTR, bool) {
 	r := reader{rest: b}
-	m := Fetch{r.u64(), r.u64(), r.u64(), r.u64(), r.u64(), nil}
+	m := RTR{r.u64(), r.u64(), r.u64(), r.u64(), r.u64(), nil}
 	m.Key = r.rest
 	return m, !r.short && len(m.Key) <= MaxPackedKey
 }
 
-// Receipt is the body of [IDTaken] and [IDGiven].
-type Receipt struct {
+// RndvAck is the body of [IDATS] and [IDATP].
+type RndvAck struct {
 	Request uint64 // of whoever gets it
 	Status  int8   // UCX's; 0 for success
 	Length  uint64 // [Everything] from releases that do not say
@@ -80,14 +80,14 @@ const (
 )
 
 // Append encodes the message.
-func (m Receipt) Append(b []byte) []byte {
+func (m RndvAck) Append(b []byte) []byte {
 	return le.AppendUint64(append(le.AppendUint64(b, m.Request), byte(m.Status)), m.Length)
 }
 
-// ParseReceipt reads the message.
-func ParseReceipt(b []byte) (Receipt, bool) {
+// ParseRndvAck reads the message.
+func ParseRndvAck(b []byte) (RndvAck, bool) {
 	r := reader{rest: b}
-	m := Receipt{r.u64(), int8(r.u8()), Everything}
+	m := RndvAck{r.u64(), int8(r.u8()), Everything}
 	if len(r.rest) > 0 {
 		m.Length = r.u64()
 	}

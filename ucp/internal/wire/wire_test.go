@@ -119,7 +119,7 @@ func FuzzParsers(f *testing.F) {
 	for _, seed := range [][]byte{
 		unhex(f, realAddress), own.Encode(), sampleKey().Encode(), sampleWireup().Append(nil),
 		(&Control{Kind: Join}).Append(nil), Atomic{Size: 8}.Append(nil),
-		(&Offer{Envelope: Envelope{Active: true, Header: []byte("h")}, Key: []byte("k")}).Append(nil),
+		(&RTS{Envelope: Envelope{Active: true, Header: []byte("h")}, Key: []byte("k")}).Append(nil),
 	} {
 		f.Add(seed)
 	}
@@ -139,10 +139,10 @@ func FuzzParsers(f *testing.F) {
 			}
 			ParsePart(id, b)
 		}
-		if m, ok := ParseOffer(b); ok {
+		if m, ok := ParseRTS(b); ok {
 			require.Len(t, m.Append(nil), len(b))
 		}
-		if m, ok := ParseFetch(b); ok {
+		if m, ok := ParseRTR(b); ok {
 			require.Equal(t, b, m.Append(nil))
 		}
 		if m, ok := ParseControl(b); ok {

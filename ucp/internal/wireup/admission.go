@@ -1,5 +1,3 @@
-// Package wireup decides how two workers connect: whether they admit each
-// other, and over which lanes.
 package wireup
 
 import (

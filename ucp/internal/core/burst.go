@@ -1,0 +1,50 @@
+package core
+
+import (
+	"sync/atomic"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// burst lets non-blocking sends travel together. A send that starts before the previous
+// one was waited for tells its transport that more may follow. The transport may then
+// hold it back until its next poll, which the next Wait makes.
+type burst struct {
+	// heldBack is 1 while a transport may be holding a send back. It is read without the lock.
+	heldBack atomic.Uint64
+	lastSend Handle
+}
+
+// HeldBack reports whether a transport may be holding a send back. It needs no lock.
+func (w *Worker) HeldBack() bool { return w.burst.heldBack.Load() != 0 }
+
+// HoldBack notes that a transport may, and returns the flags that let it.
+func (w *Worker) HoldBack() uct.Flags {
+	word.Release(&w.burst.heldBack, 1)
+	return uct.More
+}
+
+// BurstFlags returns the flags of a non-blocking send.
+func (w *Worker) BurstFlags() uct.Flags {
+	last := w.burst.lastSend
+	if w.tickets.open(last.id) || last.request != nil && last.unclaimed() {
+		return w.HoldBack()
+	}
+	return 0
+}
+
+// InTicketBurst is a quick test for BurstFlags, which holds while sends leave at once.
+func (w *Worker) InTicketBurst() bool { return w.tickets.open(w.burst.lastSend.id) }
+
+// SetLastSend notes the request of a non-blocking send.
+func (w *Worker) SetLastSend(h Handle) { w.burst.lastSend = h }
+
+// endBurst takes the lock, and sends what was held back.
+func (w *Worker) endBurst() {
+	w.Lock()
+	defer w.Unlock()
+	if w.HeldBack() {
+		w.Progress()
+	}
+}

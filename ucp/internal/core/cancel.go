@@ -1,0 +1,65 @@
+package core
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/grace"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Cancel gives up an active request whose caller's ctx has ended. It returns when the
+// request has finished, and releases the lock meanwhile.
+func (r *Request) Cancel(ctx context.Context) {
+	if r.delegate != nil {
+		r.delegate.GiveUp(ctx)
+	} else {
+		r.operation.GiveUp(ctx)
+	}
+	w := r.worker
+	w.runPending() // tears the endpoint down, if that was the only way
+	w.poller.disarm()
+	if r.Active() {
+		w.poller.wait(context.Background(), r) // for what runs outside the lock
+	}
+}
+
+// WaitForGrace lets a request that is being given up go on for a grace, or until it has
+// finished. It releases the lock meanwhile.
+func (r *Request) WaitForGrace(ctx context.Context, kind grace.Kind) {
+	w := r.worker
+	w.Graces.Wait(ctx, kind, func(bounded context.Context) { w.poller.wait(bounded, r) })
+}
+
+// Lender is an operation that lends its caller's buffers to transports.
+type Lender interface {
+	// Lent reports whether a transport has any, and since which epoch of [grace.Budgets].
+	Lent() (since uint64, lent bool)
+}
+
+// Reclaim takes back what a request that was given up has lent. If a device does not let go
+// within its grace, the endpoint fails. It releases the lock meanwhile.
+func (r *Request) Reclaim(ctx context.Context, op Lender) {
+	if !r.Active() {
+		return
+	}
+	since, lent := op.Lent()
+	if !lent {
+		return
+	}
+	w := r.worker
+	w.Graces.WaitForDevice(ctx, since, func(bounded context.Context) { w.poller.wait(bounded, r) })
+	if !r.Active() {
+		return
+	}
+	if _, lent := op.Lent(); lent {
+		r.ReclaimByForce()
+	}
+}
+
+// ReclaimByForce fails the request's endpoint, since closing the lanes is the one thing
+// that always frees a buffer.
+func (r *Request) ReclaimByForce() {
+	r.endpoint.Fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
+		ucs.ErrPeerFailed, r.name))
+}

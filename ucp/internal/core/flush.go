@@ -1,0 +1,99 @@
+package core
+
+import (
+	"cmp"
+	"math/bits"
+
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// MarkUnflushed makes the next flush cover some lanes.
+func (e *Endpoint) MarkUnflushed(lanes LaneSet) { e.unflushed |= lanes }
+
+// Unflushed returns the lanes with messages or puts that the peer's CPU may not see yet.
+func (e *Endpoint) Unflushed() LaneSet { return e.unflushed }
+
+// LaneFlush flushes some lanes of an endpoint, for an operation that embeds it.
+type LaneFlush struct {
+	endpoint *Endpoint
+	then     Continuation // nil unless it is running
+	entry    Entry
+	unposted LaneSet
+	inFlight int
+	err      error
+}
+
+// Start begins to flush, and calls then when nothing of that is left on the wire.
+func (f *LaneFlush) Start(e *Endpoint, lanes LaneSet, then Continuation) {
+	if e.flushes == nil {
+		e.flushes = new(Queue)
+		e.AddQueue(e.flushes, OneSided)
+	}
+	f.endpoint, f.then, f.unposted, f.err = e, then, lanes, nil
+	e.flushes.Push(&f.entry, f)
+}
+
+// Running reports whether the continuation has yet to be called.
+func (f *LaneFlush) Running() bool { return f.then != nil }
+
+// Stop posts no more. Unless something is in flight, the flush ends with no call of the
+// continuation.
+func (f *LaneFlush) Stop() {
+	f.entry.Leave()
+	if f.inFlight == 0 {
+		f.then = nil
+	}
+}
+
+// Drop is Stop for when the lanes are closed, so that nothing will complete.
+func (f *LaneFlush) Drop() {
+	f.inFlight = 0
+	f.Stop()
+}
+
+// Post implements [Work].
+func (f *LaneFlush) Post(*Budget) error {
+	e := f.endpoint
+	for f.unposted != 0 {
+		l := e.lanes[bits.TrailingZeros32(uint32(f.unposted))]
+		if !l.SendQueued() {
+			return uct.ErrBusy
+		}
+		done, err := l.posted(l.conn.Flush(f))
+		if err != nil {
+			return err
+		}
+		if !done {
+			f.inFlight++
+		}
+		f.unposted &^= l.Set()
+		e.unflushed &^= l.Set()
+	}
+	return nil
+}
+
+// Posted implements [Work].
+func (f *LaneFlush) Posted(err error) {
+	f.err = cmp.Or(f.err, err)
+	f.endIfIdle()
+}
+
+// Complete implements [uct.Completion], for each lane.
+func (f *LaneFlush) Complete(err error) {
+	f.err = cmp.Or(f.err, err)
+	f.endpoint.worker.Defer(f)
+}
+
+// Run implements [Task].
+func (f *LaneFlush) Run() {
+	f.inFlight--
+	f.endIfIdle()
+}
+
+func (f *LaneFlush) endIfIdle() {
+	if f.inFlight == 0 && !f.entry.Listed() {
+		then := f.then
+		f.then = nil
+		then.Continue(f.err)
+	}
+}

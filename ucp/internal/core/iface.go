@@ -1,0 +1,86 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Iface is one of a worker's transport interfaces.
+type Iface struct {
+	*uct.Resource
+	uct.Interface
+	// DomainNumber is the number of its memory domain in addresses and keys.
+	DomainNumber uint8
+	// WireupOnly is set if the settings allow it to carry nothing else.
+	WireupOnly bool
+}
+
+func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uct.Handler) (*Iface, error) {
+	iface := &Iface{Resource: r, DomainNumber: w.Resources.Domains.Number(r.Domain), WireupOnly: w.Resources.WireupOnly(r)}
+	var err error
+	iface.Interface, err = r.Open(uct.Params{
+		Accept: func(conn uct.Endpoint) uct.Handler { return accept(iface, conn) },
+		Wake:   w.poller.wakeBackground,
+		Worker: w.ID,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := iface.validate(); err != nil {
+		return nil, errors.Join(err, iface.Close())
+	}
+	return iface, nil
+}
+
+func (i *Iface) validate() error {
+	_, dials := i.Interface.(uct.Dialer)
+	_, pairs := i.Interface.(uct.Pairer)
+	if i.Caps.Paired && !pairs || !i.Caps.Paired && !dials {
+		return fmt.Errorf("%w: the interface does not connect in the way that its Caps say", ucs.ErrInvalid)
+	}
+	if a := i.Address(); len(a.Device) > uct.MaxDeviceAddress || len(a.Interface) > uct.MaxInterfaceAddress {
+		return fmt.Errorf("%w: the interface's address is too long", ucs.ErrInvalid)
+	}
+	return nil
+}
+
+func (i *Iface) String() string { return i.Name + "/" + i.Device }
+
+// WireName is the transport's name in addresses. Unless it speaks UCX's format, it
+// differs from that of C's transport of the same name.
+func (i *Iface) WireName() uint16 {
+	if i.Caps.UCXWire {
+		return wire.NameChecksum(i.Name)
+	}
+	return wire.NameChecksum("ucxgo/" + i.Name)
+}
+
+// Entry describes the interface to peers.
+func (i *Iface) Entry() wire.Entry {
+	caps, address := &i.Caps, i.Address()
+	e := wire.Entry{
+		Name: i.WireName(), Domain: i.DomainNumber, Device: address.Device, Interface: address.Interface,
+		Overhead:  float32(caps.Message.Overhead.Seconds()),
+		Latency:   float32(caps.Message.Latency.Seconds()),
+		Bandwidth: float32(max(caps.Message.Bandwidth, 1)),
+		Caps:      wire.CapMessages,
+	}
+	if !caps.Paired {
+		e.Caps |= wire.CapDial
+	}
+	if caps.Transfer.Max > 0 {
+		e.Caps |= wire.CapPut | wire.CapGet
+	}
+	// C takes these to mean every operation.
+	if caps.Atomic32 == uct.AllAtomics {
+		e.Caps |= wire.CapAtomic32
+	}
+	if caps.Atomic64 == uct.AllAtomics {
+		e.Caps |= wire.CapAtomic64
+	}
+	return e
+}

@@ -1,0 +1,202 @@
+package core
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
+)
+
+// poller decides who polls a worker's interfaces. A caller that waits does, if nobody else
+// is; other callers sleep until their request has finished. The background goroutine polls
+// when no caller does.
+type poller struct {
+	worker  *Worker
+	wake    chan struct{} // wakes the background goroutine
+	stopped chan struct{} // closed when that has ended
+	hooks   []PollHook
+
+	// polls counts the polls that have begun.
+	polls uint64
+	// changes counts the reasons for another poll, apart from what was posted.
+	changes int
+	// visits and shortcuts together count the callers that have come by. While their sum
+	// rises, the background goroutine keeps off the lock.
+	visits uint64
+	// shortcuts counts the sends and receives since the last poll that needed none.
+	shortcuts int
+
+	driving bool // a caller is polling
+	parked  int  // callers that rely on somebody else's polling
+	woke    bool // one of those has been woken, and needs a CPU
+	armed   bool // the background goroutine sleeps until a transport wakes it
+	cpu     spin.Core
+}
+
+// PollHook is something that counts polls.
+type PollHook interface {
+	// Polled follows a poll of all interfaces, which was quiet if they had nothing for
+	// us. It reports whether it wants to be called again.
+	Polled(quiet bool) (again bool)
+}
+
+// AfterEachPoll calls h after each poll, and keeps the worker polling, until h has had enough.
+func (w *Worker) AfterEachPoll(h PollHook) {
+	w.poller.hooks = append(w.poller.hooks, h)
+	w.KeepPolling()
+}
+
+// KeepPolling makes the current poll count as progress, so that another follows before
+// anybody sleeps.
+func (w *Worker) KeepPolling() { w.poller.changes++ }
+
+// Polls counts the polls that have begun.
+func (w *Worker) Polls() uint64 { return w.poller.polls }
+
+// Progress polls every interface once, and reports whether anything happened.
+func (w *Worker) Progress() bool {
+	if w.state == workerClosed {
+		return false
+	}
+	p := &w.poller
+	events, before := 0, p.changes+w.scheduler.posts
+	word.Release(&w.burst.heldBack, 0)
+	p.polls++
+	p.visits, p.shortcuts = p.callers(), 0
+	for _, iface := range w.Ifaces {
+		events += iface.Progress()
+	}
+	if len(p.hooks) > 0 {
+		p.runHooks(events == 0)
+	}
+	if !w.deferred.empty() || len(w.scheduler.endpoints) > 0 {
+		w.runPending()
+	}
+	return events > 0 || p.changes+w.scheduler.posts != before
+}
+
+func (p *poller) runHooks(quiet bool) {
+	p.changes++
+	kept := 0
+	for i := 0; i < len(p.hooks); i++ { // which may grow meanwhile
+		if h := p.hooks[i]; h.Polled(quiet) {
+			p.hooks[kept] = h
+			kept++
+		}
+	}
+	clear(p.hooks[kept:])
+	p.hooks = p.hooks[:kept]
+}
+
+// PollEvery is after how many sends and receives that needed no poll the worker polls
+// anyway, so that it sees credits and serves other peers.
+const PollEvery = 256
+
+// CountShortcut counts such a send or receive, and reports whether a poll is due.
+func (w *Worker) CountShortcut() bool {
+	w.poller.shortcuts++
+	return w.poller.shortcuts >= PollEvery
+}
+
+// PollIfDue is CountShortcut, and the poll if one is due.
+func (w *Worker) PollIfDue() {
+	w.poller.shortcuts++
+	if w.poller.shortcuts >= PollEvery {
+		w.Progress()
+	}
+}
+
+func (p *poller) callers() uint64 { return p.visits + uint64(p.shortcuts) }
+
+// MaySpin reports whether a caller may spin on one ring under the lock for a moment:
+// nothing else needs a poll, and no other process needs the CPU.
+func (w *Worker) MaySpin() bool {
+	p := &w.poller
+	return !p.driving && p.parked+len(w.scheduler.endpoints)+len(p.hooks) == 0 && !p.cpu.Shared() && !w.Placement.Crowded
+}
+
+// wait returns when r has finished or ctx has ended. It releases the lock meanwhile.
+func (p *poller) wait(ctx context.Context, r *Request) {
+	if r.Active() && !p.driving {
+		p.drive(ctx, r)
+	}
+	for r.Active() && ctx.Err() == nil {
+		if !p.worker.hasJobs() {
+			p.park(ctx, r)
+			continue
+		}
+		p.worker.runJobs() // meanwhile another caller may take over the polling
+		if r.Active() && !p.driving {
+			p.drive(ctx, r)
+		}
+	}
+	race.Sync()
+}
+
+// drive polls until r has finished, ctx has ended, there is a job, or it is time to sleep.
+func (p *poller) drive(ctx context.Context, r *Request) {
+	p.disarm()
+	p.driving = true
+	pace := spin.Pacer{Shared: p.cpu.Shared()}
+	for more := true; more; {
+		worked := p.worker.Progress()
+		if !r.Active() || p.worker.hasJobs() {
+			break
+		}
+		more = p.yieldBetweenPolls(&pace, worked) && ctx.Err() == nil
+	}
+	p.driving = false
+	p.cpu.Learn(&pace)
+	p.visits++
+	if p.parked > 0 {
+		p.wakeBackground()
+	}
+}
+
+// yieldBetweenPolls lets others have the lock and the CPU, and reports whether another
+// poll is worth it.
+func (p *poller) yieldBetweenPolls(pace *spin.Pacer, worked bool) bool {
+	w, woke := p.worker, p.woke
+	p.woke = false
+	w.mu.Offer()
+	if woke {
+		runtime.Gosched()
+	}
+	pace.Crowded = w.Placement.Crowded
+	more := pace.Step(worked)
+	w.mu.Lock()
+	return more
+}
+
+// park sleeps until r has finished or ctx has ended. It may return sooner.
+func (p *poller) park(ctx context.Context, r *Request) {
+	if r.wake == nil {
+		r.wake = make(chan struct{}, 1)
+	}
+	r.parked = true
+	p.parked++
+	if !p.driving {
+		p.wakeBackground()
+	}
+	p.worker.mu.Unlock()
+	select {
+	case <-r.wake:
+	case <-ctx.Done():
+	}
+	p.worker.mu.Lock()
+	if r.parked {
+		r.parked = false
+		p.parked--
+	}
+}
+
+func (p *poller) unpark(r *Request) {
+	r.parked, p.woke = false, true
+	p.parked--
+	select {
+	case r.wake <- struct{}{}:
+	default: // one is left from an earlier wait that ended with its context
+	}
+}

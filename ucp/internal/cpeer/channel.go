@@ -1,0 +1,163 @@
+package cpeer
+
+import (
+	"errors"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// channel is a dialed or accepted connection to a C worker, and its [uct.Handler].
+//
+// It belongs to no endpoint. C pairs connections and endpoints by separate counts, so the
+// two directions of one channel may serve different endpoints, and an endpoint may be spoken
+// to on channels that it never sends on.
+type channel struct {
+	worker *Worker
+	iface  *core.Iface
+	conn   uct.Endpoint // nil once closed
+	users  []*pairing
+	expiry ucs.Timer
+
+	// source gets the messages. Until one of them has named it, it is a guess.
+	source *pairing
+	named  bool
+	// wrongGuess is an earlier source that may still lack the end of a message.
+	wrongGuess *pairing
+}
+
+// Accept takes a connection that no ucxgo worker has made, as [uct.Params.Accept] does.
+func (w *Worker) Accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
+	refusal := errors.New("a peer built on C UCX needs Options.AllowCPeers")
+	if w.core.Settings.AllowCPeers {
+		refusal = w.messages.CheckRoom()
+	}
+	if refusal != nil {
+		w.core.Log.Info("connection rejected", zap.Stringer("lane", iface), zap.String("reason", refusal.Error()))
+		return nil
+	}
+	if w.core.Closing() || w.unnamed >= wireup.MaxStrangers {
+		return nil
+	}
+	c := &channel{worker: w, iface: iface, conn: conn}
+	c.open()
+	return c
+}
+
+// dial returns a channel to the peer of a pair. The transport may return a connection that
+// C has made to us, and that will do unless it serves another endpoint.
+func (w *Worker) dial(pair *wireup.Pair) (*channel, error) {
+	dial := pair.Interface.(uct.Dialer).Dial
+	if d, ok := pair.Interface.(uct.CDialer); ok {
+		dial = d.DialC
+	}
+	c := &channel{worker: w, iface: pair.Iface}
+	for {
+		conn, err := dial(pair.Peer(), c)
+		if err != nil {
+			return nil, err
+		}
+		accepted := w.channels[conn]
+		if accepted == nil {
+			c.conn = conn
+			c.open()
+			return c, nil
+		}
+		if !accepted.named {
+			return accepted, nil
+		}
+	}
+}
+
+func (c *channel) open() {
+	c.worker.channels[c.conn] = c
+	c.worker.unnamed++
+}
+
+func (c *channel) close() {
+	if c.conn == nil {
+		return
+	}
+	w := c.worker
+	if err := c.conn.Close(); err != nil {
+		w.core.Log.Warn("closing a lane", zap.Stringer("lane", c.iface), zap.Error(err))
+	}
+	if c.expiry != nil {
+		c.expiry.Stop()
+	}
+	if !c.named {
+		w.unnamed--
+	}
+	delete(w.channels, c.conn)
+	c.conn = nil
+}
+
+func (c *channel) join(p *pairing) {
+	if !slices.Contains(c.users, p) {
+		c.users, p.channels = append(c.users, p), append(p.channels, c)
+	}
+}
+
+// leave follows the end of a user. After a Close the channel stays for a while, since C's
+// own close fails unless its flush is answered.
+func (c *channel) leave(p *pairing) {
+	c.users = slices.DeleteFunc(c.users, func(user *pairing) bool { return user == p })
+	c.followPause()
+	switch w := c.worker.core; {
+	case len(c.users) > 0 || c.conn == nil:
+	case !errors.Is(p.Endpoint.Err(), ucs.ErrClosed):
+		c.close()
+	case c.expiry != nil:
+		c.expiry.Reset(w.Settings.PeerTimeout)
+	default:
+		c.expiry = w.Clock.AfterFunc(w.Settings.PeerTimeout, func() {
+			w.Lock()
+			defer w.Unlock()
+			if len(c.users) == 0 {
+				c.close()
+			}
+		})
+	}
+}
+
+// followPause pauses the channel while its source is paused, and reports whether it can.
+func (c *channel) followPause() bool {
+	pauser, able := c.conn.(uct.Pauser)
+	if able {
+		pauser.Pause(c.source.alive() && c.source.Endpoint.Paused())
+	}
+	return able || c.conn == nil
+}
+
+// Failed implements [uct.Handler].
+func (c *channel) Failed(err error) { c.worker.core.Later(func() { c.fail(err) }) }
+
+func (c *channel) fail(err error) {
+	c.close()
+	for _, p := range slices.Clone(c.users) {
+		p.channelFailed(c, err)
+	}
+}
+
+// answerLate tells C, once, that it has sent to an endpoint that is gone.
+func (c *channel) answerLate() {
+	e := c.source.Endpoint
+	if to := e.Peer().Endpoint; c.named && to != 0 {
+		e.Peer().Endpoint = 0
+		c.worker.core.Later(func() { c.sayRemoved(e.ID(), to) })
+	}
+}
+
+// sayRemoved answers for an endpoint that is gone. C asks again if this is lost.
+func (c *channel) sayRemoved(from, to uint64) {
+	if c.conn != nil {
+		m := wire.CWireup{Step: wire.Removed, From: from, To: to, Address: wire.Address{Worker: c.worker.core.ID}}
+		_ = c.conn.Send(wire.IDWireup, nil, m.Append(nil), 0)
+	}
+}

@@ -1,0 +1,152 @@
+// Package listener makes endpoints through a TCP port. The port only introduces the two
+// workers, and their data takes the best lanes between them.
+//
+// An introduction begins as C UCX's does, since neither side knows what the other is. With
+// a C peer, package cpeer takes over. Between ucxgo workers it goes on like this:
+//
+//	greeting + nonce ->
+//	                 <- worker address, with a ticket in place of the token
+//	the ordinary wireup, whose Hello has that nonce
+//	hangs up         ->
+//
+// The functions of this package are called without the worker's lock.
+package listener
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/cpeer"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Worker is a worker's listeners, and its way to dial those of others.
+type Worker struct {
+	core   *core.Worker
+	wireup *wireup.Worker
+	cPeers *cpeer.Worker
+	// listeners is under the worker's lock.
+	listeners map[*Listener]struct{}
+}
+
+// New returns the state for a worker.
+func New(cw *core.Worker, native *wireup.Worker, cPeers *cpeer.Worker) *Worker {
+	return &Worker{core: cw, wireup: native, cPeers: cPeers, listeners: map[*Listener]struct{}{}}
+}
+
+// Close closes the listeners of a worker that has begun to close.
+func (w *Worker) Close() (err error) {
+	w.core.Lock()
+	listeners := slices.Collect(maps.Keys(w.listeners))
+	w.core.UnlockUnchanged()
+	for _, l := range listeners {
+		err = errors.Join(err, l.Close())
+	}
+	return err
+}
+
+// Dial makes an endpoint to the listener at address.
+func (w *Worker) Dial(ctx context.Context, address string) (*core.Endpoint, error) {
+	e, err := w.dial(ctx, address)
+	if err != nil {
+		w.core.CountError()
+		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: core.Undescribed(err)}
+	}
+	return e, nil
+}
+
+func (w *Worker) dial(ctx context.Context, address string) (*core.Endpoint, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, fmt.Errorf("%w: %w", ucs.ErrInvalid, err)
+	}
+	bound := wireup.NewBound(ctx, w.core)
+	defer bound.Release()
+	conn, err := new(net.Dialer).DialContext(bound.Context, "tcp", address)
+	if err != nil {
+		return nil, bound.Explain(w.socketError(ucs.ErrUnreachable, err))
+	}
+	return wireup.Introduce(ctx, w.core, conn.(*net.TCPConn), w.greetServer)
+}
+
+func (w *Worker) socketError(status, err error) error {
+	if w.core.Life().Err() != nil {
+		return ucs.ErrClosed
+	}
+	if err := mmap.Limit("open a socket", err); errors.Is(err, ucs.ErrLimit) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", status, err)
+}
+
+// greetServer is the client's side of an introduction.
+func (w *Worker) greetServer(s *wireup.Socket) (*core.Endpoint, error) {
+	// The client draws the nonce, or a false server could replay a true one's proof.
+	var nonce wire.Nonce
+	rand.Read(nonce[:])
+	greeting := w.cPeers.NewGreeting(s)
+	defer greeting.Withdraw()
+	if err := s.Write(wire.Frame{Data: wire.AppendTrailer(greeting.Append(nil), nonce[:])}); err != nil {
+		return nil, err
+	}
+	answer, err := s.Read(wire.MaxNativeFrame)
+	if err != nil {
+		return nil, err
+	}
+	trailer, native := wire.ParseTrailer(answer.Data)
+	switch {
+	case !native:
+		return greeting.Dial(answer)
+	case answer.Rejected:
+		return nil, fmt.Errorf("%w: the listener says %q", ucs.ErrRejected, trailer[:min(len(trailer), wire.MaxText)])
+	}
+	s.Timer.Stop() // the endpoint has a timeout of its own, which says more
+	greeting.Withdraw()
+	return w.wireup.ConnectInternal(s.Context, trailer, &nonce)
+}
+
+// greetClient is the server's side.
+func (w *Worker) greetClient(s *wireup.Socket) (*core.Endpoint, error) {
+	greeting, err := s.Read(wire.MaxFrame)
+	if err != nil {
+		return nil, err
+	}
+	trailer, native := wire.ParseTrailer(greeting.Data)
+	if !native {
+		return w.cPeers.Serve(s, greeting.Data)
+	}
+	var nonce wire.Nonce
+	if len(trailer) < len(nonce) {
+		return nil, reject(s, wireup.ErrBadNonce)
+	}
+	copy(nonce[:], trailer)
+	address, err := w.wireup.Invite(nonce)
+	if errors.Is(err, ucs.ErrClosed) {
+		return nil, err // a rejection would tell the client not to try again
+	} else if err != nil {
+		return nil, reject(s, err)
+	}
+
+	s.Timer.Reset(2 * w.core.Settings.PeerTimeout) // so that the client's wireup gives up first
+	err = s.Write(wire.Frame{Data: wire.AppendTrailer(nil, address)})
+	if err == nil {
+		_, _ = s.Conn.Read(make([]byte, 1)) // however the client ends this, the wireup decides
+	}
+	e := w.wireup.Uninvite(nonce)
+	if e == nil {
+		return nil, errors.Join(fmt.Errorf("%w: the client did not complete the wireup", ucs.ErrPeerFailed), err)
+	}
+	return e, nil
+}
+
+func reject(s *wireup.Socket, why error) error {
+	return s.Reject(wire.AppendTrailer(nil, []byte(why.Error())), why)
+}

@@ -1,0 +1,147 @@
+package listener
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/stream"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Listener is an open port. It is ucp.Listener.
+type Listener struct {
+	worker *Worker
+	socket *net.TCPListener
+	life   context.Context //nolint:containedctx // ends with Close
+	end    context.CancelFunc
+
+	// backlog has an element for each connection that Accept has yet to return.
+	backlog chan struct{}
+	ready   chan *core.Endpoint
+	running sync.WaitGroup
+	once    sync.Once
+}
+
+// acceptPause follows an error such as a lack of descriptors.
+const acceptPause = 50 * time.Millisecond
+
+// Listen opens a port.
+func (w *Worker) Listen(address string) (*Listener, error) {
+	socket, err := new(net.ListenConfig).Listen(w.core.Life(), "tcp", address)
+	if err != nil {
+		return nil, &ucs.OpError{Op: "listen", Err: w.socketError(ucs.ErrInvalid, err)}
+	}
+	l := &Listener{
+		worker: w, socket: socket.(*net.TCPListener),
+		ready: make(chan *core.Endpoint), backlog: make(chan struct{}, w.core.Settings.Backlog),
+	}
+	w.core.Lock()
+	defer w.core.UnlockUnchanged()
+	if w.core.Closing() {
+		return nil, &ucs.OpError{Op: "listen", Err: errors.Join(ucs.ErrClosed, socket.Close())}
+	}
+	l.life, l.end = context.WithCancel(w.core.Life())
+	w.listeners[l] = struct{}{}
+	l.running.Go(l.serve)
+	return l, nil
+}
+
+// Addr returns the address of the port.
+func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
+
+// Accept returns the next endpoint that was admitted.
+func (l *Listener) Accept(ctx context.Context) (*core.Endpoint, error) {
+	err := ctx.Err()
+	if err == nil {
+		select {
+		case e := <-l.ready:
+			return e, nil
+		case <-l.life.Done():
+			err = stream.ErrNetClosed
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return nil, &ucs.OpError{Op: "accept", Err: err}
+}
+
+// StartAccept starts an Accept.
+func (l *Listener) StartAccept() (core.Handle, error) {
+	return l.worker.core.StartCall("accept", l.Accept)
+}
+
+// Close closes the port, and the connections that Accept has not returned.
+func (l *Listener) Close() (err error) {
+	l.once.Do(func() {
+		l.end()
+		err = l.socket.Close()
+		l.running.Wait()
+		l.worker.core.Lock()
+		defer l.worker.core.UnlockUnchanged()
+		delete(l.worker.listeners, l)
+	})
+	return err
+}
+
+// Streams returns the listener as one whose Accept gives each endpoint's stream.
+func (l *Listener) Streams() net.Listener { return streamListener{l} }
+
+type streamListener struct{ *Listener }
+
+func (l streamListener) Accept() (net.Conn, error) {
+	e, err := l.Listener.Accept(context.Background())
+	if err != nil {
+		return nil, &net.OpError{Op: "accept", Net: stream.Network, Addr: l.Addr(), Err: core.Undescribed(err)}
+	}
+	return stream.Of(e), nil
+}
+
+// serve leaves connections with the kernel while the backlog is full.
+func (l *Listener) serve() {
+	for warned := false; ; {
+		select {
+		case l.backlog <- struct{}{}:
+		case <-l.life.Done():
+			return
+		}
+		conn, err := l.socket.AcceptTCP()
+		if err == nil {
+			warned = false
+			l.running.Go(func() { l.admit(conn) })
+			continue
+		}
+		<-l.backlog
+		if l.life.Err() != nil {
+			return
+		}
+		if !warned {
+			warned = true
+			l.worker.core.Log.Warn("clients have to wait", zap.Stringer("listener", l.Addr()), zap.Error(mmap.Limit("accept", err)))
+		}
+		time.Sleep(acceptPause)
+	}
+}
+
+// admit sees one connection through to Accept.
+func (l *Listener) admit(conn *net.TCPConn) {
+	defer func() { <-l.backlog }()
+	w := l.worker
+	e, err := wireup.Introduce(l.life, w.core, conn, w.greetClient)
+	if err != nil {
+		w.core.Log.Info("connection dropped", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+		return
+	}
+	select {
+	case l.ready <- e:
+	case <-l.life.Done():
+		_ = e.Close() // it owes the peer nothing
+	}
+}

@@ -1,0 +1,99 @@
+package mem
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/ucp/internal/list"
+)
+
+// Lease is an operation's hold on its caller's buffers, and its only way to them.
+// Before it is taken and after it has ended, the buffers are empty.
+//
+// It names no region: a buffer may overlap several, or one that is registered later.
+// It is [Region.Close] that compares addresses.
+type Lease struct {
+	Buffer
+	header   []byte
+	link     list.Link[*Lease]
+	set      *Leases   // nil unless taken
+	exposure *Exposure // see [Lease.Expose]
+}
+
+// Leases are those of one worker. The worker's lock guards them and each [Lease].
+type Leases struct {
+	registry *Registry
+	lock     sync.Locker
+	held     list.List[*Lease]
+	// nonEmpty is 1 while held is not empty. It lets a region close without the lock of a
+	// worker that has no operations.
+	nonEmpty atomic.Uint64
+}
+
+// Open makes the registry's regions wait for the leases of s, which lock guards.
+func (s *Leases) Open(g *Registry, lock sync.Locker) {
+	s.registry, s.lock = g, lock
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.leases[s] = struct{}{}
+}
+
+// Close undoes Open. The worker has no operations left.
+func (s *Leases) Close() {
+	s.registry.mu.Lock()
+	defer s.registry.mu.Unlock()
+	delete(s.registry.leases, s)
+}
+
+// Take starts a lease on the payload data and on the header of an active message.
+func (s *Leases) Take(l *Lease, data *Buffer, header []byte) {
+	l.parts, l.header = data.parts, header
+	s.TakeContiguous(l, data.single)
+	l.length = data.length
+}
+
+// TakeContiguous is Take for one slice and no header.
+func (s *Leases) TakeContiguous(l *Lease, data []byte) {
+	l.single, l.length, l.set = data, len(data), s
+	s.held.Push(&l.link, l)
+	word.Release(&s.nonEmpty, 1)
+}
+
+func (s *Leases) overlap(data []byte) bool {
+	if s.nonEmpty.Load() == 0 {
+		return false
+	}
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	for l := range s.held.All() {
+		if l.overlaps(data) || overlap(l.header, data) {
+			return true
+		}
+	}
+	return false
+}
+
+// End gives the buffers back. No transport may still have them.
+func (l *Lease) End() {
+	s := l.set
+	if s == nil {
+		return
+	}
+	if l.exposure != nil {
+		l.exposure.endWithLease()
+		l.exposure = nil
+	}
+	l.link.Leave()
+	l.Buffer, l.header, l.set = Buffer{}, nil, nil
+	if s.held.Empty() {
+		word.Release(&s.nonEmpty, 0)
+	}
+}
+
+// Header returns the header of an active message, or the room for one.
+func (l *Lease) Header() []byte { return l.header }
+
+// Region returns the live region that holds buf, which is a part of the leased buffer,
+// or nil. Its registrations stay open until the lease ends.
+func (l *Lease) Region(buf []byte) *Region { return l.set.registry.RegionOf(buf) }

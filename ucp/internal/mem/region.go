@@ -1,0 +1,244 @@
+package mem
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Region is memory that is registered with all of a context's domains. It is ucp.Memory.
+type Region struct {
+	registry *Registry
+	spec     uct.Region
+	shared   *mmap.Shared // nil unless from Alloc
+	key      []byte
+
+	// Under the registry's lock. A region that lies in an Alloc is its child, and is
+	// closed before the Alloc is unmapped.
+	parent   *Region
+	children map[*Region]struct{}
+
+	mu            sync.Mutex // held while opening and closing
+	pinner        runtime.Pinner
+	registrations []uct.Registration // by domain; nil where there is none
+	closed        bool
+}
+
+// Alloc returns a region of new memory that peers on this host can map.
+func (g *Registry) Alloc(size int, access uct.Access) (*Region, error) {
+	if err := CheckRegion(size, access); err != nil {
+		return nil, &ucs.OpError{Op: "alloc", Err: err}
+	}
+	shared, err := mmap.Alloc(size, access&uct.RemoteWrite != 0)
+	if err != nil {
+		return nil, &ucs.OpError{Op: "alloc", Err: g.quarantine.Explain(err)}
+	}
+	r := &Region{registry: g, shared: shared, spec: uct.Region{Data: shared.Data, Access: access, File: shared.File}}
+	return r.open("alloc")
+}
+
+// Register makes buf a region, and pins it until that is closed.
+func (g *Registry) Register(buf []byte, access uct.Access) (*Region, error) {
+	if err := CheckRegion(len(buf), access); err != nil {
+		return nil, &ucs.OpError{Op: "register", Err: err}
+	}
+	r := &Region{registry: g, spec: uct.Region{Data: slices.Clip(buf), Access: access}}
+	r.pinner.Pin(&buf[0])
+	return r.open("register")
+}
+
+// CheckRegion says why no region can have this size and these rights.
+func CheckRegion(size int, access uct.Access) error {
+	if size <= 0 {
+		return fmt.Errorf("%w: a region of %d bytes", ucs.ErrInvalid, size)
+	}
+	if access&^(uct.RemoteRead|uct.RemoteWrite) != 0 {
+		return fmt.Errorf("%w: unknown access rights %#x", ucs.ErrInvalid, access)
+	}
+	return nil
+}
+
+// randomBase picks the address by which peers name data. It lies above all real
+// addresses, so that one is never taken for the other.
+func randomBase(data []byte) uint64 {
+	page := uint64(os.Getpagesize())
+	return (1<<62|wire.RandomID()>>2)&^(page-1) | uint64(word.Address(data))%page
+}
+
+func (r *Region) open(op string) (*Region, error) {
+	r.mu.Lock()
+	err := r.reserve()
+	if err == nil {
+		err = r.register()
+	}
+	r.mu.Unlock()
+	if err != nil {
+		return nil, &ucs.OpError{Op: op, Err: errors.Join(err, r.Close())}
+	}
+	return r, nil
+}
+
+// reserve gives r a base that no other region has, and makes the registry's Close wait for r.
+func (r *Region) reserve() error {
+	g, spec := r.registry, &r.spec
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return ucs.ErrClosed
+	}
+	for spec.Base == 0 || g.byBase.Overlaps(spec.Base, uint64(len(spec.Data))) {
+		spec.Base = randomBase(spec.Data)
+	}
+	g.pinned[r] = struct{}{}
+	g.byBase.Add(spec.Base, uint64(len(spec.Data)), r)
+
+	switch outer := g.containing(spec.Data); {
+	case outer == nil:
+	case outer.shared != nil:
+		r.parent = outer
+	default:
+		r.parent = outer.parent
+	}
+	if r.parent != nil {
+		if r.parent.children == nil {
+			r.parent.children = map[*Region]struct{}{}
+		}
+		r.parent.children[r] = struct{}{}
+	}
+	return nil
+}
+
+func (r *Region) register() error {
+	g, spec := r.registry, r.spec
+	key := wire.Key{
+		Context: g.ContextID, Base: spec.Base, Length: uint64(len(spec.Data)),
+		Access: spec.Access, Type: spec.Type, AtomicDomain: g.AtomicDomain,
+	}
+	r.registrations = make([]uct.Registration, len(g.Domains))
+	for i, d := range g.Domains {
+		registration, err := d.Register(spec)
+		if errors.Is(err, ucs.ErrUnsupported) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		r.registrations[i] = registration
+		if spec.Access != 0 {
+			key.Domains = append(key.Domains, wire.DomainKey{Domain: g.Domains.Number(d), Key: registration.Key()})
+		}
+	}
+	r.key = key.Encode()
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.byAddress.Add(uint64(word.Address(spec.Data)), uint64(len(spec.Data)), r)
+	return nil
+}
+
+// Close revokes the region, once no operation has a buffer in it. After an error the
+// memory stays pinned, and Close may be called again.
+func (r *Region) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil
+	}
+	if err := r.revoke(); err != nil {
+		return &ucs.OpError{Op: "close memory", Err: err}
+	}
+	r.pinner.Unpin()
+	r.closed = true
+
+	g := r.registry
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.pinned, r)
+	if r.parent != nil {
+		delete(r.parent.children, r)
+	}
+	return nil
+}
+
+func (r *Region) revoke() (err error) {
+	// The region leaves the indexes before the leases are looked at, and an operation takes
+	// its lease before it looks in the indexes. So one of the two sees the other.
+	g := r.registry
+	g.mu.Lock()
+	g.byBase.Remove(r)
+	g.byAddress.Remove(r)
+	children := slices.Collect(maps.Keys(r.children))
+	g.mu.Unlock()
+
+	for _, child := range children {
+		err = errors.Join(err, child.Close())
+	}
+	if err := g.awaitUnused(r.spec.Data); err != nil {
+		return err
+	}
+	for i, registration := range r.registrations {
+		if registration == nil {
+			continue
+		}
+		if failed := registration.Close(g.Timeout); failed != nil {
+			err = errors.Join(err, failed)
+		} else {
+			r.registrations[i] = nil
+		}
+	}
+	if err != nil || r.shared == nil {
+		return err
+	}
+	return g.quarantine.Retire(r.shared)
+}
+
+// Bytes returns the memory.
+func (r *Region) Bytes() []byte { return r.spec.Data }
+
+// Key returns the packed key, which the caller must not change.
+func (r *Region) Key() []byte { return r.key }
+
+// CRegion is memory as C UCX names it. It is ucp.CRegion.
+type CRegion struct {
+	Address, Length uint64
+	Access          uct.Access
+	Key             []byte
+}
+
+// ExportC returns what a C peer needs to reach the region.
+func (r *Region) ExportC() CRegion {
+	key, _ := wire.ParseKey(r.key) // it is our own
+	key.Domains = slices.DeleteFunc(key.Domains, func(d wire.DomainKey) bool {
+		return !slices.Contains(r.registry.DomainsOfC, d.Domain)
+	})
+	return CRegion{Address: key.Base, Length: key.Length, Access: key.Access, Key: key.EncodeC()}
+}
+
+// AddressOf is how peers name the start of buf, which lies in r.
+func (r *Region) AddressOf(buf []byte) uint64 {
+	return r.spec.Base + uint64(word.Address(buf)-word.Address(r.spec.Data))
+}
+
+// Allows reports whether peers have a right to r, which may be nil.
+func (r *Region) Allows(right uct.Access) bool { return r != nil && r.spec.Access&right != 0 }
+
+// MappedWritable reports whether a peer on this host can write to r, which may be nil,
+// through a mapping.
+func (r *Region) MappedWritable() bool { return r.Allows(uct.RemoteWrite) && r.shared != nil }
+
+// Registration is nil unless r, which may be nil, is registered with the domain.
+func (r *Region) Registration(domain uint8) uct.Registration {
+	if r == nil || domain < wire.FirstDomain {
+		return nil
+	}
+	return r.registrations[domain-wire.FirstDomain]
+}

@@ -1,0 +1,199 @@
+package msg
+
+import (
+	"math"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+)
+
+// A receive first looks at the next message in the ring that brought the last ones. If that
+// is its match, it goes straight to the caller's buffer, with no request, no table and no
+// poll of other transports. Anything else stays in the ring for the next poll.
+
+// direct is a worker's state for such receives.
+type direct struct {
+	// hot is the endpoint whose ring that is, or nil.
+	hot *endpoint
+	// streak rises with each message in a row from hot, and falls with each wait in vain.
+	// From minStreak on, a blocking receive waits for that ring alone at first.
+	streak int
+	// justSent is set from a blocking send until the next receive, which is then likely to
+	// be for the answer.
+	justSent bool
+	// streaming is set if the last blocking receive did not have to wait.
+	streaming bool
+	answer    spin.Lead
+}
+
+const (
+	minStreak   = 4
+	maxStreak   = 24
+	missPenalty = 8
+	// hotPolls take about a microsecond.
+	hotPolls = 48
+	// A receiver that has caught up with a stream pauses to let it get ahead again.
+	// Otherwise each poll would take the cache line that the sender is writing.
+	streamPauses = 12
+)
+
+// noteMessage follows a message that a poll has brought from e.
+func (d *direct) noteMessage(e *endpoint) {
+	if d.hot == e {
+		d.streak = min(d.streak+1, maxStreak)
+		return
+	}
+	d.streak = 0
+	if e.rings != nil {
+		d.hot = e
+	}
+}
+
+// awaitHot comes before a blocking receive looks at the hot ring, and reports whether it
+// may. It polls that ring for a moment, unless others rely on this worker's polling.
+func (w *Worker) awaitHot(box *inbox) bool {
+	d := &w.direct
+	answer := d.justSent
+	d.justSent = false
+	if d.hot == nil || w.core.HeldBack() {
+		return false
+	}
+	r := d.hot.rings
+	if !answer && r.Rx.Ready() {
+		d.streaming = true
+		return true
+	}
+	if d.streak < minStreak || !w.core.MaySpin() || !box.messages.Empty() {
+		return true
+	}
+
+	if answer {
+		d.answer.Wait()
+	} else if d.streaming {
+		for range streamPauses {
+			spin.Pause()
+		}
+	}
+	d.streaming = false
+	polls := 0
+	for ; !r.Rx.Ready(); polls++ {
+		if polls == hotPolls || w.core.LockWanted() {
+			d.streak -= missPenalty
+			break
+		}
+		spin.Pause()
+	}
+	d.streak = min(d.streak+1, maxStreak)
+	if answer {
+		r.Tx.Expect()
+		d.answer.Learn(polls)
+	}
+	return true
+}
+
+// recvTagDirect reports whether it has received a message.
+func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (Info, bool) {
+	box, e := &w.tagged, w.direct.hot
+	if e == nil || !box.messages.Empty() && box.messages.Find(tag, mask) != nil {
+		return Info{}, false
+	}
+	rx := &e.rings.Rx
+	message := rx.Peek(wire.IDTag)
+	race.Sync()
+	got, data, ok := wire.ParseTag(message)
+	if ok && box.receives.Wants(got) {
+		return w.recvTagBehind(tag, mask, buf)
+	}
+	if !ok || (got^tag)&mask != 0 || len(data) > len(buf) {
+		return Info{}, false
+	}
+	if err := fault.Copy(buf[:len(data)], data); err != nil {
+		return Info{}, false
+	}
+	rx.Skip(len(message))
+	e.core.Heard()
+	e.core.Traffic(stats.Received).Count(len(data))
+	grantDue, pollDue := e.window.passThrough(len(data)), w.core.CountShortcut()
+	if grantDue || pollDue || rx.Due() {
+		e.catchUp(pollDue)
+	}
+	return Info{Tag: got, Length: len(data)}, true
+}
+
+// recvTagBehind serves older receives first. Queuing behind them instead would keep a
+// receiver that has fallen behind on the slow path.
+func (w *Worker) recvTagBehind(tag, mask uint64, buf []byte) (Info, bool) {
+	e := w.direct.hot
+	r := e.rings
+	for range core.PollEvery {
+		got, _, ok := wire.ParseTag(r.Rx.Peek(wire.IDTag))
+		if !ok || w.direct.hot != e {
+			break
+		}
+		if !w.tagged.receives.Wants(got) {
+			return w.recvTagDirect(tag, mask, buf)
+		}
+		wake, err := r.Rx.Read(e.core.Messages(), 1)
+		if wake {
+			r.Bell()
+		}
+		if err != nil { // the transport will find it too, and report it
+			break
+		}
+	}
+	return Info{}, false
+}
+
+// recvActiveDirect is recvTagDirect for an active message. from is nil if it has received none.
+func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ []byte, from *core.Endpoint) {
+	box, e := &w.active, w.direct.hot
+	if e == nil || !box.messages.Empty() && box.messages.Find(uint64(id), math.MaxUint64) != nil {
+		return 0, nil, nil
+	}
+	rx := &e.rings.Rx
+	message := rx.Peek(wire.IDActive)
+	race.Sync()
+	got, sent, data, ok := wire.ParseActive(message)
+	if !ok || got != id || len(data) > len(buf) || box.receives.Wants(uint64(id)) {
+		return 0, nil, nil
+	}
+	header = header[:0]
+	err := fault.Catch(func() {
+		memcopy.Copy(buf[:len(data)], data)
+		if len(sent) > 0 {
+			header = append(header, sent...)
+		}
+	})
+	if err != nil {
+		return 0, nil, nil
+	}
+	rx.Skip(len(message))
+	e.core.Heard()
+	e.core.Traffic(stats.Received).Count(len(data))
+	grantDue, pollDue := e.window.passThrough(len(data)+len(sent)), w.core.CountShortcut()
+	if grantDue || pollDue || rx.Due() {
+		e.catchUp(pollDue)
+	}
+	return len(data), header, e.core
+}
+
+// catchUp does what direct receives have put off: it grants credit, gives the ring's room
+// back to the sender, and polls.
+func (e *endpoint) catchUp(pollDue bool) {
+	r := e.rings
+	e.window.grant()
+	if r.Rx.Due() {
+		wake, _ := r.Rx.Read(nil, 0) // it reads no message, so it cannot fail
+		if wake {
+			r.Bell()
+		}
+	}
+	if pollDue || e.core.Scheduled() {
+		e.worker.core.Progress()
+	}
+}

@@ -1,0 +1,155 @@
+package msg
+
+import (
+	"context"
+	"math"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Info describes a tagged message. It is ucp.TagInfo.
+type Info struct {
+	Tag    uint64
+	Length int
+}
+
+// Destination says which message a receive wants, and where that goes.
+type Destination struct {
+	Active    bool
+	Tag, Mask uint64
+	Data      mem.Buffer
+	// Claim leaves a payload that does not fit Data for [Message.StartRead]. An active
+	// message's header is then appended to Header[:0].
+	Claim  bool
+	Header []byte
+}
+
+// Recv waits for a message. With an error the result is zero, unless that is ucs.ErrTruncated.
+func (w *Worker) Recv(ctx context.Context, d *Destination) (Message, error) {
+	if err := ctx.Err(); err != nil {
+		return Message{}, w.core.Wrap("receive", err)
+	}
+	w.core.Lock()
+	return w.recvAndUnlock(ctx, d)
+}
+
+// StartRecv starts a Recv.
+func (w *Worker) StartRecv(d *Destination) (core.Handle, error) {
+	w.core.Lock()
+	return w.startRecvAndUnlock(d)
+}
+
+// RecvTag is Recv for a tagged message and one buffer.
+func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, w.core.Wrap("receive", err)
+	}
+	w.core.Lock()
+	if mayPeek := w.awaitHot(&w.tagged); mayPeek {
+		if info, received := w.recvTagDirect(tag, mask, buf); received {
+			w.core.Unlock()
+			return info, nil
+		}
+	}
+	m, err := w.recvAndUnlock(ctx, &Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)})
+	return m.Info, err
+}
+
+// StartRecvTag starts a RecvTag. If that succeeds at once, it returns the result too.
+func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (core.Handle, Info, error) {
+	w.core.Lock()
+	if ticket := w.core.NextTicket(); ticket != 0 {
+		if info, received := w.recvTagDirect(tag, mask, buf); received {
+			h := w.core.TakeTicket(ticket)
+			w.core.Unlock()
+			return h, info, nil
+		}
+	}
+	h, err := w.startRecvAndUnlock(&Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)})
+	return h, Info{}, err
+}
+
+// ActiveDestination returns the destination of an active message.
+func ActiveDestination(id uint16, header, buf []byte) *Destination {
+	return &Destination{Active: true, Tag: uint64(id), Mask: math.MaxUint64, Data: mem.Contiguous(buf), Claim: true, Header: header}
+}
+
+// RecvActive is Recv for an active message. It returns the parts of a [Message] one by one,
+// as a copy of the struct would stall on the very stores that have filled it.
+func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (
+	length int, _ []byte, from *core.Endpoint, payload uint64, err error,
+) {
+	if err := ctx.Err(); err != nil {
+		return 0, nil, nil, 0, w.core.Wrap("receive", err)
+	}
+	w.core.Lock()
+	if mayPeek := w.awaitHot(&w.active); mayPeek {
+		if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
+			w.core.Unlock()
+			return length, header, from, 0, nil
+		}
+	}
+	m, err := w.recvAndUnlock(ctx, ActiveDestination(id, header, buf))
+	return m.Length, m.Header, m.From, m.Payload, err
+}
+
+func (w *Worker) recvAndUnlock(ctx context.Context, d *Destination) (Message, error) {
+	defer w.core.Unlock()
+	r, err := w.post(d)
+	if err != nil {
+		return Message{}, err
+	}
+	err = r.Await(ctx)
+	m := r.Result()
+	r.Release()
+	return m, err
+}
+
+func (w *Worker) startRecvAndUnlock(d *Destination) (core.Handle, error) {
+	defer w.core.Unlock()
+	r, err := w.post(d)
+	if err != nil {
+		return core.Handle{}, err
+	}
+	return r.Handle(), nil
+}
+
+// post starts a receive, which takes the oldest message that it matches or waits for one.
+func (w *Worker) post(to *Destination) (*Receive, error) {
+	w.core.PollIfDue()
+	if err := w.core.Usable(); err != nil {
+		return nil, w.core.Wrap("receive", err)
+	}
+	r := w.newReceive("receive")
+	r.claim = to.Claim
+	w.core.Leases.Take(&r.Lease, &to.Data, to.Header[:cap(to.Header)])
+
+	box := w.inboxOf(to.Active)
+	d := box.messages.Find(to.Tag, to.Mask)
+	if d == nil {
+		box.receives.Add(&r.place, r, to.Tag, to.Mask)
+		return r, nil
+	}
+	from := d.from.core
+	w.backlog.ledger.Taken(d.group(), to.Mask)
+	d.dequeue()
+	d.match(r)
+	from.PostPending()
+	return r, nil
+}
+
+// Probe describes the tagged message that a receive would match now.
+func (w *Worker) Probe(tag, mask uint64) (info Info, found bool, err error) {
+	w.core.Lock()
+	defer w.core.Unlock()
+	if w.core.Closed() {
+		return info, false, w.core.Wrap("probe", ucs.ErrClosed)
+	}
+	w.core.Progress()
+	if d := w.tagged.messages.Find(tag, mask); d != nil {
+		return d.info(), true, nil
+	}
+	return info, false, nil
+}

@@ -1,0 +1,189 @@
+// Package resources opens the transports of a context, and decides which of their
+// devices it uses and in which order of preference.
+package resources
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/ucp/internal/settings"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Set is what a context's transports have found. It never changes once it is open.
+type Set struct {
+	// Usable is in this rank's order of preference.
+	Usable  []uct.Resource
+	Dropped Dropped
+	// Domains are those that memory is registered with.
+	Domains mem.Domains
+	// AtomicDomain is the number of the domain that performs atomics on our memory.
+	AtomicDomain uint8
+
+	opened []uct.Domain // all that the transports gave us
+	config *config.Config
+	log    *zap.Logger
+}
+
+// Open opens each transport that the settings allow. A device that fails is dropped.
+func Open(transports []uct.Transport, env uct.Env, place *Placement) (*Set, error) {
+	s := &Set{config: env.Config, log: env.Log}
+	if err := s.checkNames(transports); err != nil {
+		return nil, err
+	}
+	env.Excluded, env.RanksOnNode = s.excluded, place.ranksOnNode
+	for _, t := range transports {
+		s.open(t, env)
+	}
+	spread(s.Usable, place.localRank, place.distance)
+	s.warnOfMissingDevices()
+	s.chooseAtomicDomain()
+	return s, nil
+}
+
+func (s *Set) checkNames(transports []uct.Transport) error {
+	var names []string
+	for _, t := range transports {
+		for _, name := range t.Names() {
+			if slices.Contains(names, name) {
+				return fmt.Errorf("%w: two transports are named %q", ucs.ErrInvalid, name)
+			}
+			names = append(names, name)
+		}
+	}
+	if unknown := settings.Transports.Get(s.config).Unknown(names); len(unknown) > 0 {
+		s.log.Warn(fmt.Sprintf("%s (%s) names unknown transports %q; there are %s",
+			settings.Transports.Name(), settings.Transports.Source(s.config), unknown, strings.Join(names, ", ")))
+	}
+	return nil
+}
+
+// excluded is [uct.Env.Excluded].
+func (s *Set) excluded(name, device string) error {
+	if allowed := settings.Transports.Get(s.config); !allowed.AllowsWireup(name) {
+		return fmt.Errorf("left out by %s=%s", settings.Transports.Name(), allowed)
+	}
+	if allowed := settings.Devices.Get(s.config); device != "" && !allowed.Allows(device) {
+		return fmt.Errorf("left out by %s=%s", settings.Devices.Name(), allowed)
+	}
+	return nil
+}
+
+// WireupOnly reports whether the settings allow a resource for nothing but wireups.
+func (s *Set) WireupOnly(r *uct.Resource) bool {
+	return !settings.Transports.Get(s.config).Allows(r.Name)
+}
+
+func (s *Set) open(t uct.Transport, env uct.Env) {
+	if !slices.ContainsFunc(t.Names(), func(name string) bool { return s.excluded(name, "") == nil }) {
+		for _, name := range t.Names() {
+			s.Dropped = append(s.Dropped, uct.Dropped{Name: name, Reason: s.excluded(name, "")})
+		}
+		return
+	}
+	found, dropped := t.Open(env)
+	s.Dropped = append(s.Dropped, dropped...)
+	for _, r := range found {
+		if r.Domain != nil && !slices.Contains(s.opened, r.Domain) {
+			s.opened = append(s.opened, r.Domain)
+		}
+		if err := s.add(r); err != nil {
+			s.Dropped = append(s.Dropped, uct.Dropped{Name: r.Name, Device: r.Device, Reason: err})
+		}
+	}
+}
+
+func (s *Set) add(r uct.Resource) error {
+	device := ""
+	if r.Caps.Network {
+		device = r.Device
+	}
+	if err := s.excluded(r.Name, device); err != nil {
+		return err
+	}
+	if len(s.Usable) == wire.MaxEntries-1 || len(s.Domains) == wire.MaxDomains-wire.FirstDomain {
+		return fmt.Errorf("%w: an address holds no more devices; choose some with %s", ucs.ErrLimit, settings.Devices.Name())
+	}
+	if r.Caps.HasRMA() {
+		if r.Domain == nil {
+			return fmt.Errorf("%w: the transport claims RMA and has no memory domain", ucs.ErrInvalid)
+		}
+		if !slices.Contains(s.Domains, r.Domain) {
+			s.Domains = append(s.Domains, r.Domain)
+		}
+	}
+	s.Usable = append(s.Usable, r)
+	return nil
+}
+
+func (s *Set) warnOfMissingDevices() {
+	var have []string
+	for _, r := range s.Usable {
+		if r.Caps.Network {
+			have = append(have, r.Device)
+		}
+	}
+	for _, d := range s.Dropped {
+		if d.Device != "" {
+			have = append(have, d.Device)
+		}
+	}
+	// If there are no devices at all, it was UCX_TLS that left the network out.
+	if missing := settings.Devices.Get(s.config).Unmatched(have); len(missing) > 0 && len(have) > 0 {
+		s.log.Warn(fmt.Sprintf("%s (%s) names devices that no transport found: %q",
+			settings.Devices.Name(), settings.Devices.Source(s.config), missing))
+	}
+}
+
+func (s *Set) chooseAtomicDomain() {
+	mode := settings.AtomicMode.Get(s.config)
+	i := slices.IndexFunc(s.Usable, func(r uct.Resource) bool { return r.Caps.DeviceAtomics && !s.WireupOnly(&r) })
+	switch {
+	case i >= 0 && mode != settings.AtomicsOnCPU:
+		s.AtomicDomain = s.Domains.Number(s.Usable[i].Domain)
+	case mode == settings.AtomicsOnDevice:
+		s.log.Warn(fmt.Sprintf("%s=%s (%s) has no effect: no adapter in use has atomics, so the CPU performs them",
+			settings.AtomicMode.Name(), mode, settings.AtomicMode.Source(s.config)))
+	}
+}
+
+// DomainsOfC returns the numbers of the domains whose keys C UCX can read.
+func (s *Set) DomainsOfC() (numbers []uint8) {
+	for _, r := range s.Usable {
+		if r.Caps.UCXWire {
+			numbers = append(numbers, s.Domains.Number(r.Domain))
+		}
+	}
+	return numbers
+}
+
+// Usage returns each device's limits, and how much of them is in use.
+func (s *Set) Usage() (all []uct.Usage) {
+	for _, d := range s.opened {
+		all = append(all, usageOf(d)...)
+	}
+	return all
+}
+
+func usageOf(d uct.Domain) []uct.Usage {
+	if limited, ok := d.(uct.Limited); ok {
+		return limited.Usage()
+	}
+	return nil
+}
+
+// Close closes the devices. No interface or registration may be left on them.
+func (s *Set) Close() (err error) {
+	for _, d := range s.opened {
+		err = errors.Join(err, d.Close())
+	}
+	return err
+}

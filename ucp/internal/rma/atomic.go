@@ -1,0 +1,110 @@
+package rma
+
+import (
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Atomic is the request of an atomic operation, and its own [uct.Completion].
+type Atomic struct {
+	operation
+	remote *Remote
+	// args stays with the transport until the operation retires.
+	args uct.Atomic
+	// posted is set while a transport has the operation, and queried while the target's
+	// software has.
+	posted, queried bool
+	completion      error
+}
+
+// Result returns the word's old value, or 0 if the request has failed.
+func (a *Atomic) Result() uint64 {
+	if a.Err() != nil {
+		return 0
+	}
+	return a.args.Old
+}
+
+// Post implements [core.Work].
+func (a *Atomic) Post(*core.Budget) error {
+	r := a.remote
+	if r.closed {
+		return errRemoteClosed
+	}
+	choice, err := r.chooseAtomic(&a.args) // the lanes may have changed while it waited
+	if err != nil {
+		return err
+	}
+	switch choice.Protocol {
+	case proto.Emulated:
+		err = a.emulate()
+	case proto.Mapped:
+		err = a.applyMapped(r.mappingOn(choice.Lanes[0]))
+	default:
+		err = a.postNative(a.endpoint.core.Lanes()[choice.Lanes[0]])
+	}
+	if err == nil {
+		a.endpoint.core.Traffic(trafficOf[choice.Protocol]).Count(a.args.Size)
+	}
+	return err
+}
+
+func (a *Atomic) applyMapped(m *uct.Mapping) error {
+	if m.Valid() {
+		a.args.Old = applyAtomic(m.Data[a.args.Address-a.remote.base:][:a.args.Size], &a.args)
+		if intact(m) {
+			return nil
+		}
+	}
+	return a.remote.lost()
+}
+
+func (a *Atomic) postNative(l *core.Lane) error {
+	a.args.Key = a.remote.paths[l.Index()].key
+	done, err := l.Atomic(&a.args, (*atomicCompletion)(a))
+	if err == nil && !done {
+		a.posted = true
+		a.remote.users++
+	}
+	return err
+}
+
+// Posted implements [core.Work].
+func (a *Atomic) Posted(err error) {
+	a.Fail(err)
+	a.step()
+}
+
+// atomicCompletion is an Atomic as its transport sees it.
+type atomicCompletion Atomic
+
+// Complete implements [uct.Completion].
+func (c *atomicCompletion) Complete(err error) {
+	c.completion = err
+	c.endpoint.worker.core.Defer(c)
+}
+
+// Run implements [core.Task].
+func (c *atomicCompletion) Run() {
+	a := (*Atomic)(c)
+	a.forget()
+	a.Posted(a.completion)
+}
+
+func (*Atomic) stop() {}
+
+func (a *Atomic) forget() {
+	if a.posted {
+		a.remote.releaseKey()
+	}
+	a.posted, a.queried = false, false
+}
+
+func (a *Atomic) step() { a.settle(a.posted || a.queried) }
+
+// Recycle implements [core.Operation].
+func (a *Atomic) Recycle() {
+	a.remote, a.args.Key, a.completion = nil, nil, nil
+	a.endpoint.worker.atomics.Put(a)
+}

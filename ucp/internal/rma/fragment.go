@@ -1,0 +1,130 @@
+package rma
+
+import (
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/list"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// fragment is a piece of a transfer that a transport has, and its [uct.Completion].
+type fragment struct {
+	transfer  *Transfer
+	link      list.Link[*fragment]
+	lane      *core.Lane
+	remote    *Remote
+	temporary *mem.Temporary // the piece's own registration, if it needed one
+	length    int
+	epoch     uint64 // of [grace.Budgets], when it was posted
+	err       error
+}
+
+// postFragment hands the start of piece to a lane's transport, and returns how much that was.
+func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
+	w, b, caps := t.endpoint.worker, &t.current, &l.Iface.Caps.Transfer
+	piece = piece[:min(len(piece), caps.Max)]
+
+	var key uct.Registration
+	var temporary *mem.Temporary
+	if caps.NeedsKey && b.choice.Protocol != proto.Staged {
+		key = b.region.Registration(l.Iface.DomainNumber)
+		if key == nil {
+			var err error
+			temporary, err = t.registerPiece(l.Iface.Domain, piece)
+			if temporary == nil {
+				return 0, err
+			}
+			key = temporary.Key
+		}
+	}
+
+	f := t.newFragment(l, len(piece))
+	args := &w.args
+	args.Local, args.LocalKey = piece, key
+	args.Key, args.Address = b.remote.paths[l.Index()].key, b.remote.base+t.remoteOffset()
+	args.Flags = core.MoreIf(t.posted+len(piece) < b.length || t.batch != nil && t.nextBlock < len(t.batch.blocks))
+
+	var done bool
+	var err error
+	if t.op == OpPut {
+		done, err = l.Put(args, f)
+	} else {
+		done, err = l.Get(args, f)
+	}
+	args.Local = nil
+	if err != nil {
+		f.release()
+		return 0, err
+	}
+	if temporary != nil {
+		f.temporary, t.registration.temporary = temporary, nil
+		w.temporaries++
+	}
+	if done {
+		f.succeed()
+		f.release()
+	}
+	t.pieces++
+	return len(piece), nil
+}
+
+func (t *Transfer) newFragment(l *core.Lane, length int) *fragment {
+	w := t.endpoint.worker
+	f := &t.first
+	if f.link.Listed() {
+		f = w.fragments.Get()
+	}
+	f.transfer, f.lane, f.remote, f.length, f.epoch = t, l, t.current.remote, length, w.core.Graces.Epoch()
+	f.remote.users++
+	t.fragments.Push(&f.link, f)
+	t.inFlight += length
+	return f
+}
+
+// Complete implements [uct.Completion].
+func (f *fragment) Complete(err error) {
+	f.err = err
+	f.transfer.endpoint.worker.core.Defer(f)
+}
+
+// Run implements [core.Task], for the completion.
+func (f *fragment) Run() {
+	t := f.transfer
+	if f.err != nil {
+		t.fail(f.err)
+	} else {
+		f.succeed()
+	}
+	f.release()
+	t.step()
+}
+
+func (f *fragment) succeed() {
+	t, l := f.transfer, f.lane
+	e := t.endpoint
+	if t.isPart() {
+		e.core.Heard() // a message is moving, so its peer does not count as silent
+	}
+	if t.op == OpPut && l.Iface.Caps.Transfer.Posted {
+		e.core.MarkUnflushed(l.Set())
+		if e.severalLanes && t.Err() == nil {
+			t.unflushed |= l.Set()
+		}
+	}
+}
+
+// release gives back all that f holds. No transport has it any more.
+func (f *fragment) release() {
+	t := f.transfer
+	if f.temporary != nil {
+		t.deregister(f.temporary)
+	}
+	f.remote.releaseKey()
+	t.inFlight -= f.length
+	f.link.Leave()
+	f.lane, f.remote, f.temporary, f.err = nil, nil, nil, nil
+	if f != &t.first {
+		t.endpoint.worker.fragments.Put(f)
+	}
+}

@@ -1,0 +1,171 @@
+package rma
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/list"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// Import is the request that makes a [Remote] of a key.
+type Import struct {
+	core.Request
+	// Result is the region, once the request has succeeded.
+	Result *Remote
+
+	link  list.Link[*Import]
+	entry core.Entry
+}
+
+var errNoKey = errors.New("the owner did not register the region with this transport; memory from Alloc suits all")
+
+// StartImport starts to import a key of a ucxgo peer.
+func StartImport(ce *core.Endpoint, packed []byte) (core.Handle, error) {
+	key, err := wire.ParseCopy(packed, wire.ParseKey)
+	if !ce.Can(core.BoundedKeys) {
+		err = fmt.Errorf("%w: the peer is C UCX; use ImportC", ucs.ErrInvalid)
+	} else if err == nil && key.Context != ce.Peer().Context {
+		err = fmt.Errorf("%w: the key is not from the context of this endpoint's peer", ucs.ErrInvalid)
+	}
+	w := ce.Worker()
+	w.Lock()
+	defer w.Unlock()
+	if err == nil {
+		err = ce.Usable()
+	}
+	if err != nil {
+		return core.Handle{}, ce.Wrap("import", err)
+	}
+	i := Of(ce).newImport(key)
+	i.enqueue()
+	ce.PostPending()
+	return i.Handle(), nil
+}
+
+func (e *Endpoint) newImport(key *wire.Key) *Import {
+	r := e.newRemote(key)
+	i := &Import{Result: r}
+	e.worker.core.Start(&i.Request, i, "import", e.core)
+	r.importing, r.paths = i, make([]path, 0, len(e.core.Lanes()))
+	e.imports.Push(&i.link, i)
+	e.core.Watch()
+	return i
+}
+
+// enqueue puts the import with the emulated operations, as a transport may have to ask the peer.
+func (i *Import) enqueue() { i.Result.endpoint.emulated.Push(&i.entry, i) }
+
+// Post implements [core.Work].
+func (i *Import) Post(*core.Budget) error {
+	if !i.Result.postImports() {
+		return uct.ErrBusy
+	}
+	return nil
+}
+
+// Posted implements [core.Work].
+func (i *Import) Posted(err error) {
+	if err != nil {
+		i.end(err)
+		return
+	}
+	i.Result.endImportIfAnswered()
+}
+
+// postImports starts the import on each lane that it has not been to, and reports whether
+// none is left.
+func (r *Remote) postImports() bool {
+	for _, l := range r.endpoint.core.Lanes()[len(r.paths):] {
+		r.paths = append(r.paths, path{remote: r, err: errNoKey})
+		if l == nil {
+			continue
+		}
+		packed, ok := r.key.For(l.RemoteDomain)
+		importer := l.Importer()
+		if !ok || importer == nil {
+			continue
+		}
+		p := &r.paths[len(r.paths)-1]
+		key, done, err := importer.Import(uct.RemoteRegion{Base: r.base, Length: r.length, Access: r.access, Key: packed}, p)
+		if errors.Is(err, uct.ErrBusy) {
+			r.paths = r.paths[:len(r.paths)-1]
+			return false
+		}
+		p.key, p.err, p.pending = key, err, err == nil && !done
+	}
+	return true
+}
+
+// Complete implements [uct.Completion].
+func (p *path) Complete(err error) {
+	p.err, p.pending = err, false
+	e := p.remote.endpoint
+	e.core.Heard()
+	e.worker.core.Later(p.remote.endImportIfAnswered)
+}
+
+func (r *Remote) endImportIfAnswered() {
+	i := r.importing
+	if i == nil || r.endpoint.core.Err() != nil || i.entry.Listed() ||
+		slices.ContainsFunc(r.paths, func(p path) bool { return p.pending }) {
+		return
+	}
+	err := r.checkPaths()
+	if err == nil {
+		r.route = r.endpoint.routeTo(r)
+		r.publishMappings()
+	} else if r.internal && errors.Is(err, ucs.ErrLimit) {
+		r.endpoint.cache.forget(r) // so that the next message tries again
+	}
+	i.end(err)
+}
+
+// checkPaths returns the refusal of a lane that fails the whole import. A limit does: it
+// may pass, and the region would keep its worse paths for good.
+func (r *Remote) checkPaths() error {
+	for index := range r.paths {
+		switch p := &r.paths[index]; {
+		case errors.Is(p.err, ucs.ErrAccess), errors.Is(p.err, ucs.ErrPeerFailed), errors.Is(p.err, ucs.ErrLimit):
+			return p.err
+		case p.err == nil && r.endpoint.core.Lanes()[index].Iface.Caps.Mapped:
+			if m, ok := p.key.(uct.MappedKey); !ok || uint64(len(m.Mapping().Data)) < r.length {
+				p.err = errors.New("the transport did not map the region")
+			}
+		}
+	}
+	return nil
+}
+
+// publishMappings lets the mappings that serve every operation be used with no lock.
+func (r *Remote) publishMappings() {
+	if lane, ok := r.route.mappedTransfers(); ok {
+		r.traffic = r.endpoint.core.LockFreeTraffic()
+		r.mappedTransfers.Store(r.mappingOn(lane))
+	}
+	if lane, ok := r.route.mappedAtomics(); ok {
+		r.traffic = r.endpoint.core.LockFreeTraffic()
+		r.mappedAtomics.Store(r.mappingOn(lane))
+	}
+}
+
+func (i *Import) end(err error) {
+	i.Result.importing = nil
+	if err != nil {
+		i.Result.close()
+	}
+	i.entry.Leave()
+	i.link.Leave()
+	i.Complete(err)
+}
+
+// GiveUp implements [core.Operation].
+func (i *Import) GiveUp(ctx context.Context) { i.end(ctx.Err()) }
+
+// Recycle implements [core.Operation].
+func (*Import) Recycle() {}

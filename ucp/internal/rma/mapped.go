@@ -1,0 +1,77 @@
+package rma
+
+import (
+	"runtime"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// An operation on a mapped region takes no lock and makes no request. It checks the
+// mapping before and after its access. If anything is unusual it gives way to the locked
+// path, which says what that is. A mapping that has gone stays gone, so that path repeats
+// only an access that has faulted.
+
+// mapped returns the mapping for a put or get, or nil.
+func (r *Remote) mapped(need uct.Access, offset uint64, size int) *uct.Mapping {
+	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.unfenced(m) {
+		return m
+	}
+	return nil
+}
+
+func (r *Remote) unfenced(m *uct.Mapping) bool { return !r.endpoint.mustLock.Load() && m.Valid() }
+
+// intact follows an access, which may have hit the pages that replace a revoked region's.
+func intact(m *uct.Mapping) bool {
+	valid := m.Valid()
+	runtime.KeepAlive(m)
+	return valid
+}
+
+func (r *Remote) stillMapped(m *uct.Mapping) bool {
+	return intact(m) && r.mappedTransfers.Load() != nil
+}
+
+// copyMapped performs a put or get whose caller's buffer is local, and reports whether it
+// has succeeded.
+func (r *Remote) copyMapped(m *uct.Mapping, dst, src, local []byte) bool {
+	var err error
+	if len(local) < mem.MinListedCopy {
+		err = fault.Copy(dst, src)
+	} else {
+		err = r.endpoint.worker.core.Memory.Copy(dst, src, local)
+	}
+	if err != nil {
+		return false
+	}
+	// It is counted before the last check, or the end of the endpoint could miss it.
+	if full := r.traffic.Add(len(local)); full {
+		r.traffic.Totals()
+	}
+	return r.stillMapped(m)
+}
+
+// atomicMapped performs an atomic, and reports whether it has succeeded.
+func (r *Remote) atomicMapped(a *uct.Atomic) bool {
+	m := r.mappedAtomics.Load()
+	if m == nil || !r.permits(atomicRights, a.Address, a.Size) || !r.aligned(a) ||
+		!uct.AllAtomics.Has(a.Op) || !r.unfenced(m) {
+		return false
+	}
+	if full := r.traffic.Add(a.Size); full {
+		r.traffic.Totals()
+	}
+	a.Old = applyAtomic(m.Data[a.Address:][:a.Size], a)
+	return intact(m) && r.mappedAtomics.Load() != nil
+}
+
+func applyAtomic(target []byte, a *uct.Atomic) uint64 {
+	race.Sync()
+	old := word.Apply(target, a.Op, a.Operand, a.Compare)
+	race.Sync()
+	return old
+}

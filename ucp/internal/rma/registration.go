@@ -1,0 +1,90 @@
+package rma
+
+import (
+	"errors"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// registration registers a transfer's next piece outside the worker's lock. It is for a
+// local buffer that lies in no region.
+type registration struct {
+	transfer *Transfer
+	domain   uct.Domain
+	piece    []byte
+	mark     uint64 // from [mem.Registry.TemporariesMark], when the last attempt began
+
+	// The outcome of that attempt, until the transfer takes it.
+	temporary *mem.Temporary
+	err       error
+}
+
+// registerPiece returns the registration of the next piece once that is made. With neither
+// a result nor an error, the caller should try again with the smaller piece size that it has set.
+func (t *Transfer) registerPiece(domain uct.Domain, piece []byte) (*mem.Temporary, error) {
+	w := t.endpoint.worker
+	if t.registration == nil {
+		t.registration = &registration{transfer: t}
+	}
+	r := t.registration
+	switch err := r.err; {
+	case r.temporary != nil:
+		return r.temporary, nil
+	case err == nil:
+	case errors.Is(err, mem.ErrTooLarge):
+		r.err, t.pieceSize = nil, len(piece)/2
+		return nil, nil
+	case !errors.Is(err, mem.ErrLockedMemoryInUse):
+		return nil, err
+	case !w.core.Memory.FreedSince(r.mark):
+		if w.temporaries == 0 {
+			w.core.KeepPolling() // as another worker's completions would not wake this one
+		}
+		return nil, uct.ErrBusy
+	}
+	r.domain, r.piece, r.mark, r.err = domain, piece, w.core.Memory.TemporariesMark(), nil
+	return nil, t.offload(r)
+}
+
+// Do implements [core.Job].
+func (r *registration) Do() {
+	r.temporary, r.err = r.transfer.endpoint.worker.core.Memory.RegisterTemporary(r.domain, r.piece)
+}
+
+// Done implements [core.Job].
+func (r *registration) Done() {
+	r.piece = nil
+	r.transfer.offloadDone()
+}
+
+// reset closes a registration that the transfer has not come to use.
+func (r *registration) reset() {
+	if r.temporary != nil {
+		r.temporary.Close()
+	}
+	r.temporary, r.err = nil, nil
+}
+
+// deregistration closes a piece's registration outside the lock. The transfer does not
+// finish before that, so that the locked memory is free again when its caller goes on.
+type deregistration struct {
+	transfer  *Transfer
+	temporary *mem.Temporary
+}
+
+func (t *Transfer) deregister(temporary *mem.Temporary) {
+	t.jobs++
+	t.endpoint.worker.core.Offload(&deregistration{t, temporary})
+}
+
+// Do implements [core.Job].
+func (d *deregistration) Do() { d.temporary.Close() }
+
+// Done implements [core.Job].
+func (d *deregistration) Done() {
+	t := d.transfer
+	t.endpoint.worker.temporaries--
+	t.jobs--
+	t.step()
+}

@@ -1,0 +1,85 @@
+package wireup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/settings"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// Attempt is what every handshake keeps about the lanes that did not work out.
+type Attempt struct {
+	Endpoint *core.Endpoint
+	// Plan is nil on the side that answers.
+	Plan *Plan
+	// lastFailure gives the statuses of an endpoint that finds no path.
+	lastFailure error
+}
+
+// Initiate finds the paths to a peer, and notes why there are no others.
+func (a *Attempt) Initiate(peer *wire.WorkerAddress) {
+	a.Plan = NewPlan(a.Endpoint.Worker().Ifaces, peer)
+	for _, why := range a.Plan.Absent {
+		a.Endpoint.NoteAbsent(why)
+	}
+}
+
+// NextDialable takes the likeliest path that has not been dialed, or returns nil.
+func (a *Attempt) NextDialable() *Pair {
+	if a.Plan == nil || len(a.Plan.Dialable) == 0 {
+		return nil
+	}
+	pair := a.Plan.Dialable[0]
+	a.Plan.Dialable = a.Plan.Dialable[1:]
+	return pair
+}
+
+// NoteFailure records why an interface gives no lane. A lack of descriptors fails the side
+// that initiates: it may pass, and the endpoint would keep a worse path for good.
+func (a *Attempt) NoteFailure(iface *core.Iface, why error) {
+	described := fmt.Errorf("%s: %w", iface, why)
+	a.lastFailure = why
+	a.Endpoint.NoteAbsent(described)
+	if a.Plan != nil && errors.Is(why, ucs.ErrExhausted) {
+		a.Endpoint.Fail(described)
+	}
+}
+
+// DropLane is NoteFailure for a lane, which it closes.
+func (a *Attempt) DropLane(l *core.Lane, why error) {
+	a.NoteFailure(l.Iface, why)
+	a.Endpoint.DropLane(l)
+}
+
+// FailUnreachable fails the endpoint with every path's reason.
+func (a *Attempt) FailUnreachable() {
+	e := a.Endpoint
+	err := fmt.Errorf("%w: %s", ucs.ErrUnreachable, strings.Join(e.Absent(), "; "))
+	e.Fail(core.WithCause(err, errors.Join(a.lastFailure, e.Shortage())))
+}
+
+// ErrWireupOnly is why a lane that has carried a handshake cannot carry messages.
+var ErrWireupOnly = fmt.Errorf("%s allows it only for wireup", settings.Transports.Name())
+
+// DropIfSpare is for a lane that fails while the responder waits for the Ack. The initiator
+// closes the lanes that it does not need, and that may overtake its Ack. DropIfSpare
+// reports whether the endpoint can do without the lane.
+func (a *Attempt) DropIfSpare(l *core.Lane, why error) bool {
+	spare := l != a.Endpoint.Messages() && a.Endpoint.OpenLaneSet() != l.Set()
+	if spare {
+		a.DropLane(l, why)
+	}
+	return spare
+}
+
+// FailWithLane fails the endpoint because of a lane that it cannot do without.
+func FailWithLane(l *core.Lane, err error) {
+	if !errors.Is(err, ucs.ErrRejected) {
+		err = l.PeerFailed(err)
+	}
+	l.Endpoint().Fail(err)
+}

@@ -1,0 +1,324 @@
+package wireup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// initiator is the [core.Handshake] of the worker that connects.
+type initiator struct {
+	Attempt
+	stage     initiatorStage
+	admission Admission
+
+	dialing []candidate // for the first lane
+	silent  []*Pair     // the candidates that have failed or lost
+	pairs   []*Pair     // by lane, once the first has answered
+	joining core.LaneSet
+}
+
+// initiatorStage says which message the initiator waits for. The stages follow in order.
+type initiatorStage uint8
+
+const (
+	awaitChallenge initiatorStage = iota
+	awaitReply
+	awaitJoined
+	awaitReady
+)
+
+type candidate struct {
+	lane *core.Lane
+	pair *Pair
+}
+
+// Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
+// told it. The caller holds the lock, and has checked that the worker is not closing.
+func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Connect {
+	e := w.core.NewEndpoint(core.NativeCaps)
+	e.Peer().Worker, e.Peer().Context = peer.Worker, peer.Context
+	h := &initiator{
+		Attempt:   Attempt{Endpoint: e},
+		admission: Admission{Token: peer.Token, Secret: w.core.Settings.Secret, Worker: [2]uint64{w.core.ID, peer.Worker}},
+	}
+	if nonce != nil {
+		h.admission.Nonce[Initiator] = *nonce
+	} else {
+		h.admission.Draw(Initiator)
+	}
+	e.SetHandshake(h)
+	h.Initiate(peer)
+	request := e.StartConnect()
+	h.dialNext()
+	e.PostPending()
+	return request
+}
+
+// ConnectInternal is a whole connect that is a step of something else, so that its error is
+// not counted. With no nonce, the endpoint is hidden too. It takes the lock.
+func (w *Worker) ConnectInternal(ctx context.Context, address []byte, nonce *wire.Nonce) (*core.Endpoint, error) {
+	peer, err := wire.ParseCopy(address, wire.ParseWorkerAddress)
+	if err != nil {
+		return nil, err
+	}
+	if !peer.Native {
+		return nil, fmt.Errorf("%w: not the address of a ucxgo worker", ucs.ErrInvalid)
+	}
+	w.core.Lock()
+	defer w.core.Unlock()
+	if w.core.Closing() {
+		return nil, ucs.ErrClosed
+	}
+	request := w.Connect(peer, nonce)
+	e := request.Made()
+	e.Hide(nonce == nil)
+	request.Uncounted()
+	if err := request.Consume(ctx); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// dialNext tries the next candidate for the first lane, beside those that have not answered.
+func (h *initiator) dialNext() {
+	e := h.Endpoint
+	for e.Err() == nil {
+		pair := h.NextDialable()
+		if pair == nil {
+			break
+		}
+		l := NewLane(e, pair)
+		if err := dial(l, pair); err != nil {
+			h.DropLane(l, err)
+			h.silent = append(h.silent, pair)
+			continue
+		}
+		e.AddLane(l)
+		h.dialing = append(h.dialing, candidate{l, pair})
+		l.QueueControl(wire.Control{
+			Kind: wire.Hello, Version: wire.Version, Worker: e.Worker().ID, Nonce: h.admission.Nonce[Initiator],
+		})
+		return
+	}
+	if len(h.dialing) == 0 {
+		h.FailUnreachable()
+	}
+}
+
+// Retry implements [core.Handshake]. On a network, silence may be the path's fault. Within
+// the host it is the peer's, and a worse path would not help.
+func (h *initiator) Retry() {
+	if h.stage == awaitChallenge && h.dialing[len(h.dialing)-1].pair.Caps.Network {
+		h.dialNext()
+	}
+}
+
+// Receive implements [core.Handshake].
+func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
+	e := h.Endpoint
+	isReady := id == wire.IDControl && len(data) > 0 && wire.Kind(data[0]) == wire.Ready
+	if isReady && h.stage == awaitReady && l == e.Messages() {
+		establish(e) // at once, as data may come right behind it
+		return
+	}
+	receiveLater(l, id, data)
+}
+
+func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
+	switch {
+	case m.Kind == wire.Challenge && h.stage == awaitChallenge:
+		h.onChallenge(l, m)
+	case m.Kind == wire.Joined && h.stage == awaitJoined:
+		return h.onJoined(l, m)
+	case m.Kind == wire.Reject:
+		h.LaneFailed(l, fmt.Errorf("%w: the peer says %q", ucs.ErrRejected, m.Text))
+	default:
+		return false
+	}
+	return true
+}
+
+func (h *initiator) onWireup(l *core.Lane, m *wire.Wireup) bool {
+	valid := m.Step == wire.Reply && h.stage == awaitReply && m.To == h.Endpoint.ID() && l.Index() == 0
+	if valid {
+		h.onReply(l, m)
+	}
+	return valid
+}
+
+// LaneFailed implements [core.Handshake].
+func (h *initiator) LaneFailed(l *core.Lane, err error) {
+	switch {
+	case h.stage == awaitChallenge:
+		h.loseCandidate(l, err)
+	case h.stage == awaitReply && l.Index() > 0:
+		h.DropLane(l, err)
+	case h.stage == awaitJoined && l.Index() > 0:
+		h.DropLane(l, err)
+		h.settle(l)
+	default:
+		FailWithLane(l, err)
+	}
+}
+
+func (h *initiator) loseCandidate(l *core.Lane, err error) {
+	if errors.Is(err, ucs.ErrTimeout) && !errors.Is(err, ucs.ErrPeerFailed) {
+		err = fmt.Errorf("%w: %w", ucs.ErrPeerFailed, err) // as when our own timeout comes first
+	}
+	i := slices.IndexFunc(h.dialing, func(c candidate) bool { return c.lane == l })
+	h.silent = append(h.silent, h.dialing[i].pair)
+	h.dialing = slices.Delete(h.dialing, i, i+1)
+	h.DropLane(l, err)
+	h.dialNext()
+}
+
+// Close implements [core.Handshake].
+func (*initiator) Close() {}
+
+// onChallenge keeps the candidate that has answered, and asks for the other lanes.
+func (h *initiator) onChallenge(first *core.Lane, m *wire.Control) {
+	e, w := h.Endpoint, h.Endpoint.Worker()
+	h.admission.Nonce[Responder] = m.Nonce
+	var winner *Pair
+	for _, c := range h.dialing {
+		if c.lane == first {
+			winner = c.pair
+		} else {
+			h.silent = append(h.silent, c.pair)
+			h.DropLane(c.lane, errors.New("another path answered first"))
+		}
+	}
+	e.KeepOnly(first)
+	h.stage, h.dialing, h.pairs = awaitReply, nil, []*Pair{winner}
+
+	request := wire.Wireup{
+		Step: wire.Request, From: e.ID(), Address: wire.Address{Worker: w.ID, Entries: []wire.Entry{winner.Entry()}},
+		Targets: []byte{byte(winner.Target)}, Proof: h.admission.Prove(Initiator, 0), Context: w.ContextID,
+		Window: uint32(w.Settings.Window), Credentials: h.admission.Digests(&w.Placement.Credentials),
+		Fallback: winner.Data, Confirms: true,
+	}
+	var missing string
+	for _, pair := range h.Plan.Lanes(winner, h.silent, w.Settings.Rails)[1:] {
+		if unopened := h.requestLane(&request, pair); unopened != nil {
+			missing = fmt.Sprintf("%s: %v", pair.Iface, unopened)
+		}
+	}
+	queueWithText(first, &request, missing)
+}
+
+// requestLane adds a lane to the request and the endpoint, if it can. It returns an error
+// only if our end of a paired lane could not be opened, which the peer is told.
+func (h *initiator) requestLane(request *wire.Wireup, pair *Pair) error {
+	e := h.Endpoint
+	first, l, entry := e.Lanes()[0], NewLane(e, pair), pair.Entry()
+	if pair.Caps.Paired {
+		var err error
+		entry, err = openWithinShare(l, request.Fallback)
+		if err != nil {
+			h.DropLane(l, err)
+			return err
+		}
+	}
+	longer := *request
+	longer.Address.Entries = append(longer.Address.Entries, entry)
+	longer.Targets = append(longer.Targets, byte(pair.Target))
+	if len(longer.Append(nil)) > first.MaxMessage() {
+		h.DropLane(l, fmt.Errorf("%w: a wireup message on %s holds no more lanes", ucs.ErrLimit, first.Iface))
+		return nil
+	}
+	*request, h.pairs = longer, append(h.pairs, pair)
+	e.AddLane(l)
+	return nil
+}
+
+func (h *initiator) onReply(first *core.Lane, m *wire.Wireup) {
+	e := h.Endpoint
+	if !h.admission.Check(Responder, 0, m.Proof) {
+		e.Fail(fmt.Errorf("%w: whoever answered cannot prove that the address is theirs", ucs.ErrRejected))
+		return
+	}
+	learn(e, m)
+	h.stage = awaitJoined
+	first.Admit()
+	for _, l := range e.Lanes()[1:] {
+		if l == nil {
+			continue
+		}
+		if err := h.connectLane(l, m); err != nil {
+			h.DropLane(l, err)
+		}
+	}
+	h.settle(first)
+}
+
+// connectLane connects a paired lane, or dials one and asks to join it to the endpoint.
+func (h *initiator) connectLane(l *core.Lane, reply *wire.Wireup) error {
+	if !core.LaneSet(reply.Lanes).Has(l.Index()) {
+		return fmt.Errorf("the peer says %q", reply.Text)
+	}
+	if l.Iface.Caps.Paired {
+		for _, entry := range reply.Address.Entries {
+			if len(entry.Endpoints) > 0 && int(entry.Endpoints[0].Lane) == l.Index() {
+				return ConnectPaired(l, &entry)
+			}
+		}
+		return errors.New("the peer sent no endpoint address")
+	}
+	if err := dial(l, h.pairs[l.Index()]); err != nil {
+		return err
+	}
+	h.joining |= l.Set()
+	index := uint8(l.Index())
+	l.QueueControl(wire.Control{
+		Kind: wire.Join, Endpoint: h.Endpoint.Peer().Endpoint, Lane: index, Proof: h.admission.Prove(Initiator, index),
+	})
+	return nil
+}
+
+func (h *initiator) onJoined(l *core.Lane, m *wire.Control) bool {
+	if !h.joining.Has(l.Index()) || !h.admission.Check(Responder, uint8(l.Index()), m.Proof) {
+		return false
+	}
+	l.Admit()
+	h.settle(l)
+	return true
+}
+
+// settle notes that a lane has joined or failed. After the last, it picks the message lane,
+// closes the lanes that have no use, and sends the Ack.
+func (h *initiator) settle(settled *core.Lane) {
+	e := h.Endpoint
+	h.joining &^= settled.Set()
+	if h.joining != 0 || e.Err() != nil {
+		return
+	}
+	var messages *core.Lane
+	for l := range e.OpenLanes() {
+		if pair := h.pairs[l.Index()]; pair.Data && (messages == nil || faster(pair, h.pairs[messages.Index()]) < 0) {
+			messages = l
+		}
+	}
+	if messages == nil {
+		e.NoteAbsent(fmt.Errorf("%s: %w", h.pairs[0], ErrWireupOnly))
+		h.FailUnreachable()
+		return
+	}
+	e.SetMessages(messages)
+	for l := range e.OpenLanes() {
+		if l != messages && (!h.pairs[l.Index()].Data || !l.Iface.Caps.HasRMA()) {
+			e.DropLane(l)
+		}
+	}
+	h.stage = awaitReady
+	ack := wire.Wireup{
+		Step: wire.Ack, From: e.ID(), To: e.Peer().Endpoint,
+		Address: wire.Address{Worker: e.Worker().ID}, Lanes: uint32(e.OpenLaneSet()),
+	}
+	messages.Queue(wire.IDWireup, ack.Append(nil))
+}

@@ -1,0 +1,53 @@
+package wireup
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// invitation admits one client of a listener, which is not told the worker's token.
+type invitation struct {
+	ticket wire.Token
+	guest  *core.Endpoint // who has used it
+	void   bool
+}
+
+// ErrBadNonce turns away a client whose nonce is short, or has an invitation already.
+var ErrBadNonce = errors.New("the nonce is short or in use")
+
+// Invite returns an address that is good for the one handshake with this nonce. It takes
+// the lock.
+func (w *Worker) Invite(nonce wire.Nonce) ([]byte, error) {
+	w.core.Lock()
+	defer w.core.UnlockUnchanged()
+	switch {
+	case w.core.Closing():
+		return nil, ucs.ErrClosed
+	case w.invitations[nonce] != nil:
+		return nil, ErrBadNonce
+	}
+	inv := new(invitation)
+	rand.Read(inv.ticket[:])
+	w.invitations[nonce] = inv
+	return w.addressWith(inv.ticket), nil
+}
+
+// Uninvite ends an invitation. It returns the endpoint that this has led to, if its handshake
+// has succeeded, and fails one that is not that far. It takes the lock.
+func (w *Worker) Uninvite(nonce wire.Nonce) *core.Endpoint {
+	w.core.Lock()
+	defer w.core.Unlock()
+	inv := w.invitations[nonce]
+	delete(w.invitations, nonce)
+	inv.void = true
+	if inv.guest != nil && !inv.guest.WiredUp() {
+		inv.guest.Fail(fmt.Errorf("%w: the client gave up the wireup", ucs.ErrPeerFailed))
+		return nil
+	}
+	return inv.guest
+}
