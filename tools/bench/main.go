@@ -48,6 +48,7 @@ func parseFlags() *bench {
 	flag.IntVar(&b.pairs, "pairs", enoughPairs, "pairs of runs for each row")
 	flag.DurationVar(&b.duration, "time", 200*time.Millisecond, "length of a run")
 	flag.StringVar(&b.ucxgo, "ucxgo", "bin/ucxgo", "`path` of the command to measure")
+	flag.StringVar(&b.baseline, "baseline", "", "compare with the ucxgo at this `path`, and not with UCX")
 	flag.StringVar(&b.peer, "peer", "scripts/ucx-peer", "`path` of the script that runs UCX")
 	flag.StringVar(&b.newUCX, "ucx", filepath.Join(cache, "ucxgo/ucx-1.22"), "`prefix` of UCX 1.22")
 	flag.StringVar(&b.oldUCX, "old-ucx", "/usr", "`prefix` of UCX 1.13.1")
@@ -62,6 +63,9 @@ func (b *bench) chosen() ([]section, error) {
 	all := hostSections()
 	if b.lab {
 		all = labSections()
+	}
+	if b.baseline != "" {
+		all = besideBuild(all)
 	}
 	for i := range all {
 		all[i].rows = slices.DeleteFunc(all[i].rows, func(r row) bool { return !b.rows.MatchString(r.String()) })

@@ -19,6 +19,7 @@ const runTimeout = 90 * time.Second
 // programs says where the measured programs are.
 type programs struct {
 	ucxgo, peer    string
+	baseline       string // another build of ucxgo, or ""
 	newUCX, oldUCX string // prefixes
 
 	versions []installation // set by find
@@ -33,6 +34,10 @@ func (p *programs) find() error {
 		if _, err := exec.LookPath(path); err != nil {
 			return fmt.Errorf("%w; run make bench at the top of the repository, or give -ucxgo and -peer", err)
 		}
+	}
+	if p.baseline != "" {
+		_, err := exec.LookPath(p.baseline)
+		return err
 	}
 	for _, ucx := range []struct{ prefix, name, advice string }{
 		{p.newUCX, "1.22", "run scripts/ucx-peer --setup, or give its prefix with -ucx"},
@@ -75,13 +80,15 @@ func output(env []string, args ...string) (stdout, stderr string, err error) {
 }
 
 // ours runs ucxgo with its default settings, apart from those that choose a network.
-func (p *programs) ours(r row) *player {
+func (p *programs) ours(r row) *player { return ucxgoPlayer("ucxgo", p.ucxgo, r) }
+
+func ucxgoPlayer(name, path string, r row) *player {
 	env := map[string][]string{
 		"shm":      {"UCX_NET_DEVICES=lo"},
 		"tcp":      {"UCX_NET_DEVICES=lo", "UCX_TLS=tcp"},
 		"rc_verbs": {"UCX_NET_DEVICES=rxe0:1", "UCX_TLS=rc_verbs,ud_verbs"},
 	}[r.transport]
-	args := []string{p.ucxgo, "perftest", "--spawn", "-f", "-v", "-t", r.test, "-s", strconv.Itoa(r.size)}
+	args := []string{path, "perftest", "--spawn", "-f", "-v", "-t", r.test, "-s", strconv.Itoa(r.size)}
 	if r.cpus != unpinned {
 		args = append(args, "-c", r.cpus)
 	}
@@ -91,7 +98,7 @@ func (p *programs) ours(r row) *player {
 	if r.threads > 0 {
 		args = append(args, "-T", strconv.Itoa(r.threads))
 	}
-	return &player{name: "ucxgo", run: func(n uint64) (reading, error) {
+	return &player{name: name, run: func(n uint64) (reading, error) {
 		n = max(1, n/uint64(max(1, r.threads)))
 		warmup := n/10 + 64 // as in ucx-peer; enough to fill a window
 		stdout, stderr, err := output(env, slices.Concat(args, []string{"-n", fmt.Sprint(n), "-w", fmt.Sprint(warmup)})...)
@@ -104,6 +111,8 @@ func (p *programs) ours(r row) *player {
 
 func (p *programs) rivals(r row) (players []*player) {
 	switch r.against {
+	case otherBuild:
+		return []*player{ucxgoPlayer("baseline", p.baseline, r)}
 	case oneGoroutine:
 		r.threads = 1
 		single := p.ours(r)

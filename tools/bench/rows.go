@@ -26,6 +26,7 @@ const (
 	oneGoroutine
 	netConn
 	plainCopy
+	otherBuild
 )
 
 // row is one comparison.
@@ -160,6 +161,16 @@ func hostSections() []section {
 		title: "Bandwidth by size", opponent: "UCX", rows: plotRows(), plotted: true,
 		text: "The points of the plot, from fewer and shorter runs.",
 	}}
+}
+
+// besideBuild turns the rows that have a target into a comparison with another build.
+func besideBuild(sections []section) []section {
+	s := section{title: "Beside another build", opponent: "Baseline", text: "The baseline is the ucxgo that -baseline names."}
+	for _, other := range sections {
+		s.rows = append(s.rows, slices.DeleteFunc(other.rows, func(r row) bool { return r.target == 0 })...)
+	}
+	s.rows = vary(func(r *row) { r.against, r.target = otherBuild, 1 }, s.rows)
+	return []section{s}
 }
 
 func labSections() []section {
