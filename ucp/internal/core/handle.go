@@ -88,8 +88,9 @@ func (w *Worker) Succeeded() Handle {
 		return Handle{&w.requests.ticketed, id}
 	}
 	w.Lock()
-	defer w.UnlockUnchanged()
-	return w.newInstant()
+	h := w.newInstant()
+	w.UnlockUnchanged()
+	return h
 }
 
 // SucceededLocked is Succeeded for a caller that holds the lock.

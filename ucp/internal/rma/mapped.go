@@ -43,7 +43,7 @@ func (r *Remote) copyMapped(m *uct.Mapping, dst, src, local []byte) bool {
 	if len(local) < mem.MinListedCopy {
 		err = fault.Copy(dst, src)
 	} else {
-		err = r.endpoint.worker.core.Memory.Copy(dst, src, local)
+		err = r.worker.Memory.Copy(dst, src, local)
 	}
 	if err != nil {
 		return false

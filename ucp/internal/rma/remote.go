@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -21,6 +22,7 @@ type Remote struct {
 
 	// Fixed.
 	endpoint     *Endpoint
+	worker       *core.Worker
 	base, length uint64
 	access       uct.Access
 	key          *wire.Key
@@ -47,7 +49,7 @@ type path struct {
 var errRevoked = fmt.Errorf("%w: the owner has closed the region", ucs.ErrAccess)
 
 func (e *Endpoint) newRemote(k *wire.Key) *Remote {
-	r := &Remote{endpoint: e, base: k.Base, length: k.Length, access: k.Access, key: k}
+	r := &Remote{endpoint: e, worker: e.worker.core, base: k.Base, length: k.Length, access: k.Access, key: k}
 	if e.remotes == nil {
 		e.remotes = map[*Remote]struct{}{}
 	}
@@ -63,7 +65,7 @@ func (r *Remote) Access() uct.Access { return r.access }
 
 // Close releases the import.
 func (r *Remote) Close() {
-	w := r.endpoint.worker.core
+	w := r.worker
 	w.Lock()
 	defer w.Unlock()
 	r.close()
@@ -100,7 +102,7 @@ func (r *Remote) closeKeys() {
 			continue
 		}
 		if err := p.key.Close(); err != nil {
-			r.endpoint.worker.core.Log.Warn("closing an imported key", zap.Error(err))
+			r.worker.Log.Warn("closing an imported key", zap.Error(err))
 		}
 	}
 	r.paths = nil
@@ -140,7 +142,7 @@ func (r *Remote) mappingOn(lane int) *uct.Mapping { return r.paths[lane].key.(uc
 // a mapping too, and its transport reports that when polled. So the region counts as
 // revoked only if the endpoint has survived a whole poll.
 func (r *Remote) lost() error {
-	w := r.endpoint.worker.core
+	w := r.worker
 	if r.lostAt == 0 {
 		r.lostAt = w.Polls() + 1
 	}

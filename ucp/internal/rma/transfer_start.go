@@ -29,7 +29,7 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 func (r *Remote) StartPut(offset uint64, src []byte) (core.Handle, error) {
 	m := r.mapped(uct.RemoteWrite, offset, len(src))
 	if m != nil && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
-		return r.endpoint.worker.core.Succeeded(), nil
+		return r.worker.Succeeded(), nil
 	}
 	return r.startTransfer(OpPut, offset, src)
 }
@@ -38,7 +38,7 @@ func (r *Remote) StartPut(offset uint64, src []byte) (core.Handle, error) {
 func (r *Remote) StartGet(offset uint64, dst []byte) (core.Handle, error) {
 	m := r.mapped(uct.RemoteRead, offset, len(dst))
 	if m != nil && r.copyMapped(m, dst, m.Data[offset:][:len(dst)], dst) {
-		return r.endpoint.worker.core.Succeeded(), nil
+		return r.worker.Succeeded(), nil
 	}
 	return r.startTransfer(OpGet, offset, dst)
 }
