@@ -9,20 +9,18 @@ type deferred struct {
 	next  int // the first task that has not run
 	// calls run after all tasks, so that no endpoint is torn down ahead of a completion.
 	calls []func()
-	// due is set if [Worker.beforeUnlock] may have something to do.
-	due bool
 }
 
 // Defer runs t before the lock is released or the poll ends. It allocates nothing.
 func (w *Worker) Defer(t Task) {
 	w.deferred.tasks = append(w.deferred.tasks, t)
-	w.deferred.due = true
+	w.mu.Flag()
 }
 
 // Later is Defer for what is rare. Such calls run in order, and after all tasks.
 func (w *Worker) Later(f func()) {
 	w.deferred.calls = append(w.deferred.calls, f)
-	w.deferred.due = true
+	w.mu.Flag()
 }
 
 func (d *deferred) empty() bool { return len(d.tasks)+len(d.calls) == 0 }
@@ -56,12 +54,16 @@ func (w *Worker) runPending() {
 	w.runDeferred()
 }
 
-// beforeUnlock is a separate function so that [Worker.Unlock] can be inlined.
-func (w *Worker) beforeUnlock() {
+// unlockSlow is [Worker.Unlock] while the lock is flagged, as it is when work has been deferred
+// or the background goroutine is armed.
+func (w *Worker) unlockSlow() {
 	w.runDeferred()
 	if w.hasJobs() {
 		w.runJobs()
 	}
 	w.poller.disarm()
-	w.deferred.due = w.hasJobs()
+	if !w.hasJobs() {
+		w.mu.Unflag()
+	}
+	w.mu.Unlock()
 }

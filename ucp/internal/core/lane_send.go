@@ -69,11 +69,11 @@ func (l *Lane) SendSplit(id uint8, header []byte, counter int, payload []byte) (
 }
 
 // SendPart sends the start of the rest bytes of data at offset, as [wire.Part]s of the
-// peer's message or request of. It returns how much that was: a packet, or up to about
-// what is left of the budget, which it charges.
+// peer's message or request of. It returns how much that was: a packet, or up to a whole
+// turn's bytes, as cutting it to what is left of the budget would cost a second system call.
 func (l *Lane) SendPart(id uint8, of uint64, data *mem.Buffer, offset, rest int, budget *Budget) (n int, sent bool) {
 	w, room := l.endpoint.worker, l.MaxMessage()-wire.PartHeader
-	payload := data.Run(offset, min(rest, max(int(*budget), room)))
+	payload := data.Run(offset, min(rest, max(turnBytes, room)))
 	if len(payload) < min(rest, room) {
 		payload = data.View(offset, min(rest, room), &w.Scratch)
 	}

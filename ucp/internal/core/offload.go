@@ -23,7 +23,7 @@ type jobs struct {
 // Offload has j run outside the lock. It may be called from a handler or from Post.
 func (w *Worker) Offload(j Job) {
 	w.jobs.pending = append(w.jobs.pending, j)
-	w.deferred.due = true
+	w.mu.Flag()
 	w.KeepPolling()
 }
 

@@ -121,7 +121,8 @@ func (p *poller) arm() bool {
 			return false
 		}
 	}
-	p.armed, w.deferred.due = true, true
+	p.armed = true
+	w.mu.Flag() // so that the next Unlock disarms
 	return true
 }
 

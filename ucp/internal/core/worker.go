@@ -54,6 +54,7 @@ type Worker struct {
 	endLife context.CancelFunc
 
 	mu        spin.Mutex
+	slowPath  func() // unlockSlow, bound once
 	state     workerState
 	poller    poller
 	deferred  deferred
@@ -81,7 +82,7 @@ func NewWorker(env *Env, id uint64) *Worker {
 	w := &Worker{Env: *env, ID: id, Dropped: slices.Clone(env.Resources.Dropped), endpoints: map[uint64]*Endpoint{}}
 	w.life, w.endLife = context.WithCancel(context.Background())
 	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	w.watchdog.worker = w
+	w.watchdog.worker, w.slowPath = w, w.unlockSlow
 	w.requests.ticketed.worker = w
 	w.Leases.Open(env.Memory, &w.mu)
 	return w
@@ -106,12 +107,7 @@ func (w *Worker) Open(accept func(*Iface, uct.Endpoint) uct.Handler) {
 func (w *Worker) Lock() { w.mu.Lock() }
 
 // Unlock runs the deferred work and the pending jobs, and releases the lock.
-func (w *Worker) Unlock() {
-	if w.deferred.due {
-		w.beforeUnlock()
-	}
-	w.mu.Unlock()
-}
+func (w *Worker) Unlock() { w.mu.UnlockUnlessFlagged(w.slowPath) }
 
 // UnlockUnchanged releases the lock after a call that has only read. Unlike Unlock, it
 // does not wake the background goroutine.

@@ -10,10 +10,14 @@ import (
 )
 
 // Mutex is a lock that costs one atomic instruction where [sync.Mutex] costs two,
-// and whose holder can see that it is wanted. Unlock wakes nobody: one waiter
-// polls, and the others sleep behind it.
+// and whose holder can see that it is wanted. One waiter polls, and the others
+// sleep behind it. If the lock stays held, that waiter sleeps too, until an Unlock.
 type Mutex struct {
 	state atomic.Uint64
+	// flagged is 1 if [Mutex.UnlockUnlessFlagged] must take its slow path.
+	flagged atomic.Uint64
+	// sleeper is set while the first waiter sleeps on it.
+	sleeper atomic.Pointer[chan struct{}]
 
 	_       [64]byte // the waiters' writes stay off the holder's line
 	waiters atomic.Int32
@@ -33,7 +37,7 @@ const (
 	turn = 50 * time.Microsecond
 	// idleLooks in a row at a free lock show that its holder has left.
 	idleLooks = 6
-	// A waiter stops newcomers after starvation, and sleeps between tries after doze.
+	// A waiter stops newcomers after starvation, and sleeps after doze.
 	starvation = 100 * time.Microsecond
 	doze       = 3 * starvation
 	maxSleep   = 20 * time.Millisecond
@@ -47,7 +51,54 @@ func (m *Mutex) Lock() {
 }
 
 // Unlock may be called by any goroutine.
-func (m *Mutex) Unlock() { word.ReleaseLow(&m.state) }
+func (m *Mutex) Unlock() {
+	word.ReleaseLow(&m.state)
+	if m.sleeper.Load() != nil {
+		m.wakeSleeper()
+	}
+}
+
+// UnlockUnlessFlagged calls slow, which must end with Unlock, if the holder has set the flag
+// or a waiter sleeps. One test serves both, so that the callers can be inlined.
+func (m *Mutex) UnlockUnlessFlagged(slow func()) {
+	if m.flagged.Load() != 0 {
+		slow()
+	} else {
+		word.ReleaseLow(&m.state)
+	}
+}
+
+// Flag is for the holder.
+func (m *Mutex) Flag() { word.Release(&m.flagged, 1) }
+
+// Unflag is for the holder too, right before Unlock.
+func (m *Mutex) Unflag() { word.Release(&m.flagged, 0) }
+
+func (m *Mutex) wakeSleeper() {
+	if wake := m.sleeper.Swap(nil); wake != nil {
+		close(*wake)
+	}
+}
+
+// sleep returns after the next Unlock, or when it has taken the lock. An Unlock has no fence,
+// and so may miss a waiter that is just falling asleep. That waiter then sees the lock free
+// when it tries once more, unless the holder was interrupted right there. limit is for that case.
+func (m *Mutex) sleep(limit time.Duration) (locked bool) {
+	wake := make(chan struct{})
+	m.sleeper.Store(&wake)
+	defer m.sleeper.Store(nil)
+	m.flagged.Store(1)
+	if m.try(false, 0) {
+		return true
+	}
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-wake:
+	case <-timer.C:
+	}
+	return false
+}
 
 // Wanted reports whether anybody waits for the lock.
 func (m *Mutex) Wanted() bool { return m.waiters.Load() != 0 }
@@ -55,7 +106,8 @@ func (m *Mutex) Wanted() bool { return m.waiters.Load() != 0 }
 // Offer is Unlock for a holder that only polls. It returns when a waiter, if
 // there is one, has had the chance to take the lock.
 func (m *Mutex) Offer() {
-	if m.Unlock(); !m.Wanted() {
+	m.Unlock()
+	if !m.Wanted() {
 		return
 	}
 	m.offers.Add(1)
@@ -77,12 +129,10 @@ func (m *Mutex) wait() {
 		if waited = time.Since(start); waited > starvation {
 			m.state.Or(starved)
 		}
-		if waited > doze {
-			// The holder is blocked or waits for a CPU, which the waiters of many locks
-			// would keep from it if they woke at a fixed pace.
-			time.Sleep(min(waited/2, maxSleep))
-		} else {
+		if waited <= doze {
 			yield()
+		} else if locked := m.sleep(maxSleep); locked { // the holder is blocked, or waits for a CPU
+			break
 		}
 	}
 	m.won = time.Now()

@@ -55,6 +55,18 @@ func TestMutexReachesAWaiter(t *testing.T) {
 	wg.Wait()
 }
 
+func TestUnlockWakesAWaiterThatSleeps(t *testing.T) {
+	var (
+		m  Mutex
+		wg sync.WaitGroup
+	)
+	m.Lock()
+	wg.Go(func() { m.sleep(time.Hour) })
+	require.Eventually(t, func() bool { return m.flagged.Load() != 0 }, 10*time.Second, time.Millisecond)
+	m.UnlockUnlessFlagged(m.Unlock)
+	wg.Wait()
+}
+
 func TestLeadFollowsTheAnswer(t *testing.T) {
 	var l Lead
 	settle := func(answer int) int {
