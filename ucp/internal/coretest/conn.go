@@ -19,7 +19,9 @@ type Conn struct {
 	Room int
 	// SilentImports makes imports wait for an answer that never comes.
 	SilentImports bool
-	Closed        bool
+	// Mapping is that of every imported key. It counts if the interface's Caps say Mapped.
+	Mapping *uct.Mapping
+	Closed  bool
 
 	harness   *Harness
 	sent      []Packet
@@ -102,12 +104,13 @@ func (c *Conn) Close() error {
 
 // Import implements [uct.Importer].
 func (c *Conn) Import(uct.RemoteRegion, uct.Completion) (_ uct.RemoteKey, done bool, err error) {
-	return remoteKey{}, !c.SilentImports, nil
+	return remoteKey{c.Mapping}, !c.SilentImports, nil
 }
 
-type remoteKey struct{}
+type remoteKey struct{ mapping *uct.Mapping }
 
-func (remoteKey) Close() error { return nil }
+func (k remoteKey) Mapping() *uct.Mapping { return k.mapping }
+func (remoteKey) Close() error            { return nil }
 
 // Put implements [uct.TransferEndpoint].
 func (c *Conn) Put(t *uct.Transfer, done uct.Completion) (bool, error) { return c.Get(t, done) }

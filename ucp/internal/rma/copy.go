@@ -3,6 +3,7 @@ package rma
 import (
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -16,6 +17,9 @@ type pieceCopy struct {
 	mapping  *uct.Mapping
 	dst, src []byte
 	whole    int // the length of the block
+	// running is set from the offload until Done. The end of another transfer's job may
+	// resume the queue meanwhile.
+	running bool
 	// copied is set from the end of a copy outside the lock until the transfer has taken note.
 	copied bool
 	fault  error
@@ -26,6 +30,8 @@ func (t *Transfer) copyPiece(lane int, piece []byte) error {
 	b, c := &t.current, t.copying
 	m := b.remote.mappingOn(lane)
 	switch {
+	case c != nil && c.running:
+		return core.ErrWait
 	case c != nil && c.copied:
 		c.copied = false
 		if c.fault != nil {
@@ -42,7 +48,7 @@ func (t *Transfer) copyPiece(lane int, piece []byte) error {
 			if c == nil {
 				t.copying = new(pieceCopy)
 			}
-			*t.copying = pieceCopy{transfer: t, mapping: m, dst: dst, src: src, whole: b.length}
+			*t.copying = pieceCopy{transfer: t, mapping: m, dst: dst, src: src, whole: b.length, running: true}
 			return t.offload(t.copying)
 		}
 		memcopy.CopyPart(dst, src, b.length)
@@ -62,6 +68,7 @@ func (c *pieceCopy) Do() {
 
 // Done implements [core.Job].
 func (c *pieceCopy) Done() {
-	c.mapping, c.dst, c.src, c.copied = nil, nil, nil, true
+	c.mapping, c.dst, c.src = nil, nil, nil
+	c.running, c.copied = false, true
 	c.transfer.offloadDone()
 }

@@ -3,6 +3,7 @@ package rma
 import (
 	"errors"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -14,6 +15,9 @@ type registration struct {
 	domain   uct.Domain
 	piece    []byte
 	mark     uint64 // from [mem.Registry.TemporariesMark], when the last attempt began
+	// running is set from the offload until Done, while the outcome belongs to Do. The end
+	// of another transfer's job may resume the queue meanwhile.
+	running bool
 
 	// The outcome of that attempt, until the transfer takes it.
 	temporary *mem.Temporary
@@ -28,6 +32,9 @@ func (t *Transfer) registerPiece(domain uct.Domain, piece []byte) (*mem.Temporar
 		t.registration = &registration{transfer: t}
 	}
 	r := t.registration
+	if r.running {
+		return nil, core.ErrWait
+	}
 	switch err := r.err; {
 	case r.temporary != nil:
 		return r.temporary, nil
@@ -44,6 +51,7 @@ func (t *Transfer) registerPiece(domain uct.Domain, piece []byte) (*mem.Temporar
 		return nil, uct.ErrBusy
 	}
 	r.domain, r.piece, r.mark, r.err = domain, piece, w.core.Memory.TemporariesMark(), nil
+	r.running = true
 	return nil, t.offload(r)
 }
 
@@ -54,7 +62,7 @@ func (r *registration) Do() {
 
 // Done implements [core.Job].
 func (r *registration) Done() {
-	r.piece = nil
+	r.piece, r.running = nil, false
 	r.transfer.offloadDone()
 }
 

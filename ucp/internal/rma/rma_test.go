@@ -1,13 +1,17 @@
 package rma
 
 import (
+	"bytes"
+	"context"
 	"io"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/coretest"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 func newHarness(t *testing.T) *coretest.Harness {
@@ -28,9 +32,11 @@ func TestUnansweredImportsOfMessagesAreBounded(t *testing.T) {
 	})
 }
 
+const regionSize = 4 * maxPiece
+
 func importRegion(t *testing.T, ce *core.Endpoint) (r *Remote) {
 	t.Helper()
-	request, err := StartImport(ce, coretest.PeerKey(4096, 1<<20))
+	request, err := StartImport(ce, coretest.PeerKey(4096, regionSize))
 	require.NoError(t, err)
 	require.NoError(t, request.Wait(t.Context(), func(op core.Operation) { r = op.(*Import).Result }))
 	return r
@@ -59,4 +65,43 @@ func TestAnEndpointMayEndDuringARegistration(t *testing.T) {
 	}
 	require.ErrorIs(t, importRegion(t, ce).Put(t.Context(), 0, []byte("payload")), io.EOF)
 	require.Zero(t, h.Domain.Open.Load())
+}
+
+// putBehindOneGivenUp starts a put while the job of an earlier one, which was given up, has
+// yet to run. The end of that job resumes the queue before the second put's own job has run.
+func putBehindOneGivenUp(t *testing.T, h *coretest.Harness, r *Remote, payload []byte) core.Handle {
+	t.Helper()
+	h.Lock()
+	defer h.Unlock()
+	first, err := r.submitTransfer(OpPut, 0, make([]byte, len(payload)))
+	require.NoError(t, err)
+	first.Abandon(context.Canceled)
+	first.Release()
+	second, err := r.submitTransfer(OpPut, 0, payload)
+	require.NoError(t, err)
+	return second.Handle()
+}
+
+func TestATransferWaitsForItsOwnRegistration(t *testing.T) {
+	h := newHarness(t)
+	ce, conn := h.Connect(t, core.NativeCaps)
+	request := putBehindOneGivenUp(t, h, importRegion(t, ce), []byte("payload"))
+	conn.Complete(t, func(local []byte) { require.Equal(t, "payload", string(local)) })
+	require.NoError(t, request.Wait(t.Context(), nil))
+	require.Zero(t, h.Domain.Open.Load())
+}
+
+func TestATransferWaitsForItsOwnCopy(t *testing.T) {
+	h := newHarness(t)
+	ce, conn := h.Connect(t, core.NativeCaps)
+	target := make([]byte, regionSize)
+	h.Do(func() {
+		h.Ifaces[0].Caps.Mapped, h.Ifaces[0].Caps.Transfer = true, uct.TransferCaps{}
+		conn.Mapping = &uct.Mapping{Data: target, Guard: new(atomic.Uint64)}
+	})
+	r := importRegion(t, ce)
+	payload := bytes.Repeat([]byte{1}, regionSize)
+	request := putBehindOneGivenUp(t, h, r, payload)
+	require.NoError(t, request.Wait(t.Context(), nil))
+	require.Equal(t, regionSize, bytes.Count(target, []byte{1}))
 }
