@@ -82,6 +82,9 @@ func (x *exchange) moved(n int) {
 
 // stop fails the request and gives up the parts. The exchange ends with the last of them.
 func (x *exchange) stop(err error) {
+	if x.state == revoking { // its result is settled
+		return
+	}
 	x.request.Fail(err)
 	if x.live() {
 		states.Move(&x.state, draining)

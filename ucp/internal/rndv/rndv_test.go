@@ -146,3 +146,18 @@ func TestAPeerCannotNameAnothersSend(t *testing.T) {
 	s.conn.Deliver(ats)
 	require.NoError(t, request.Wait(t.Context(), nil))
 }
+
+func TestADeliveredSendSucceedsThoughThePeerClosesDuringItsRevocation(t *testing.T) {
+	s := newScript(t, core.NativeCaps)
+	request, err := msg.StartSend(s.endpoint, &msg.Outgoing{Tag: tag, Data: mem.Contiguous([]byte("original")), Sync: true})
+	require.NoError(t, err)
+	rts, _ := wire.ParseRTS(s.expect(wire.IDRTS)[0].Data)
+	require.NotEmpty(t, rts.Key)
+	goodbye := wire.Control{Kind: wire.Goodbye}
+	s.conn.Deliver(
+		coretest.Packet{ID: wire.IDATS, Data: wire.RndvAck{Request: rts.Request, Length: rts.Length}.Append(nil)},
+		coretest.Packet{ID: wire.IDControl, Data: goodbye.Append(nil)},
+	)
+	require.NoError(t, request.Wait(t.Context(), nil))
+	require.Zero(t, s.Domain.Open.Load())
+}
