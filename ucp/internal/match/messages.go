@@ -74,7 +74,8 @@ func (q *Messages[T]) Find(tag, mask uint64) *T {
 		if (n.item.tag()^tag)&mask == 0 {
 			return n.item.item
 		}
-		if steps++; steps == longSearch {
+		steps++
+		if steps == longSearch {
 			q.index(mask)
 			return q.Find(tag, mask)
 		}

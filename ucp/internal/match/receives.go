@@ -46,7 +46,8 @@ func (r *Receive[T]) Remove() bool {
 		return false
 	}
 	u := q.use(r.node.mask)
-	if u.count--; u.count == 0 {
+	u.count--
+	if u.count == 0 {
 		*u, q.masks = q.masks[len(q.masks)-1], q.masks[:len(q.masks)-1]
 	}
 	q.table.remove(&r.node)

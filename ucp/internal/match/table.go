@@ -37,7 +37,8 @@ func (t *table[T]) add(n *node[T], item *T, tag, mask uint64) {
 
 func (t *table[T]) link(n *node[T]) {
 	b := t.bucket(n.mask, n.key)
-	if n.prev, n.next = b.tail, nil; b.tail == nil {
+	n.prev, n.next = b.tail, nil
+	if b.tail == nil {
 		b.head = n
 	} else {
 		b.tail.next = n

@@ -81,7 +81,8 @@ func (s *span[T]) last(start, end uint64) *span[T] {
 
 // Add inserts a range, which must not wrap around.
 func (x *Index[T]) Add(start, length uint64, value T) {
-	if x.added++; x.byValue == nil {
+	x.added++
+	if x.byValue == nil {
 		x.byValue = map[T]*span[T]{}
 	}
 	s := &span[T]{start: start, end: start + length, value: value, serial: x.added, priority: rand.Uint64()}

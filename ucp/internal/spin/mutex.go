@@ -126,7 +126,8 @@ func (m *Mutex) wait() {
 	start, offers := time.Now(), m.offers.Load()
 	contested := start.Sub(m.won) < turn
 	for waited := time.Duration(0); !m.try(contested && waited < turn, offers); {
-		if waited = time.Since(start); waited > starvation {
+		waited = time.Since(start)
+		if waited > starvation {
 			m.state.Or(starved)
 		}
 		if waited <= doze {
@@ -149,7 +150,8 @@ func (m *Mutex) try(polite bool, offers uint64) bool {
 		eager := !polite || m.offers.Load() != offers
 		switch {
 		case s&held == 0:
-			if free++; (eager || free == idleLooks) && m.state.CompareAndSwap(s, held) {
+			free++
+			if (eager || free == idleLooks) && m.state.CompareAndSwap(s, held) {
 				return true
 			}
 		case !eager:

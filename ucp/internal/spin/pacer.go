@@ -30,9 +30,11 @@ type Pacer struct {
 
 // Step follows each poll. It returns false when it is time to sleep.
 func (p *Pacer) Step(worked bool) bool {
-	if p.yielded = false; worked {
+	p.yielded = false
+	if worked {
 		p.idle = 0
-		if p.busy++; p.busy%fairness == 0 {
+		p.busy++
+		if p.busy%fairness == 0 {
 			runtime.Gosched()
 		}
 		return true
@@ -42,7 +44,8 @@ func (p *Pacer) Step(worked bool) bool {
 		return false
 	}
 	p.idle++
-	if p.yielded = p.idle%burst == 0 || p.Shared && p.idle == 1; p.yielded {
+	p.yielded = p.idle%burst == 0 || p.Shared && p.idle == 1
+	if p.yielded {
 		yield()
 	} else {
 		Pause()
@@ -70,7 +73,8 @@ func (c *Core) Shared() bool { return c.fed > 4 && c.fed%32 != 0 }
 
 // Learn follows a wait.
 func (c *Core) Learn(p *Pacer) {
-	if c.fed++; !p.yielded {
+	c.fed++
+	if !p.yielded {
 		c.fed = 0
 	}
 }

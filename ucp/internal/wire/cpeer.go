@@ -40,7 +40,8 @@ func ParseCWireup(b []byte) (*CWireup, error) {
 func parseWireupHead(b []byte) (m *CWireup, rest []byte, err error) {
 	r := reader{rest: b}
 	m = &CWireup{Step: Step(r.u8()), ErrorMode: r.u8(), Serial: r.u16(), From: r.u64(), To: r.u64()}
-	if m.Address, rest, err = ParseAddress(r.rest, InWireup); err != nil {
+	m.Address, rest, err = ParseAddress(r.rest, InWireup)
+	if err != nil {
 		return nil, nil, err
 	}
 	return m, rest, nil

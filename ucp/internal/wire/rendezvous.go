@@ -39,7 +39,8 @@ func ParseRTS(b []byte) (m RTS, ok bool) {
 	r := reader{rest: b}
 	m.Tag, m.Endpoint, m.Request, m.Address, m.Length = r.u64(), r.u64(), r.u64(), r.u64(), r.u64()
 	kind := r.u8()
-	if m.Key, ok = r.rest, kind == 0; kind == 1 {
+	m.Key, ok = r.rest, kind == 0
+	if kind == 1 {
 		m.Key, ok = m.splitActive(m.Tag, r.rest)
 	}
 	return m, ok && !r.short && m.Length <= maxLength && len(m.Key) <= MaxPackedKey

@@ -101,7 +101,8 @@ func (m AtomicReply) Append(b []byte) []byte {
 
 // ParseAtomicReply reads the message.
 func ParseAtomicReply(b []byte) (m AtomicReply, ok bool) {
-	if m.Size = len(b) - 8; m.Size != 4 && m.Size != 8 {
+	m.Size = len(b) - 8
+	if m.Size != 4 && m.Size != 8 {
 		return m, false
 	}
 	r := reader{rest: b}

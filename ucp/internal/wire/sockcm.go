@@ -89,7 +89,8 @@ func (g *Greeting) Append(b []byte) []byte {
 	if !g.Compact {
 		b = append(b, addressFollows, 0)
 	}
-	if b = append(b, 0); g.Lane == nil { // an address without a worker id
+	b = append(b, 0)
+	if g.Lane == nil { // an address without a worker id
 		return append(b, noDevices)
 	}
 	// Some releases expect a resource index here, and some do not. The former take
