@@ -74,7 +74,11 @@ func TestWindow(t *testing.T) {
 	for range maxRanges + 100 {
 		require.NoError(t, q.RetireWindow(open()))
 	}
-	require.Less(t, len(q.windows), maxRanges)
+	require.Eventually(t, func() bool { // the collection runs in the background
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		return len(q.windows) < maxRanges
+	}, 10*time.Second, time.Millisecond)
 	kept.Mapping.Data[4999] = 2 // reachable, so it cannot fault
 	require.EqualValues(t, 1, region.Data[4999])
 	runtime.KeepAlive(kept)

@@ -11,8 +11,8 @@ import (
 type Work interface {
 	// Post hands the transports as much as they and the budget take. It returns nil when
 	// nothing is left, [uct.ErrBusy] to be called again after the next poll, [ErrWait] to
-	// be called again after [Queue.Resume], or the error that ends it. It runs under
-	// [Worker.Guard].
+	// be called again after [Queue.Resume], or the error that ends it. After ErrWait it may be
+	// called before what it waits for has happened. It runs under [Worker.Guard].
 	Post(*Budget) error
 	// Posted follows the last Post, when the work has left the queue.
 	Posted(error)

@@ -38,6 +38,8 @@ func (a *Atomic) Post(*core.Budget) error {
 	}
 	switch choice.Protocol {
 	case proto.Emulated:
+		a.emulated = true
+		a.endpoint.core.Watch()
 		err = a.emulate()
 	case proto.Mapped:
 		err = a.applyMapped(r.mappingOn(choice.Lanes[0]))
