@@ -22,14 +22,15 @@ func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
 }
 
 // StartPut starts a [Remote.Put]. Leave src untouched until the request has been
-// waited for.
+// waited for. Like a send, it may be held back behind another operation; see
+// [Endpoint.StartSendTag].
 func (r *Remote) StartPut(offset uint64, src []byte) (req Request, err error) {
 	req.handle, err = (*rma.Remote)(r).StartPut(offset, src)
 	return req, err
 }
 
 // StartGet starts a [Remote.Get]. Leave dst alone until the request has been
-// waited for.
+// waited for. It may be held back as a put may.
 func (r *Remote) StartGet(offset uint64, dst []byte) (req Request, err error) {
 	req.handle, err = (*rma.Remote)(r).StartGet(offset, dst)
 	return req, err

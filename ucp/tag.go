@@ -41,8 +41,8 @@ func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte
 	return msg.Send(ctx, e.core(), &msg.Outgoing{Tag: tag, Data: mem.Scattered(parts)})
 }
 
-// StartSendTag starts an [Endpoint.SendTag]. Behind a send that has not been
-// waited for, it may be held back until the next Wait or Flush, or for a
+// StartSendTag starts an [Endpoint.SendTag]. Behind an operation that has not been
+// waited for, it may be held back until the next Wait, Ready or Flush, or for a
 // millisecond, so that a burst travels together.
 func (e *Endpoint) StartSendTag(tag uint64, data []byte) (req Request, err error) {
 	req.handle, err = msg.StartSendShort((*core.Endpoint)(e), wire.IDTag, tag, data)

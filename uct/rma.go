@@ -99,6 +99,7 @@ type Atomic struct {
 	Key     RemoteKey
 	Address uint64
 	Old     uint64 // the result
+	Flags   Flags
 }
 
 // AtomicEndpoint is an endpoint of a resource with [Caps.Atomic32] or

@@ -7,13 +7,13 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// burst lets non-blocking sends travel together. A send that starts before the previous
+// burst lets non-blocking operations travel together. One that starts before the previous
 // one was waited for tells its transport that more may follow. The transport may then
 // hold it back until its next poll, which the next Wait makes.
 type burst struct {
 	// heldBack is 1 while a transport may be holding a send back. It is read without the lock.
-	heldBack atomic.Uint64
-	lastSend Handle
+	heldBack    atomic.Uint64
+	lastStarted Handle
 }
 
 // HeldBack reports whether a transport may be holding a send back. It needs no lock.
@@ -27,7 +27,7 @@ func (w *Worker) HoldBack() uct.Flags {
 
 // BurstFlags returns the flags of a non-blocking send.
 func (w *Worker) BurstFlags() uct.Flags {
-	last := w.burst.lastSend
+	last := w.burst.lastStarted
 	if w.tickets.open(last.id) || last.request != nil && last.unclaimed() {
 		return w.HoldBack()
 	}
@@ -35,10 +35,10 @@ func (w *Worker) BurstFlags() uct.Flags {
 }
 
 // InTicketBurst is a quick test for BurstFlags, which holds while sends leave at once.
-func (w *Worker) InTicketBurst() bool { return w.tickets.open(w.burst.lastSend.id) }
+func (w *Worker) InTicketBurst() bool { return w.tickets.open(w.burst.lastStarted.id) }
 
-// SetLastSend notes the request of a non-blocking send.
-func (w *Worker) SetLastSend(h Handle) { w.burst.lastSend = h }
+// SetLastStarted notes the request of a non-blocking operation.
+func (w *Worker) SetLastStarted(h Handle) { w.burst.lastStarted = h }
 
 // endBurst takes the lock, and sends what was held back.
 func (w *Worker) endBurst() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -42,10 +43,10 @@ func (h Handle) Wait(ctx context.Context, collect func(Operation)) error {
 		return ErrStale
 	}
 	w := r.worker
-	if w.HeldBack() {
-		w.endBurst()
-	}
 	if h.id&ticketBit != 0 {
+		if w.HeldBack() {
+			w.endBurst()
+		}
 		if !w.tickets.redeem(h.id) {
 			return ErrStale
 		}
@@ -53,15 +54,26 @@ func (h Handle) Wait(ctx context.Context, collect func(Operation)) error {
 	}
 
 	w.Lock()
-	defer w.UnlockUnchanged()
+	if w.HeldBack() {
+		w.Progress()
+		w.poller.disarm()
+	}
 	if !h.unclaimed() {
+		w.UnlockUnchanged()
 		return ErrStale
 	}
-	err := r.Await(ctx)
-	if _, trivial := r.operation.(*instant); collect != nil && !trivial {
-		collect(r.operation)
+	var err error
+	if r.state != requestRetired || r.err != nil {
+		err = r.Await(ctx)
+	}
+	race.Sync()
+	if collect != nil {
+		if _, trivial := r.operation.(*instant); !trivial {
+			collect(r.operation)
+		}
 	}
 	r.Release()
+	w.UnlockUnchanged()
 	return err
 }
 
@@ -73,12 +85,13 @@ func (h Handle) Ready() bool {
 	}
 	w := r.worker
 	w.Lock()
-	defer w.Unlock()
 	if r.generation == h.id && r.Active() {
+		w.poller.visits++ // the caller polls, so the background goroutine need not
 		w.Progress()
-		return !r.Active()
 	}
-	return true
+	ready := r.generation != h.id || !r.Active()
+	w.Unlock()
+	return ready
 }
 
 // Succeeded returns a handle for an operation that has succeeded at its start. It is for

@@ -25,6 +25,7 @@ type Lane struct {
 	conn      uct.Endpoint // nil before Attach and after Close
 	transfers uct.TransferEndpoint
 	atomics   uct.AtomicEndpoint
+	poster    uct.Poster
 	splitter  bulk.Splitter
 	rings     *ring.Duplex
 	placer    Placer // that has given the transport a buffer
@@ -41,6 +42,7 @@ func (l *Lane) Attach(conn uct.Endpoint) error {
 	l.Borrow(conn)
 	l.transfers, _ = conn.(uct.TransferEndpoint)
 	l.atomics, _ = conn.(uct.AtomicEndpoint)
+	l.poster, _ = conn.(uct.Poster)
 	l.splitter, _ = conn.(bulk.Splitter)
 	if lender, ok := conn.(ring.Lender); ok {
 		l.rings = lender.Rings()

@@ -119,6 +119,40 @@ func (l *Lane) Get(t *uct.Transfer, c uct.Completion) (done bool, err error) {
 	return l.posted(l.transfers.Get(t, c))
 }
 
+// TransferSafely is Get or Put for a transport that is [uct.Caps.FaultSafe], and needs no guard.
+func (l *Lane) TransferSafely(get bool, t *uct.Transfer, c uct.Completion) (done bool, err error) {
+	if get {
+		done, err = l.transfers.Get(t, c)
+	} else {
+		done, err = l.transfers.Put(t, c)
+	}
+	if err != nil {
+		return l.posted(false, err)
+	}
+	return done, nil
+}
+
+// MaxPost is the most that [Lane.PostPut] takes. It is 0 if the transport is no [uct.Poster].
+func (l *Lane) MaxPost() int {
+	if l.poster == nil {
+		return 0
+	}
+	return l.poster.MaxPost()
+}
+
+// PostPut is [uct.Poster.PostPut]. A fault leaves the lane usable.
+func (l *Lane) PostPut(key uct.RemoteKey, address uint64, data []byte, flags uct.Flags) error {
+	return l.poster.PostPut(key, address, data, flags)
+}
+
+// PostAtomic is [uct.Poster.PostAtomic]. It returns ucs.ErrUnsupported if the transport lacks that.
+func (l *Lane) PostAtomic(a *uct.Atomic) error {
+	if l.poster == nil {
+		return ucs.ErrUnsupported
+	}
+	return l.poster.PostAtomic(a)
+}
+
 // Atomic is [uct.AtomicEndpoint.Atomic].
 func (l *Lane) Atomic(a *uct.Atomic, c uct.Completion) (done bool, err error) {
 	return l.posted(l.atomics.Atomic(a, c))

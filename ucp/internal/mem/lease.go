@@ -29,6 +29,9 @@ type Leases struct {
 	// nonEmpty is 1 while held is not empty. It lets a region close without the lock of a
 	// worker that has no operations.
 	nonEmpty atomic.Uint64
+	// recent is the region that [Leases.RegionForTransfer] has found last. It is set under
+	// the registry's lock too, so a region that leaves the index afterwards finds it here.
+	recent atomic.Pointer[Region]
 }
 
 // Open makes the registry's regions wait for the leases of s, which lock guards.
@@ -58,6 +61,37 @@ func (s *Leases) TakeContiguous(l *Lease, data []byte) {
 	l.single, l.length, l.set = data, len(data), s
 	s.held.Push(&l.link, l)
 	word.Release(&s.nonEmpty, 1)
+}
+
+// RegionForTransfer returns a live region that buf lies in, or nil. If regions are nested,
+// it may be any of them. The region stays open until the worker's lock is released, and
+// from then on under a lease on buf.
+func (s *Leases) RegionForTransfer(buf []byte) *Region {
+	if r := s.recent.Load(); r != nil && r.holds(buf) {
+		return r
+	}
+	return s.lookUp(buf)
+}
+
+func (s *Leases) lookUp(buf []byte) *Region {
+	g := s.registry
+	g.mu.RLock()
+	r := g.containing(buf)
+	if r != nil {
+		s.recent.Store(r)
+	}
+	g.mu.RUnlock()
+	return r
+}
+
+// forget keeps RegionForTransfer from returning a region that has left the index. A call
+// that has returned it before has taken its lease once forget has the lock.
+func (s *Leases) forget(r *Region) {
+	if s.recent.Load() == r {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.recent.CompareAndSwap(r, nil)
+	}
 }
 
 func (s *Leases) overlap(data []byte) bool {

@@ -177,7 +177,11 @@ func (r *Region) revoke() (err error) {
 	g.byBase.Remove(r)
 	g.byAddress.Remove(r)
 	children := slices.Collect(maps.Keys(r.children))
+	workers := slices.Collect(maps.Keys(g.leases))
 	g.mu.Unlock()
+	for _, s := range workers {
+		s.forget(r)
+	}
 
 	for _, child := range children {
 		err = errors.Join(err, child.Close())
@@ -199,6 +203,11 @@ func (r *Region) revoke() (err error) {
 		return err
 	}
 	return g.quarantine.Retire(r.shared)
+}
+
+func (r *Region) holds(buf []byte) bool {
+	offset, size := word.Address(buf)-word.Address(r.spec.Data), uintptr(len(r.spec.Data))
+	return offset < size && uintptr(len(buf)) <= size-offset
 }
 
 // Bytes returns the memory.

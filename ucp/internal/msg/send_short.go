@@ -76,7 +76,7 @@ func StartSendShort(ce *core.Endpoint, id uint8, head uint64, data []byte) (core
 	ce.MarkUnflushed(ce.Messages().Set())
 	e.countEager(len(data), 0)
 	h := w.TakeTicket(ticket)
-	w.SetLastSend(h)
+	w.SetLastStarted(h)
 	w.PollIfDue()
 	w.Unlock()
 	return h, nil

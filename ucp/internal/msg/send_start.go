@@ -57,7 +57,7 @@ func StartSend(ce *core.Endpoint, m *Outgoing) (core.Handle, error) {
 	default:
 		h = s.Handle()
 	}
-	w.SetLastSend(h)
+	w.SetLastStarted(h)
 	return h, nil
 }
 

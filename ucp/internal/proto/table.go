@@ -25,6 +25,15 @@ func (t Table) Find(size int) *Choice {
 	return t[i].choice
 }
 
+// Extent returns the largest size that has the same choice as size, as do all between.
+func (t Table) Extent(size int) int {
+	i := 0
+	for t[i].upTo < size {
+		i++
+	}
+	return t[i].upTo
+}
+
 // Always reports whether p serves all sizes, and on which lane.
 func (t Table) Always(p Protocol) (lane int, ok bool) {
 	if c := t[0].choice; len(t) == 1 && c != nil && c.Protocol == p {

@@ -120,6 +120,7 @@ func (r *Remote) endImportIfAnswered() {
 	if err == nil {
 		r.route = r.endpoint.routeTo(r)
 		r.publishMappings()
+		r.findDirectPath()
 	} else if r.internal && errors.Is(err, ucs.ErrLimit) {
 		r.endpoint.cache.forget(r) // so that the next message tries again
 	}

@@ -63,4 +63,7 @@ func (r *Remote) reimport() {
 		}
 	}
 	r.route = e.routeTo(r)
+	if !r.closed {
+		r.findDirectPath()
+	}
 }

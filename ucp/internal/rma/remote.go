@@ -29,7 +29,8 @@ type Remote struct {
 	// internal is set if it was imported for a rendezvous, and is unknown to the program.
 	internal bool
 
-	paths     []path  // by lane
+	paths     []path // by lane
+	direct    directPath
 	route     *route  // nil until the import has ended
 	importing *Import // until then
 	users     int     // operations in flight that have one of its keys
@@ -91,6 +92,7 @@ func (r *Remote) releaseKey() {
 // unpublish must come before the keys are closed: an access without the lock that overlaps
 // it finds out by looking again afterwards.
 func (r *Remote) unpublish() {
+	r.direct = directPath{}
 	r.mappedTransfers.Store(nil)
 	r.mappedAtomics.Store(nil)
 }

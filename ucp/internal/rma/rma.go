@@ -24,6 +24,7 @@ var slot = core.NewSlot()
 type Worker struct {
 	core *core.Worker
 
+	directs   list.Free[directTransfer]
 	transfers list.Free[Transfer]
 	fragments list.Free[fragment]
 	batches   list.Free[batch]

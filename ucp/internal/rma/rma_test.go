@@ -75,7 +75,7 @@ func putBehindOneGivenUp(t *testing.T, h *coretest.Harness, r *Remote, payload [
 	defer h.Unlock()
 	first, err := r.submitTransfer(OpPut, 0, make([]byte, len(payload)))
 	require.NoError(t, err)
-	first.Abandon(context.Canceled)
+	r.endpoint.sequence.started.Front().abandon(context.Canceled)
 	first.Release()
 	second, err := r.submitTransfer(OpPut, 0, payload)
 	require.NoError(t, err)

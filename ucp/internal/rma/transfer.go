@@ -85,7 +85,7 @@ func (t *Transfer) isPart() bool { return t.local != &t.Lease }
 
 // choose picks the protocol of a block whose local bytes are data.
 func (t *Transfer) choose(b *block, data []byte) error {
-	b.region, b.route = t.local.Region(data), b.remote.route
+	b.region, b.route = b.remote.worker.Leases.RegionForTransfer(data), b.remote.route
 	b.choice = b.route.transfer(b.region, len(data))
 	switch {
 	case b.choice == nil:

@@ -48,36 +48,42 @@ func (r *Remote) transfer(ctx context.Context, op Op, offset uint64, local []byt
 	if err := ctx.Err(); err != nil {
 		return ce.Wrap(op.String(), err)
 	}
-	w := ce.Worker()
-	w.Lock()
-	defer w.Unlock()
-	t, err := r.submitTransfer(op, offset, local)
-	if err != nil {
-		return ce.Wrap(op.String(), err)
+	r.worker.Lock()
+	request, err := r.startDirect(op, offset, local, 0), error(nil)
+	if request == nil {
+		request, err = r.submitTransfer(op, offset, local)
 	}
-	return t.Consume(ctx)
+	if err == nil {
+		err = request.Consume(ctx)
+	}
+	r.worker.Unlock()
+	return err
 }
 
-func (r *Remote) startTransfer(op Op, offset uint64, local []byte) (core.Handle, error) {
-	ce := r.endpoint.core
-	w := ce.Worker()
+func (r *Remote) startTransfer(op Op, offset uint64, local []byte) (h core.Handle, err error) {
+	w := r.worker
 	w.Lock()
-	defer w.Unlock()
-	t, err := r.submitTransfer(op, offset, local)
-	if err != nil {
-		return core.Handle{}, ce.Wrap(op.String(), err)
+	w.PollIfDue()
+	request := r.startDirect(op, offset, local, w.BurstFlags())
+	if request == nil {
+		request, err = r.submitTransfer(op, offset, local)
 	}
-	return t.Handle(), nil
+	if err == nil {
+		h = request.Handle()
+		w.SetLastStarted(h)
+	}
+	w.Unlock()
+	return h, err
 }
 
 // submitTransfer checks one put or get, chooses its protocol, and posts what it can.
-func (r *Remote) submitTransfer(op Op, offset uint64, local []byte) (*Transfer, error) {
+func (r *Remote) submitTransfer(op Op, offset uint64, local []byte) (*core.Request, error) {
 	e := r.endpoint
 	if err := e.core.Usable(); err != nil {
-		return nil, err
+		return nil, e.core.Wrap(op.String(), err)
 	}
 	if err := r.check(op.needs(), offset, len(local)); err != nil {
-		return nil, err
+		return nil, e.core.Wrap(op.String(), err)
 	}
 	t := e.newTransfer(op)
 	e.worker.core.Leases.TakeContiguous(&t.Lease, local)
@@ -85,8 +91,8 @@ func (r *Remote) submitTransfer(op Op, offset uint64, local []byte) (*Transfer, 
 	b.remote, b.offset, b.length = r, offset, len(local)
 	if err := t.choose(b, local); err != nil {
 		t.discard()
-		return nil, err
+		return nil, e.core.Wrap(op.String(), err)
 	}
 	t.Submit()
-	return t, nil
+	return &t.Request, nil
 }

@@ -24,13 +24,15 @@ var (
 // endpoint is one QP.
 type endpoint struct {
 	iface   *iface
-	qp      verbs.QP    // nil once closed
-	handler uct.Handler // nil once it may hear no more
-	err     error       // why no operation can start
+	qp      verbs.QP          // nil once closed
+	work    adapter.WorkQueue // of qp
+	handler uct.Handler       // nil once it may hear no more
+	err     error             // why no operation can start
 	number  uint32
 
-	first, last      int32 // of its requests
-	requests         int
+	first, last      int32 // of its requests in the table
+	counted          int32 // its requests behind last
+	requests         int   // of either kind
 	unsignaled       int
 	buffers          int
 	inline           int
@@ -62,8 +64,8 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	}
 	i.inline = min(i.inline, qp.Limits().Inline) // spares the next QP the search
 	e := &endpoint{
-		iface: i, qp: qp, handler: h, err: errUnconnected, number: qp.Number(),
-		inline: min(qp.Limits().Inline, i.tx.stride), maxMessage: uct.MinMessage,
+		iface: i, qp: qp, work: i.tx.batch.WorkQueue(qp), handler: h, err: errUnconnected, number: qp.Number(),
+		inline: min(qp.Limits().Inline, i.tx.maxInline), maxMessage: uct.MinMessage,
 	}
 	i.faults.forget(e.number)
 	i.endpoints[e.number] = e
@@ -116,9 +118,7 @@ func (e *endpoint) Close() error {
 	err := e.destroy()
 	e.sweep()
 	if err == nil { // or else the device may still use their memory
-		for e.requests > 0 {
-			i.tx.releaseFirst(e)
-		}
+		i.tx.releaseAll(e)
 	}
 	if i.roomier = i.refused || len(i.rx.owed) > 0 || i.rx.due(); i.roomier || len(i.backlog) > 0 {
 		i.wake()

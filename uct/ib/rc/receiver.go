@@ -31,6 +31,7 @@ func (r *receiver) open(view *adapter.View, t *tuning) (err error) {
 		return adapter.Limit("create a shared receive queue on "+view.Port.Name, err)
 	}
 	r.srq, r.size, r.atLeast = srq, t.segment, min(max(t.receives/8, 1), pollBatch)
+	r.spent = make([]verbs.RecvRequest, 0, t.receives)
 	for buffer := range t.receives {
 		r.recycle(receiveID | uint64(buffer))
 	}
@@ -47,7 +48,10 @@ func (r *receiver) close() (err error) {
 }
 
 func (r *receiver) recycle(id uint64) {
-	r.spent = append(r.spent, verbs.RecvRequest{ID: id, Local: r.pool.Segment(int(uint32(id)), r.size)})
+	r.spent = r.spent[:len(r.spent)+1]
+	request := &r.spent[len(r.spent)-1]
+	request.ID = id
+	r.pool.SetSegment(&request.Local, int(uint32(id)), r.size)
 }
 
 func (r *receiver) due() bool { return len(r.spent) >= r.atLeast }
@@ -95,9 +99,7 @@ func (i *iface) sendGrants() (sent int) {
 		switch {
 		case !e.working():
 		case !e.connecting && e.hasRoom():
-			r, w := e.begin(verbs.OpSend, nil)
-			e.room(r, w, 1)[0] = pureGrant
-			e.end(r, 0)
+			e.sendGrant()
 			e.owes = false
 			sent++
 		default:

@@ -10,6 +10,8 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
+const atomicSize = 8
+
 // remoteKey is an imported region. The peer's adapter checks it at each use.
 type remoteKey struct{ adapter.Key }
 
@@ -25,86 +27,167 @@ func (e *endpoint) Import(r uct.RemoteRegion, _ uct.Completion) (uct.RemoteKey, 
 	return &remoteKey{key}, true, nil
 }
 
-func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
-	return false, e.transfer(verbs.OpWrite, t, c)
-}
-
-func (e *endpoint) Get(t *uct.Transfer, c uct.Completion) (bool, error) {
-	return false, e.transfer(verbs.OpRead, t, c)
-}
-
-func (e *endpoint) transfer(op verbs.Opcode, t *uct.Transfer, c uct.Completion) (err error) {
-	i, size, get := e.iface, len(t.Local), op == verbs.OpRead
-	var local verbs.Segment
-	scratch := 0
-	key, ok := t.Key.(*remoteKey)
+// check returns the remote key of a transfer, and sets the sender's segment to the local
+// buffer if that has a key.
+func (e *endpoint) check(t *uct.Transfer, get bool) (key uint32, err error) {
+	i, size := e.iface, len(t.Local)
+	remote, ok := t.Key.(*remoteKey)
 	switch {
 	case !ok:
-		err = errForeignKey
+		return 0, errForeignKey
 	case size == 0 || size > i.maxTransfer || t.LocalKey == nil && size > i.maxCopy:
-		err = fmt.Errorf("%w: a transfer of %d bytes; the most is %d, or %d without a local key",
+		return 0, fmt.Errorf("%w: a transfer of %d bytes; the most is %d, or %d without a local key",
 			ucs.ErrInvalid, size, i.maxTransfer, i.maxCopy)
 	case t.LocalKey != nil:
-		local, err = i.view.Device.Segment(t.LocalKey, t.Local, get)
-		if get && size <= i.scattered { // the poll would copy it into Local, with no guard
-			scratch = size
-		}
-	case get:
-		scratch = size
-	default:
-		scratch = e.copied(size)
+		err = i.view.Device.SetSegment(&i.tx.segment, t.LocalKey, t.Local, get)
 	}
-	if err == nil {
-		err = e.admit(scratch)
-	}
+	return remote.Remote, err
+}
+
+func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
+	s, size := &e.iface.tx, len(t.Local)
+	key, err := e.check(t, false)
 	if err != nil {
+		return false, err
+	}
+	e.begin()
+	switch {
+	case !e.admits():
+		err = e.refusal()
+	case size <= e.inline:
+		err = fault.Catch(func() { e.work.AddWrite(s.nextID(), t.Address, key, t.Local) })
+		if err == nil {
+			e.keep(c)
+		}
+	case t.LocalKey != nil:
+		e.work.AddTransfer(e.keep(c).id, verbs.OpWrite, t.Address, key, &s.segment)
+	default:
+		err = e.addStagedWrite(t, key, c)
+	}
+	s.forgetSegment()
+	if err != nil {
+		return false, err
+	}
+	e.written = true
+	e.endKept(false, t.Flags)
+	return false, nil
+}
+
+func (e *endpoint) addStagedWrite(t *uct.Transfer, key uint32, c uct.Completion) error {
+	if !e.admitsCopy(len(t.Local)) {
+		return e.refusal()
+	}
+	r := e.keep(c)
+	local := e.iface.tx.scratch(r, len(t.Local))
+	if err := fault.Copy(local.Data, t.Local); err != nil {
+		// The request becomes an empty write that nobody waits for.
+		r.done = nil
+		e.add(verbs.SendRequest{ID: r.id, Op: verbs.OpWrite})
+		e.endKept(false, 0)
 		return err
 	}
-	r, w := e.begin(op, c)
-	w.RemoteAddress, w.RemoteKey = t.Address, key.Remote
-	switch {
-	case !get && (t.LocalKey == nil || size <= e.inline):
-		if err := fault.Copy(e.room(r, w, size), t.Local); err != nil {
-			e.void(r, w)
-			return err
-		}
-	case scratch > 0:
-		i.tx.scratch(r, w, size)
-		r.into = t.Local
-	default:
-		w.Local[0] = local
-	}
-	e.written = e.written || !get
-	e.end(r, t.Flags)
+	e.work.AddTransfer(r.id, verbs.OpWrite, t.Address, key, local)
 	return nil
 }
 
-func (e *endpoint) Atomic(a *uct.Atomic, c uct.Completion) (bool, error) {
-	op := verbs.OpFetchAdd
-	if a.Op == uct.AtomicCompareSwap {
-		op = verbs.OpCompareSwap
+func (e *endpoint) Get(t *uct.Transfer, c uct.Completion) (bool, error) {
+	i, size := e.iface, len(t.Local)
+	s := &i.tx
+	key, err := e.check(t, true)
+	if err != nil {
+		return false, err
 	}
+	// A reply that arrives in its completion is staged too, or the poll would copy it into
+	// the caller's buffer with no guard against faults.
+	scattered := size <= i.scattered
+	staged := scattered || t.LocalKey == nil
+	if !e.admits() || staged && !e.admitsCopy(size) {
+		s.forgetSegment()
+		return false, e.refusal()
+	}
+	e.begin()
+	r := e.keep(c)
+	if staged {
+		s.scratch(r, size)
+		r.into = t.Local
+	}
+	e.work.AddTransfer(r.id, verbs.OpRead, t.Address, key, &s.segment)
+	s.forgetSegment()
+	e.endKept(scattered, t.Flags)
+	return false, nil
+}
+
+// MaxPost implements [uct.Poster].
+func (e *endpoint) MaxPost() int { return e.inline }
+
+// PostPut implements [uct.Poster].
+func (e *endpoint) PostPut(key uct.RemoteKey, address uint64, data []byte, flags uct.Flags) error {
+	remote, ok := key.(*remoteKey)
+	switch {
+	case !ok:
+		return errForeignKey
+	case len(data) == 0 || len(data) > e.inline:
+		return fmt.Errorf("%w: posting %d bytes; the most is %d", ucs.ErrInvalid, len(data), e.inline)
+	case !e.admits():
+		return e.refusal()
+	}
+	e.begin()
+	e.work.AddWrite(e.countedID(), address, remote.Remote, data)
+	e.written = true
+	e.endCounted(flags)
+	return nil
+}
+
+// prepareAtomic fills in the sender's general request, but for its id and local buffer.
+func (e *endpoint) prepareAtomic(a *uct.Atomic) (*verbs.SendRequest, error) {
 	key, ok := a.Key.(*remoteKey)
 	switch device := e.iface.view.Device; {
 	case !ok:
-		return false, errForeignKey
-	case !device.Attr.Atomics || a.Size != 8 || a.Op != uct.AtomicAdd && a.Op != uct.AtomicCompareSwap:
-		return false, fmt.Errorf("%w: %s lacks atomic operation %d on %d bytes", ucs.ErrUnsupported, device.Name, a.Op, a.Size)
-	case a.Address%8 != 0:
-		return false, fmt.Errorf("%w: the address of an atomic must be a multiple of 8", ucs.ErrInvalid)
+		return nil, errForeignKey
+	case !device.Attr.Atomics || a.Size != atomicSize || a.Op != uct.AtomicAdd && a.Op != uct.AtomicCompareSwap:
+		return nil, fmt.Errorf("%w: %s lacks atomic operation %d on %d bytes", ucs.ErrUnsupported, device.Name, a.Op, a.Size)
+	case a.Address%atomicSize != 0:
+		return nil, fmt.Errorf("%w: the address of an atomic must be a multiple of 8", ucs.ErrInvalid)
+	case !e.admits():
+		return nil, e.refusal()
 	}
-	if err := e.admit(a.Size); err != nil {
-		return false, err
+	e.begin()
+	e.written = true
+	w := &e.iface.tx.general
+	w.Op, w.Flags = verbs.OpFetchAdd, 0
+	if a.Op == uct.AtomicCompareSwap {
+		w.Op = verbs.OpCompareSwap
 	}
-	r, w := e.begin(op, c)
-	e.iface.tx.scratch(r, w, a.Size)
 	w.RemoteAddress, w.RemoteKey, w.Operand, w.Compare = a.Address, key.Remote, a.Operand, a.Compare
 	if key.Atomic != adapter.NoKey {
 		w.RemoteAddress, w.RemoteKey = a.Address+uint64(e.peer.atomicOffset), key.Atomic
 	}
-	r.atomic, e.written = a, true
-	e.end(r, 0)
+	return w, nil
+}
+
+func (e *endpoint) Atomic(a *uct.Atomic, c uct.Completion) (bool, error) {
+	w, err := e.prepareAtomic(a)
+	if err != nil {
+		return false, err
+	}
+	i, r := e.iface, e.keep(c)
+	r.atomic, w.ID = a, r.id
+	i.tx.cells.SetSegment(&w.Local[0], int(r.index()), atomicSize)
+	e.work.Add(w)
+	e.endKept(true, a.Flags)
 	return false, nil
+}
+
+// PostAtomic implements [uct.Poster]. It does not matter if the unsignalled reply is lost.
+func (e *endpoint) PostAtomic(a *uct.Atomic) error {
+	w, err := e.prepareAtomic(a)
+	if err != nil {
+		return err
+	}
+	w.ID, w.Local[0] = e.countedID(), e.iface.tx.sink
+	e.work.Add(w)
+	e.endCounted(a.Flags)
+	return nil
 }
 
 // Flush relies on the order of a send queue. An adapter acknowledges a write
@@ -116,16 +199,17 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 	if e.err == nil && e.requests == 0 && !read {
 		return true, nil
 	}
-	if err := e.admit(flushSize); err != nil {
-		return false, err
+	if !e.admits() {
+		return false, e.refusal()
 	}
 	if !read {
 		e.mark(c)
 		return false, nil
 	}
-	r, w := e.begin(verbs.OpRead, c)
-	e.iface.tx.scratch(r, w, flushSize)
-	w.RemoteKey, e.written = e.peer.flushKey, false
-	e.end(r, 0)
+	e.begin()
+	r := e.keep(c)
+	e.work.AddTransfer(r.id, verbs.OpRead, 0, e.peer.flushKey, e.iface.tx.scratch(r, flushSize))
+	e.written = false
+	e.endKept(true, 0)
 	return false, nil
 }

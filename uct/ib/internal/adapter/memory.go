@@ -115,27 +115,20 @@ func lockedLimit() string {
 	return strconv.FormatUint(limit.Cur>>10, 10) + " KiB"
 }
 
-// Segment names b, a part of the registered memory, in a work request.
-func (r *Registration) Segment(b []byte) (s verbs.Segment, ok bool) {
-	offset, size := uint64(word.Address(b)-word.Address(r.whole.Data)), uint64(len(r.whole.Data))
-	if offset > size || uint64(len(b)) > size-offset {
-		return verbs.Segment{}, false
-	}
-	return verbs.Segment{Data: b, Address: r.whole.Address + offset, Key: r.whole.Key}, true
-}
-
-// Segment names b through a [uct.Transfer]'s local key. It fails unless the key
+// SetSegment makes s name b through a [uct.Transfer]'s local key. It fails unless the key
 // is this device's, covers b, and allows the device to write if write is set.
-func (d *Device) Segment(key uct.Registration, b []byte, write bool) (verbs.Segment, error) {
+func (d *Device) SetSegment(s *verbs.Segment, key uct.Registration, b []byte, write bool) error {
 	if r, ok := key.(*Registration); ok && r.device == d {
 		if write && !r.Writable {
-			return verbs.Segment{}, fault.Err
+			return fault.Err
 		}
-		if s, ok := r.Segment(b); ok {
-			return s, nil
+		offset, size := uint64(word.Address(b)-word.Address(r.whole.Data)), uint64(len(r.whole.Data))
+		if offset <= size && uint64(len(b)) <= size-offset {
+			s.Data, s.Address, s.Key = b, r.whole.Address+offset, r.whole.Key
+			return nil
 		}
 	}
-	return verbs.Segment{}, fmt.Errorf("%w: the local buffer is not registered with %s", ucs.ErrInvalid, d.Name)
+	return fmt.Errorf("%w: the local buffer is not registered with %s", ucs.ErrInvalid, d.Name)
 }
 
 // Key returns what a peer passes to [ParseKey].

@@ -46,9 +46,15 @@ func (p *Pool) Bytes(i int) []byte {
 }
 
 // Segment names the first n bytes of buffer i in a work request.
-func (p *Pool) Segment(i, n int) verbs.Segment {
-	whole := &p.registration.whole
-	return verbs.Segment{Data: p.Bytes(i)[:n], Address: whole.Address + uint64(i*p.stride), Key: whole.Key}
+func (p *Pool) Segment(i, n int) (s verbs.Segment) {
+	p.SetSegment(&s, i, n)
+	return s
+}
+
+// SetSegment is Segment in place. A copy of the struct would stall on the stores that have filled it.
+func (p *Pool) SetSegment(s *verbs.Segment, i, n int) {
+	whole, offset := &p.registration.whole, i*p.stride
+	s.Data, s.Address, s.Key = whole.Data[offset:offset+n], whole.Address+uint64(offset), whole.Key
 }
 
 // Get takes the free buffer that was used last. An owner that keeps track of

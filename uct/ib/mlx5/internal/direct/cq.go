@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/internal/seal"
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -118,8 +119,8 @@ func (c *cq) decode(e *cqe, out *verbs.Completion) bool {
 		case opCompareSwap, opFetchAdd:
 			out.Length = atomicSize
 		}
-		if format != 0 {
-			out.Status = c.scatter(e, out.Length, slot.reply[0], slot.reply[1])
+		if first, second := slot.takeReply(); format != 0 {
+			out.Status = c.scatter(e, out.Length, first, second)
 		}
 	case op == cqeSendError:
 		out.ID, out.Status, out.Vendor = p.send.complete(e.counter()).id, e.status(), e.vendor()
@@ -159,8 +160,10 @@ func (c *cq) scatter(e *cqe, length uint32, first, second []byte) verbs.Status {
 		binary.NativeEndian.PutUint64(old[:], binary.BigEndian.Uint64(data))
 		data = old[:]
 	}
-	if n := copy(first, data[:length]); n < int(length) {
-		copy(second, data[n:length])
+	if int(length) <= len(first) {
+		memcopy.Copy(first[:length], data[:length])
+	} else {
+		copy(second, data[copy(first, data):length])
 	}
 	return verbs.Success
 }

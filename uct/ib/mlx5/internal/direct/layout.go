@@ -34,7 +34,14 @@ const (
 	opFetchAdd    = 0x12
 )
 
-// controlFlags is byte 11 of a control segment, by the low bits of [verbs.SendFlags].
+// The flags of a control segment.
+const (
+	controlFlagsByte = 11
+	controlSolicited = 0x02
+	controlSignaled  = 0x08
+)
+
+// controlFlags is that byte, by the low bits of [verbs.SendFlags].
 const controlFlags = "\x00\x80\x08\x88\x02\x82\x0a\x8a"
 
 // segment is the unit of a work entry.

@@ -11,7 +11,7 @@ func holds(memory []byte, size int, alignment uintptr) bool {
 }
 
 // view returns memory that passed holds as values. They last as long as its queue.
-func view[T segment | cqe | record | uint32](memory []byte) []T {
+func view[T segment | block | cqe | record | uint32](memory []byte) []T {
 	var value T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(value)))
 }
@@ -19,6 +19,8 @@ func view[T segment | cqe | record | uint32](memory []byte) []T {
 // lastByte reads the byte that the device writes to hand an entry over.
 func (e *cqe) lastByte() uint32 { return atomic.LoadUint32((*uint32)(unsafe.Pointer(&e[60]))) >> 24 }
 
-func bytesOf(s []segment) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*segmentSize)
+func bytesOf(blocks []block) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(blocks))), len(blocks)*blockSize)
 }
+
+func (b *block) bytes() *[blockSize]byte { return (*[blockSize]byte)(unsafe.Pointer(b)) }

@@ -69,7 +69,7 @@ func (p *qp) takeRings() error {
 	}
 	p.number, p.limits = p.inner.Number(), p.inner.Limits()
 	p.limits.Inline = min(p.limits.Inline, (maxSegments-perBlock)*segmentSize-inlineHeader)
-	p.send = sendQueue{segments: segmentsOf(r.Send), slots: make([]sendSlot, r.Send.Count)}
+	p.send = newSendQueue(r.Send, p.limits.Sends)
 	if p.srq == nil && r.Receive.Count > 0 {
 		if p.receive.receiveRing, err = newReceiveRing("receive queue", r.Receive, segmentSize); err != nil {
 			return err
@@ -109,9 +109,8 @@ func (p *qp) Modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
 func (p *qp) forget() {
 	p.recvCQ.purge(p)
 	p.sendCQ.purge(p)
-	clear(p.send.slots)
+	p.send.reset()
 	clear(p.receive.slots)
-	p.send.posted, p.send.done = position{}, position{}
 	p.receive.posted, p.receive.done = 0, 0
 }
 

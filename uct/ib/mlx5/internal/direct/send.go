@@ -3,160 +3,128 @@ package direct
 import (
 	"encoding/binary"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
-
-// position is a place in a send queue.
-type position struct{ requests, blocks uint32 }
-
-type sendQueue struct {
-	segments     []segment
-	slots        []sendSlot // by the first block of an entry
-	posted, done position
-}
-
-type sendSlot struct {
-	id    uint64
-	after position
-	reply [2][]byte // of a read or atomic, which may arrive in its completion
-}
 
 func (p *qp) PostSend(requests []verbs.SendRequest) (n int, err error) {
 	if !p.sending {
 		return 0, p.refusal()
 	}
-	var last *segment
-	var size uint32
 	for ; n < len(requests); n++ {
-		entry, segments, refusal := p.build(&requests[n])
-		if refusal != nil {
-			err = refusal
+		err = p.build(&requests[n])
+		if err != nil {
 			break
 		}
-		last, size = entry, segments
 	}
-	if n == 0 {
-		return 0, err
+	if n > 0 {
+		_ = p.Post() // the QP is sending, and what could not be built was not added
 	}
-	toDevice()
-	publish(&p.record[1], p.send.posted.blocks&0xffff)
-	// BlueFlame saves the adapter from fetching an entry, which pays for a lone one.
-	var blocks uint32
-	if n == 1 && size > 1 && size*segmentSize <= p.bell.blueFlame {
-		blocks = (size + perBlock - 1) / perBlock
-	}
-	p.bell.ring(last, blocks)
 	return n, err
 }
 
-// build writes a request's entry, and returns it with its size in segments.
-func (p *qp) build(r *verbs.SendRequest) (*segment, uint32, error) {
-	first, second := &r.Local[0], &r.Local[1]
-	length := len(first.Data) + len(second.Data)
-	var opcode, head uint32 // head counts the segments before the data, all in the first block
-	var to *handle
-	replied := false
+// shape is how the entry of a request begins.
+type shape struct {
+	opcode uint32
+	// head counts the segments before the data, which are all in the first block.
+	head uint32
+	// replied is set if the adapter writes to the local buffers.
+	replied bool
+}
+
+func (p *qp) shapeOf(r *verbs.SendRequest) (shape, error) {
+	first, second := len(r.Local[0].Data), len(r.Local[1].Data)
 	switch {
 	case p.datagram:
 		if r.Op != verbs.OpSend {
-			return nil, 0, errOpcode
-		} else if to, _ = r.AH.(*handle); to == nil || to.owner != p.owner {
-			return nil, 0, errForeign
+			return shape{}, errOpcode
+		} else if to, _ := r.AH.(*handle); to == nil || to.owner != p.owner {
+			return shape{}, errForeign
 		}
-		opcode, head = opSend, perBlock
+		return shape{opSend, perBlock, false}, nil
 	case r.Op == verbs.OpSend:
-		opcode, head = opSend, 1
+		return shape{opSend, 1, false}, nil
 	case r.Op == verbs.OpWrite:
-		opcode, head = opWrite, 2
+		return shape{opWrite, 2, false}, nil
 	case r.Op == verbs.OpRead:
-		opcode, head, replied = opRead, 2, true
+		return shape{opRead, 2, true}, nil
 	case r.Op != verbs.OpCompareSwap && r.Op != verbs.OpFetchAdd:
-		return nil, 0, errOpcode
-	case length != atomicSize || len(first.Data) > 0 && len(second.Data) > 0:
-		return nil, 0, errSegment
+		return shape{}, errOpcode
+	case first+second != atomicSize || first > 0 && second > 0:
+		return shape{}, errSegment
 	case r.Op == verbs.OpFetchAdd:
-		opcode, head, replied = opFetchAdd, 3, true
-	default:
-		opcode, head, replied = opCompareSwap, 3, true
+		return shape{opFetchAdd, 3, true}, nil
 	}
+	return shape{opCompareSwap, 3, true}, nil
+}
 
-	size, inline := head, r.Flags&verbs.Inline != 0
+// build adds the entry of any request.
+func (p *qp) build(r *verbs.SendRequest) error {
+	sh, err := p.shapeOf(r)
+	if err != nil {
+		return err
+	}
+	first, second := &r.Local[0], &r.Local[1]
+	length, inline := len(first.Data)+len(second.Data), r.Flags&verbs.Inline != 0
+	size := sh.head
 	switch {
-	case inline && (replied || length > p.limits.Inline):
-		return nil, 0, errInline
+	case inline && (sh.replied || length > p.limits.Inline):
+		return errInline
 	case length == 0:
 	case inline:
-		size += uint32(inlineHeader+length+segmentSize-1) / segmentSize
+		size += inlineSegments(length)
 	case length > maxLength:
-		return nil, 0, errSegment
+		return errSegment
 	case len(first.Data) > 0 && len(second.Data) > 0:
 		size += 2
 	default:
 		size++
 	}
-
 	s := &p.send
-	count, index := uint32(len(s.slots)), s.posted.blocks
-	after := position{s.posted.requests + 1, index + (size+perBlock-1)/perBlock}
-	if after.requests-s.done.requests > uint32(p.limits.Sends) || after.blocks-s.done.blocks > count {
-		return nil, 0, errFull
-	}
-	slot := &s.slots[index&(count-1)]
-	slot.id, slot.after, s.posted = r.ID, after, after
-	if replied {
-		slot.reply[0], slot.reply[1] = first.Data, second.Data
+	if !s.fits(size) {
+		return errFull
 	}
 
-	at := int(index&(count-1)) * perBlock
-	block := (*[perBlock]segment)(s.segments[at : at+perBlock])
-	block[0].set(uint64(index&0xffff<<8|opcode)<<32|uint64(p.number<<8|size), uint64(controlFlags[r.Flags&7])<<32)
-	switch {
-	case to != nil:
-		block[1], block[2], block[3] = segment(to.vector[:]), segment(to.vector[16:]), segment(to.vector[32:])
-		binary.BigEndian.PutUint32(block[1][:], r.QKey)
-		binary.BigEndian.PutUint32(block[1][8:], r.DestQP|extendedVector)
-	case head > 1:
-		block[1].set(r.RemoteAddress, uint64(r.RemoteKey)<<32)
-		switch opcode {
-		case opFetchAdd:
-			block[2].set(r.Operand, 0)
-		case opCompareSwap:
-			block[2].set(r.Operand, r.Compare)
-		}
-	}
-
-	mask := len(s.segments) - 1
-	at = (at + int(head)) & mask
+	p.writeHead(s.next(), r, sh)
+	ring, at := bytesOf(s.blocks), s.offset(sh.head)
 	if inline && length > 0 {
-		binary.BigEndian.PutUint32(s.segments[at][:], uint32(length)|inlineBit)
-		next := s.write(at*segmentSize+inlineHeader, first.Data)
-		if len(second.Data) > 0 {
-			s.write(next, second.Data)
+		binary.BigEndian.PutUint32(ring[at:], uint32(length)|inlineBit)
+		s.write(s.write(at+inlineHeader, first.Data), second.Data)
+	} else {
+		if len(first.Data) > 0 {
+			(*segment)(ring[at:]).setData(first)
+			at = s.offset(sh.head + 1)
 		}
-		return &block[0], size, nil
+		if len(second.Data) > 0 {
+			(*segment)(ring[at:]).setData(second)
+		}
 	}
-	if len(first.Data) > 0 {
-		s.segments[at].setData(first)
-		at = (at + 1) & mask
+
+	slot := s.commit(r.ID, sh.opcode, p.number<<8|size, controlFlags[r.Flags&7])
+	if sh.replied && length <= mlx5dv.MaxInlineResponse {
+		slot.reply, slot.overflow = first.Data, nil
+		if len(second.Data) > 0 {
+			slot.overflow = new(second.Data)
+		}
 	}
-	if len(second.Data) > 0 {
-		s.segments[at].setData(second)
-	}
-	return &block[0], size, nil
+	return nil
 }
 
-// write copies to an offset of the ring and round its end, and returns the next.
-func (s *sendQueue) write(offset int, data []byte) int {
-	ring := bytesOf(s.segments)
-	if n := copy(ring[offset:], data); n < len(data) {
-		return copy(ring, data[n:])
+// writeHead writes the segments between the control segment and the data.
+func (p *qp) writeHead(entry *block, r *verbs.SendRequest, sh shape) {
+	switch {
+	case p.datagram:
+		vector := &r.AH.(*handle).vector
+		entry[1], entry[2], entry[3] = segment(vector[:]), segment(vector[16:]), segment(vector[32:])
+		binary.BigEndian.PutUint32(entry[1][:], r.QKey)
+		binary.BigEndian.PutUint32(entry[1][8:], r.DestQP|extendedVector)
+	case sh.head > 1:
+		entry[1].set(r.RemoteAddress, uint64(r.RemoteKey)<<32)
+		switch sh.opcode {
+		case opFetchAdd:
+			entry[2].set(r.Operand, 0)
+		case opCompareSwap:
+			entry[2].set(r.Operand, r.Compare)
+		}
 	}
-	return offset + len(data)
-}
-
-// complete retires the entry that starts at a block, and all before it.
-func (s *sendQueue) complete(block uint16) *sendSlot {
-	slot := &s.slots[int(block)&(len(s.slots)-1)]
-	s.done = slot.after
-	return slot
 }

@@ -1,0 +1,107 @@
+package adapter
+
+import (
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// WorkQueue writes the requests of an RC QP one by one, and posts them together. Unlike
+// [verbs.QP.PostSend], it needs no [verbs.SendRequest] for the common ones, so a QP that
+// implements it builds each entry straight in its ring.
+//
+// The caller keeps within the QP's limits, and an error shows in Post. A fault while inline
+// data is read leaves the queue as it was.
+type WorkQueue interface {
+	// AddSend adds a solicited send of the byte first, header and payload, as inline data.
+	AddSend(id uint64, first byte, header, payload []byte)
+	// AddWrite adds a write of inline data, which is not empty.
+	AddWrite(id, address uint64, key uint32, data []byte)
+	// AddTransfer adds a write or a read of one segment, or a solicited send, which is not empty.
+	AddTransfer(id uint64, op verbs.Opcode, address uint64, key uint32, local *verbs.Segment)
+	// Add adds any request that has no inline data.
+	Add(r *verbs.SendRequest)
+	// SignalLast asks for a completion of the newest request, and changes its id.
+	SignalLast(id uint64)
+	// Post hands the device all that was added, which is not nothing.
+	Post() error
+	// Discard forgets all that was added.
+	Discard()
+}
+
+// Batch makes a [WorkQueue] of any QP. The QPs that share one take turns: each posts or
+// discards its requests before another adds any.
+type Batch struct {
+	requests []verbs.SendRequest
+	inline   []byte // stride bytes for each request
+	stride   int
+}
+
+// NewBatch returns a batch for size requests, of up to inline bytes of inline data each.
+func NewBatch(size, inline int) *Batch {
+	return &Batch{requests: make([]verbs.SendRequest, 0, size), inline: make([]byte, size*inline), stride: inline}
+}
+
+// WorkQueue returns qp itself if that is one.
+func (b *Batch) WorkQueue(qp verbs.QP) WorkQueue {
+	if direct, ok := qp.(WorkQueue); ok {
+		return direct
+	}
+	return &batchQueue{b, qp}
+}
+
+type batchQueue struct {
+	*Batch
+	qp verbs.QP
+}
+
+// room returns the place for the inline data of the next request.
+func (b *Batch) room(n int) []byte { return b.inline[len(b.requests)*b.stride:][:n] }
+
+func (b *Batch) next(id uint64, op verbs.Opcode) *verbs.SendRequest {
+	b.requests = b.requests[:len(b.requests)+1]
+	r := &b.requests[len(b.requests)-1]
+	r.ID, r.Op = id, op
+	return r
+}
+
+func (q *batchQueue) AddSend(id uint64, first byte, header, payload []byte) {
+	data := q.room(1 + len(header) + len(payload))
+	data[0] = first
+	copy(data[1+copy(data[1:], header):], payload)
+	r := q.next(id, verbs.OpSend)
+	r.Flags, r.Local[0].Data = verbs.Inline|verbs.Solicited, data
+}
+
+func (q *batchQueue) AddWrite(id, address uint64, key uint32, data []byte) {
+	inline := q.room(len(data))
+	memcopy.Copy(inline, data)
+	r := q.next(id, verbs.OpWrite)
+	r.Flags, r.Local[0].Data, r.RemoteAddress, r.RemoteKey = verbs.Inline, inline, address, key
+}
+
+func (q *batchQueue) AddTransfer(id uint64, op verbs.Opcode, address uint64, key uint32, local *verbs.Segment) {
+	r := q.next(id, op)
+	r.Local[0], r.RemoteAddress, r.RemoteKey = *local, address, key
+	if op == verbs.OpSend {
+		r.Flags = verbs.Solicited
+	}
+}
+
+func (q *batchQueue) Add(r *verbs.SendRequest) { *q.next(r.ID, r.Op) = *r }
+
+func (q *batchQueue) SignalLast(id uint64) {
+	r := &q.requests[len(q.requests)-1]
+	r.ID = id
+	r.Flags |= verbs.Signaled
+}
+
+func (q *batchQueue) Post() error {
+	_, err := q.qp.PostSend(q.requests)
+	q.Discard()
+	return err
+}
+
+func (q *batchQueue) Discard() {
+	clear(q.requests)
+	q.requests = q.requests[:0]
+}
