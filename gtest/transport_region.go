@@ -3,7 +3,6 @@ package gtest
 import (
 	"errors"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"slices"
 
@@ -49,7 +48,7 @@ func (f *fixture) allocate(k kind, size int, access uct.Access) uct.Region {
 }
 
 func randomBase(data []byte) uint64 {
-	page := uint64(os.Getpagesize())
+	const page = 1 << 31 // as for an adapter
 	return (1<<46+rand.Uint64N(1<<46))/page*page + uint64(word.Address(data))%page
 }
 

@@ -25,7 +25,8 @@ type Region struct {
 	// Data is never empty, and stays pinned until the registration is closed.
 	Data []byte
 	// Base is the address by which peers name Data[0]. It is random, so that
-	// knowing it is a proof of holding the key, and has Data's page offset.
+	// knowing it is a proof of holding the key, and has Data's page offset. If a
+	// resource of the context is a [Caps.Adapter], it has the low 31 bits of Data's address.
 	Base   uint64
 	Access Access
 	Type   MemoryType

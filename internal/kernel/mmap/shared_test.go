@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -86,5 +87,16 @@ func TestCheckRefusesWhatCouldFault(t *testing.T) {
 		_, err := Map(f, 100, false)
 		require.ErrorIs(t, err, ucs.ErrInvalid, f.Name())
 		require.NoError(t, f.Close())
+	}
+}
+
+func TestAlignedPages(t *testing.T) {
+	for range 3 { // each finds the places of the earlier ones taken
+		page, err := AlignedPage(1 << 31)
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, Unmap(page)) })
+		require.Zero(t, word.Address(page)%(1<<31))
+		require.Zero(t, page[0])
+		page[0] = 1
 	}
 }

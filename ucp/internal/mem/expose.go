@@ -46,7 +46,7 @@ func (l *Lease) TakeExposure() *Exposure {
 // knows the key yet, so the lease may end meanwhile.
 func (x *Exposure) Register() {
 	g := x.registry
-	x.base = randomBase(x.buf)
+	x.base = g.randomBase(x.buf)
 	x.pinner.Pin(&x.buf[0])
 	key := wire.Key{Context: g.ContextID, Base: x.base, Length: uint64(len(x.buf)), Access: uct.RemoteRead}
 	for _, d := range g.Domains {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -68,13 +67,6 @@ func CheckRegion(size int, access uct.Access) error {
 	return nil
 }
 
-// randomBase picks the address by which peers name data. It lies above all real
-// addresses, so that one is never taken for the other.
-func randomBase(data []byte) uint64 {
-	page := uint64(os.Getpagesize())
-	return (1<<62|wire.RandomID()>>2)&^(page-1) | uint64(word.Address(data))%page
-}
-
 func (r *Region) open(op string) (*Region, error) {
 	r.mu.Lock()
 	err := r.reserve()
@@ -97,7 +89,7 @@ func (r *Region) reserve() error {
 		return ucs.ErrClosed
 	}
 	for spec.Base == 0 || g.byBase.Overlaps(spec.Base, uint64(len(spec.Data))) {
-		spec.Base = randomBase(spec.Data)
+		spec.Base = g.randomBase(spec.Data)
 	}
 	g.pinned[r] = struct{}{}
 	g.byBase.Add(spec.Base, uint64(len(spec.Data)), r)

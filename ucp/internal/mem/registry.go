@@ -42,6 +42,8 @@ type Config struct {
 	Domains      Domains
 	DomainsOfC   []uint8 // the numbers of those whose keys C UCX can read
 	AtomicDomain uint8
+	// Adapters is set if one of the domains is an RDMA adapter.
+	Adapters bool
 	// Timeout bounds each wait for an operation or a peer to let go of a region.
 	Timeout time.Duration
 	Clock   ucs.Clock

@@ -39,7 +39,7 @@ func (g *Registry) RegisterTemporary(d uct.Domain, buf []byte) (*Temporary, erro
 	mark := g.TemporariesMark()
 	g.temporaries.open.Add(1)
 	var err error
-	t.Key, err = d.Register(uct.Region{Data: buf, Base: randomBase(buf)})
+	t.Key, err = d.Register(uct.Region{Data: buf, Base: g.randomBase(buf)})
 	if err == nil {
 		return t, nil
 	}

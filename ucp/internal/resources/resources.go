@@ -165,6 +165,11 @@ func (s *Set) DomainsOfC() (numbers []uint8) {
 	return numbers
 }
 
+// HasAdapter reports whether memory is registered with an RDMA adapter.
+func (s *Set) HasAdapter() bool {
+	return slices.ContainsFunc(s.Usable, func(r uct.Resource) bool { return r.Caps.Adapter })
+}
+
 // Usage returns each device's limits, and how much of them is in use.
 func (s *Set) Usage() (all []uct.Usage) {
 	for _, d := range s.opened {

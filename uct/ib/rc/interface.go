@@ -71,8 +71,7 @@ func (i *iface) start() (err error) {
 	if err = i.rx.open(i.view, &i.tuning); err != nil {
 		return err
 	}
-	// No request has cell 0, which starts a page as address 0 does.
-	i.flushed, err = i.view.Device.Register(uct.Region{Data: i.tx.cells.Bytes(0)[:flushSize], Access: uct.RemoteRead})
+	i.flushed, err = i.view.Device.RegisterFlushWord(flushSize)
 	if err != nil {
 		return err
 	}

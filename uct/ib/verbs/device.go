@@ -55,6 +55,9 @@ type Device interface {
 	QueryPKey(port, index int) (uint16, error)
 	// Register makes buf, which the caller keeps pinned, known to the device as
 	// the addresses from iova on, locally and remotely. iova has buf's page offset.
+	// It should have the low 31 bits of buf's address: without them mlx4 and old mlx5
+	// drivers may reach other bytes, and others use no huge pages. The drivers hfi1 and
+	// qib name local buffers by their real addresses, whatever the iova.
 	Register(buf []byte, iova uint64, access Access) (MR, error)
 	// Close fails with EBUSY while an object of the device is open.
 	Close() error

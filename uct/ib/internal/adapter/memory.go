@@ -46,10 +46,14 @@ type Registration struct {
 	whole  verbs.Segment
 }
 
-// Register makes a region known to the device, at the addresses from its Base.
+// Register makes a region known to the device, at the addresses from its Base. One that
+// no peer can name keeps its real addresses.
 func (d *Device) Register(r uct.Region) (uct.Registration, error) {
 	if r.Type != uct.HostMemory {
 		return nil, fmt.Errorf("%w: %s registers only host memory", ucs.ErrUnsupported, d.Name)
+	}
+	if r.Access == 0 {
+		r.Base = uint64(word.Address(r.Data))
 	}
 	registration, err := d.register(r.Data, r.Base, d.rights(r.Access))
 	if err != nil {
@@ -87,6 +91,9 @@ func (d *Device) register(data []byte, iova uint64, rights verbs.Access) (*Regis
 		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), err)
 	}
 	whole := verbs.Segment{Data: data, Address: iova, Key: mr.LKey()}
+	if d.Attr.Driver == "hfi1" || d.Attr.Driver == "qib" { // they use the iova only for peers
+		whole.Address = uint64(word.Address(data))
+	}
 	return &Registration{Writable: rights&verbs.LocalWrite != 0, device: d, mr: mr, whole: whole}, nil
 }
 

@@ -1,0 +1,107 @@
+package ucp_test
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// registered is what a device was asked to register.
+type registered struct {
+	address, iova uint64
+	access        verbs.Access
+}
+
+// recordingHost notes the registrations that its devices accept.
+type recordingHost struct {
+	verbs.Provider
+	mu   sync.Mutex
+	seen []registered
+}
+
+type recordingDevice struct {
+	verbs.Device
+	host *recordingHost
+}
+
+func (h *recordingHost) Open(name string, onEvent func(verbs.Event)) (verbs.Device, error) {
+	d, err := h.Provider.Open(name, onEvent)
+	return recordingDevice{d, h}, err
+}
+
+func (d recordingDevice) Register(buf []byte, iova uint64, access verbs.Access) (verbs.MR, error) {
+	mr, err := d.Device.Register(buf, iova, access)
+	if err == nil {
+		d.host.mu.Lock()
+		defer d.host.mu.Unlock()
+		d.host.seen = append(d.host.seen, registered{uint64(word.Address(buf)), iova, access})
+	}
+	return mr, err
+}
+
+// of returns the registrations that start where buf does.
+func (h *recordingHost) of(buf []byte) []registered {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(h.seen), func(r registered) bool { return r.address != uint64(word.Address(buf)) })
+}
+
+func recordingNode(t *testing.T, fabric *gtest.Fabric, env ...string) (*gtest.Node, *recordingHost) {
+	host := &recordingHost{Provider: fabric.NewHost()}
+	o := options(false, append(env, "UCX_TLS=rc_v")...)
+	o.Transports = []uct.Transport{ucp.RDMATransport(host)}
+	return gtest.NewNode(t, o), host
+}
+
+func TestAnIovaKeepsTheLowBitsOfTheAddress(t *testing.T) {
+	node, host := recordingNode(t, gtest.NewFabric(t, ibmock.RoCEHost()))
+	high := map[uint64]bool{}
+	for range 8 {
+		r := host.of(node.Alloc(100, readWrite).Bytes())[0]
+		require.Equal(t, r.address%(1<<31), r.iova%(1<<31))
+		high[r.iova>>31] = true
+	}
+	require.Greater(t, len(high), 6, "the rest is random")
+
+	local := host.of(node.Alloc(100, 0).Bytes())[0]
+	require.Equal(t, local.address, local.iova)
+}
+
+func TestABaseIsMoreRandomWithoutAnAdapter(t *testing.T) {
+	node := gtest.NewNode(t, options(false, "UCX_TLS=shm"))
+	var differing uint64
+	for range 64 {
+		m := node.Alloc(8, readWrite)
+		differing |= m.ExportC().Address ^ uint64(word.Address(m.Bytes()))
+	}
+	require.EqualValues(t, 1<<15-1, differing>>16%(1<<15), "bits 16 to 30")
+}
+
+func TestDriversThatHeedTheRealAddress(t *testing.T) {
+	const size = 1 << 20
+	for _, driver := range []string{"mlx4", "hfi1"} {
+		t.Run(driver, func(t *testing.T) {
+			host := ibmock.InfiniBandHost()
+			host.Devices[0].Driver = driver
+			fabric := gtest.NewFabric(t, host)
+			a, b := fabric.NewNode(options(false)), fabric.NewNode(options(false))
+			ep := a.Connect(b)
+			remote := a.Import(ep, b.Alloc(size, readWrite))
+			heap, back := bytes.Repeat([]byte("abcdefgh"), size/8), a.Alloc(size, readWrite).Bytes()
+			require.NoError(t, remote.Put(t.Context(), 0, heap))
+			require.NoError(t, ep.Flush(t.Context()))
+			require.NoError(t, remote.Get(t.Context(), 0, back))
+			require.True(t, bytes.Equal(heap, back))
+		})
+	}
+}
