@@ -2,11 +2,13 @@ package ucp_test
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
@@ -104,4 +106,23 @@ func TestDriversThatHeedTheRealAddress(t *testing.T) {
 			require.True(t, bytes.Equal(heap, back))
 		})
 	}
+}
+
+func TestALargeAllocWithAnAdapter(t *testing.T) {
+	const size = 8 << 20
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	a, _ := recordingNode(t, fabric)
+	b, host := recordingNode(t, fabric)
+	target := b.Alloc(size, readWrite)
+	var limit unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit))
+	if os.Getpagesize() == 4096 && limit.Cur >= size {
+		require.Zero(t, host.of(target.Bytes())[0].iova%(2<<20), "it starts a huge page")
+	}
+	remote, back := a.Import(a.Connect(b), target), make([]byte, 4)
+	require.NoError(t, remote.Put(t.Context(), size-4, []byte("last")))
+	require.NoError(t, remote.Get(t.Context(), size-4, back))
+	require.Equal(t, "last", string(back))
+	require.NoError(t, target.Close())
+	require.Zero(t, target.Bytes()[size-1])
 }

@@ -21,6 +21,11 @@ type Shared struct {
 // Alloc returns size zero bytes, which take up memory only once touched. Nobody
 // can resize the file, and without peerWrite only Data can change it.
 func Alloc(size int, peerWrite bool) (*Shared, error) {
+	return allocWith((*Shared).mapSmall, size, peerWrite)
+}
+
+// allocWith is Alloc with a function that sizes the file and sets Data.
+func allocWith(mapFile func(*Shared, int) error, size int, peerWrite bool) (*Shared, error) {
 	if size <= 0 {
 		return nil, fmt.Errorf("%w: cannot allocate %d bytes", ucs.ErrInvalid, size)
 	}
@@ -37,19 +42,28 @@ func Alloc(size int, peerWrite bool) (*Shared, error) {
 		return nil, Limit("memfd_create", err)
 	}
 	s := &Shared{File: os.NewFile(uintptr(fd), "memfd:ucxgo")}
-	if err := s.mapAndSeal(size, peerWrite); err != nil {
+	if err := mapFile(s, size); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.seal(peerWrite); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Shared) mapAndSeal(size int, peerWrite bool) (err error) {
-	if err := s.File.Truncate(int64(size)); err != nil {
-		return Limit("size shared memory", err)
-	}
-	if s.Data, err = mapAt(nil, size, protection(true), unix.MAP_SHARED, int(s.File.Fd()), 0); err != nil {
+func (s *Shared) resize(size int) error {
+	return Limit("size shared memory", s.File.Truncate(int64(size)))
+}
+
+func (s *Shared) mapSmall(size int) (err error) {
+	if err := s.resize(size); err != nil {
 		return err
 	}
+	s.Data, err = mapAt(nil, size, protection(true), unix.MAP_SHARED, int(s.File.Fd()), 0)
+	return err
+}
+
+func (s *Shared) seal(peerWrite bool) error {
 	seals := unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 	if !peerWrite {
 		seals |= unix.F_SEAL_FUTURE_WRITE

@@ -38,7 +38,11 @@ func (g *Registry) Alloc(size int, access uct.Access) (*Region, error) {
 	if err := CheckRegion(size, access); err != nil {
 		return nil, &ucs.OpError{Op: "alloc", Err: err}
 	}
-	shared, err := mmap.Alloc(size, access&uct.RemoteWrite != 0)
+	alloc := mmap.Alloc
+	if g.Adapters {
+		alloc = mmap.AllocToPin
+	}
+	shared, err := alloc(size, access&uct.RemoteWrite != 0)
 	if err != nil {
 		return nil, &ucs.OpError{Op: "alloc", Err: g.quarantine.Explain(err)}
 	}
