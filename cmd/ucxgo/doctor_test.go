@@ -17,7 +17,8 @@ import (
 
 const (
 	sampleHosts = "../../contrib/ibmock/testdata/hosts/"
-	native      = ` +messages, put and get verified .*; RMA without emulation\n`
+	native      = ` +messages, put, get and atomics verified .*; RMA without emulation\n`
+	noAtomics   = ` +messages, put and get verified .*; RMA without emulation\n`
 	emulated    = ` +messages verified .*; RMA only by emulation\n`
 )
 
@@ -117,7 +118,7 @@ func TestDoctorOnOtherHosts(t *testing.T) {
 
 func TestDoctorOnThisMachine(t *testing.T) {
 	out := diagnose(t, "UCX_NET_DEVICES=lo UCX_CMA_ALLOW_PTRACE=y doctor",
-		`self/memory`+native+`ok +shm/memory`+native+`ok +cma/memory`+native+`ok +tcp/lo`+emulated)
+		`self/memory`+native+`ok +shm/memory`+noAtomics+`ok +cma/memory`+noAtomics+`ok +tcp/lo`+emulated)
 	assert.Equal(t, 3, strings.Count(out, "between two processes"))
 	assert.Contains(t, start(t, "UCX_NET_DEVICES=lo doctor --timeout 1ns").fails(t, 1), "within --timeout")
 	assert.Contains(t, start(t, "doctor --timeout 0").fails(t, 2), "must be positive")
@@ -138,6 +139,6 @@ func TestDoctorFindsCMADenied(t *testing.T) {
 	}
 	out, err := cmd.CombinedOutput()
 	require.Equal(t, 1, cmd.ProcessState.ExitCode(), "%v: %s", err, out)
-	assert.Regexp(t, `ok +shm/memory`+native+`FAIL +cma/memory +cma permission: .*\n +fix: set UCX_CMA_ALLOW_PTRACE=y`, string(out))
+	assert.Regexp(t, `ok +shm/memory`+noAtomics+`FAIL +cma/memory +cma permission: .*\n +fix: set UCX_CMA_ALLOW_PTRACE=y`, string(out))
 	t.Logf("%s", out)
 }

@@ -59,6 +59,10 @@ const (
 	RingsUnavailable = "unavailable"
 	// RingsUnknownLayout hands over rings with strides that no adapter has.
 	RingsUnknownLayout = "unknown-layout"
+	// RingsShortReply leaves the last byte out of a read's reply that arrives in its completion.
+	RingsShortReply = "short-reply"
+	// RingsAtomicOrder gives an atomic's result in its completion in the other byte order.
+	RingsAtomicOrder = "atomic-order"
 )
 
 // Port is a port of an adapter.

@@ -110,7 +110,7 @@ func (q *queuePair) turn() {
 		case w == nil:
 			q.releaseHeldIfDue()
 			return
-		case !w.due.IsZero() && time.Now().Before(w.due):
+		case !w.due.IsZero() && time.Now().Before(w.due) && !q.sendsToItself(w):
 			q.fabric.stall(q, w.due)
 			return
 		case w.malformed:

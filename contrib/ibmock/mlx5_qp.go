@@ -149,10 +149,14 @@ func (q *ringQP) finishSend(status verbs.Status) {
 	if status != verbs.Success {
 		setError(e, cqeSendError, status)
 	} else if fetches(w.op) {
-		be.PutUint32(e[cqeLength:], uint32(w.remote.length))
+		length, defect := w.remote.length, q.device.adapter.desc.Rings
+		if defect == RingsShortReply && w.op == verbs.OpRead && len(w.reply) > 0 {
+			length--
+		}
+		be.PutUint32(e[cqeLength:], uint32(length))
 		// An atomic's result is in host order in a buffer, but not in a completion:
 		// see UCT_RC_MLX5_DEFINE_ATOMIC_LE_HANDLER in UCX.
-		if isAtomic(w.op) && w.reply != nil {
+		if isAtomic(w.op) && w.reply != nil && defect != RingsAtomicOrder {
 			be.PutUint64(w.reply, binary.NativeEndian.Uint64(w.reply))
 		}
 		q.sendCQ.scatter(w.reply)

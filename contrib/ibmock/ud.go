@@ -38,7 +38,9 @@ func (q *queuePair) sendDatagram(w *work) {
 	if fr.qkey>>31 != 0 { // a controlled qkey stands for the QP's own
 		fr.qkey = q.attr.QKey
 	}
-	if held := &q.held; !held.waiting && q.chance(f.faults.Reorder) {
+	if q.sendsToItself(w) {
+		q.deliver(&fr)
+	} else if held := &q.held; !held.waiting && q.chance(f.faults.Reorder) {
 		fr.payload = append(held.frame.payload[:0], fr.payload...)
 		*held = heldDatagram{waiting: true, until: time.Now().Add(holdTime), path: *w.path, frame: fr}
 		held.frame.path = &held.path

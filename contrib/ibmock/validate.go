@@ -88,8 +88,9 @@ func (d Description) validate() error {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			c.between(at+"limits."+name, int(value.Int()), -1, math.MaxInt32)
 		}
-		c.require(slices.Contains([]string{"", RingsUnavailable, RingsUnknownLayout}, dev.Rings), at+"rings",
-			"want %s or %s, not %q; leave it out if they work", RingsUnavailable, RingsUnknownLayout, dev.Rings)
+		c.require(slices.Contains([]string{"", RingsUnavailable, RingsUnknownLayout, RingsShortReply, RingsAtomicOrder}, dev.Rings), at+"rings",
+			"want %s, %s, %s or %s, not %q; leave it out if they work",
+			RingsShortReply, RingsAtomicOrder, RingsUnavailable, RingsUnknownLayout, dev.Rings)
 		c.require(slices.Contains(cqeSizes, dev.CQESize), at+"cqe_size", "want 64 or 128, not %d", dev.CQESize)
 		c.require(slices.Contains(blueFlameSizes, dev.BlueFlame), at+"blueflame", "want a power of two from 64 to 2048, or -1 for none, not %d", dev.BlueFlame)
 		c.require(len(dev.Ports) > 0 || dev.OpenErrno != 0, at+"ports", "a device that opens needs a port")

@@ -59,6 +59,19 @@ func (q *queuePair) chance(p float64) bool {
 
 func (q *queuePair) pkey() uint16 { return uint16(q.port.pkeys[q.attr.PKeyIndex]) }
 
+// loopsBack reports whether a QP sends to itself. Such a packet stays within the adapter,
+// where no fault of the fabric hits it and no tap sees it.
+func (q *queuePair) loopsBack(destQP uint32, to *port) bool {
+	return destQP == q.number && to == q.port
+}
+
+func (q *queuePair) sendsToItself(w *work) bool {
+	if q.kind == verbs.UD {
+		return w.destQP == q.number && w.path != nil && w.path.destination() == q.port
+	}
+	return q.loopsBack(q.attr.DestQP, q.path.destination())
+}
+
 // transmit returns the QP that a frame reaches, or why none.
 func (q *queuePair) transmit(fr *frame) (*queuePair, string) {
 	f, to := q.fabric, fr.path.destination()
@@ -69,6 +82,11 @@ func (q *queuePair) transmit(fr *frame) (*queuePair, string) {
 		dropped = q.refusal(fr, to, peer)
 	}
 	switch {
+	case q.loopsBack(fr.destQP, to):
+		if dropped != "" {
+			peer = nil
+		}
+		return peer, dropped
 	case dropped != "":
 	case f.faults.Loss >= 1:
 		dropped = "total loss"

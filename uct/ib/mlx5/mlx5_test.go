@@ -20,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/internal/verbstest"
 	"github.com/ucxgo/ucxgo/uct/ib/mlx5"
 	"github.com/ucxgo/ucxgo/uct/ib/mlx5/internal/direct"
+	"github.com/ucxgo/ucxgo/uct/ib/mlx5/internal/selfcheck"
 	"github.com/ucxgo/ucxgo/uct/ib/rc"
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -100,8 +101,11 @@ func (q quirks) open(t *testing.T, host ibmock.Description, environ ...string) (
 		p := adapter.Unseal(sealed)
 		caps := p.Caps
 		p.Caps = func(v *adapter.View) (uct.Caps, error) {
-			views[p.Name] = v
-			return caps(v)
+			described, err := caps(v)
+			if err == nil {
+				views[p.Name] = v
+			}
+			return described, err
 		}
 		protocols[i] = adapter.Seal(p)
 	}
@@ -186,4 +190,37 @@ func TestSLChoice(t *testing.T) {
 	require.Equal(t, []uint8{2, 0, 0}, []uint8{views["rc_mlx5"].SL, views["rc_verbs"].SL, views["ud_mlx5"].SL})
 	views, _ = quirks{mask: 4}.open(t, ibmock.RoCEHost(), "UCX_IB_AR_ENABLE=y")
 	require.Zero(t, views["rc_mlx5"].SL, "RoCE has no such SLs")
+}
+
+func TestSelfCheck(t *testing.T) {
+	for defect, why := range map[string]string{
+		ibmock.RingsShortReply:  "a self-check that verbs passes: RC: a read of 24 bytes: byte 23",
+		ibmock.RingsAtomicOrder: "a self-check that verbs passes: RC: a fetch-add of 8 bytes",
+	} {
+		for _, host := range []ibmock.Description{ibmock.RoCEHost(), ibmock.InfiniBandHost()} {
+			host.Devices[0].Rings = defect
+			views, dropped := quirks{}.open(t, host)
+			requireOnlyVerbs(t, views, dropped, why)
+		}
+	}
+}
+
+func TestSelfCheckPasses(t *testing.T) {
+	for _, host := range []ibmock.Description{ibmock.RoCEHost(), ibmock.InfiniBandHost()} {
+		for _, atomics := range []bool{true, false} {
+			host.Devices[0].Atomics = &atomics
+			views, _ := quirks{}.open(t, host)
+			for _, name := range []string{"rc_mlx5", "rc_verbs"} {
+				require.NoError(t, selfcheck.Run(views[name], views[name].Queues), name)
+			}
+		}
+	}
+}
+
+func TestRingsStayIfVerbsFailsToo(t *testing.T) {
+	host := ibmock.InfiniBandHost()
+	host.Devices[0].Ports[0].BlockedSLs = []int{0}
+	views, dropped := quirks{}.open(t, host)
+	require.Empty(t, dropped)
+	require.ErrorContains(t, selfcheck.Run(views["rc_mlx5"], views["rc_mlx5"].Queues), "retry exceeded")
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,10 +69,30 @@ func (t *trial) access(ctx context.Context, ep *ucp.Endpoint) error {
 	if err := cmp.Or(verify("get", got, initial), t.onLane(remote.Explain(ucp.OpGet, got))); err != nil {
 		return err
 	}
+	if t.Atomics {
+		if err := tryAtomics(ctx, remote); err != nil {
+			return err
+		}
+	}
 	if err := remote.Put(ctx, 0, pattern(written)); err != nil {
 		return err
 	}
 	return ep.Flush(ctx)
+}
+
+// tryAtomics changes the region's first word, and checks each old value.
+func tryAtomics(ctx context.Context, remote *ucp.Remote) error {
+	const delta = 0x0102030405060708
+	first := binary.NativeEndian.Uint64(pattern(initial))
+	old, err := remote.FetchAdd64(ctx, 0, delta)
+	if err != nil {
+		return err
+	}
+	sum, err := remote.CompareSwap64(ctx, 0, first+delta, first)
+	if err == nil && (old != first || sum != first+delta) {
+		return fmt.Errorf("the atomics return %#x and %#x, and should return %#x and %#x", old, sum, first, first+delta)
+	}
+	return err
 }
 
 func (t *trial) converse(ctx context.Context, w *ucp.Worker, ep *ucp.Endpoint, region byte) error {

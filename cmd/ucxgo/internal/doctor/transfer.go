@@ -34,6 +34,7 @@ type trial struct {
 	Lane         string // transport/device
 	TLS, Devices string
 	RMA          bool // the transport claims it
+	Atomics      bool // likewise, for an add and a compare-swap of 8 bytes
 	Address, Key []byte
 }
 
@@ -84,6 +85,8 @@ func (e *exam) checkTransfer(ctx context.Context, r *uct.Resource) {
 			"set UCX_CMA_ALLOW_PTRACE=y where kernel.yama.ptrace_scope is 1, or grant CAP_SYS_PTRACE, or "+doWithout(r.Name))
 	case result.NoRMA != "":
 		e.fail(t.Lane, "RMA: "+result.NoRMA, fix)
+	case t.RMA && t.Atomics:
+		e.pass(t.Lane, "messages, put, get and atomics verified "+where+"; RMA without emulation")
 	case t.RMA:
 		e.pass(t.Lane, "messages, put and get verified "+where+"; RMA without emulation")
 	default:
@@ -94,6 +97,8 @@ func (e *exam) checkTransfer(ctx context.Context, r *uct.Resource) {
 // plan leaves only r to carry data, and what it needs for its wireup.
 func (e *exam) plan(r *uct.Resource) *trial {
 	t := &trial{Lane: r.Name + "/" + r.Device, TLS: `\` + r.Name, Devices: "lo", RMA: r.Caps.HasRMA()}
+	const tried = 1<<uct.AtomicAdd | 1<<uct.AtomicCompareSwap
+	t.Atomics = r.Caps.Atomic64&tried == tried
 	if r.Caps.Network && r.Device != "lo" {
 		t.Devices += "," + r.Device
 	}

@@ -27,9 +27,12 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"sync"
+	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
+	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -118,6 +121,9 @@ func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct b
 // threadDomain gives the direct QPs of one send CQ a doorbell register of their
 // own. Otherwise they would share one with QPs that libmlx5 drives under a lock
 // that Go cannot take, and the bytes of two entries could mix.
+//
+// Without write combining, rdma-core before 60 has no thread domains. None is needed then,
+// as there is no BlueFlame and each doorbell is a single store.
 type threadDomain struct {
 	mu     sync.Mutex
 	thread *C.struct_ux_td
@@ -133,7 +139,7 @@ func (t *threadDomain) open(d *device) (_ *C.struct_ux_pd, err error) {
 			thread, errno := C.alloc_td(d.context)
 			return thread, errno
 		}); err != nil {
-			return nil, err
+			return withoutThreadDomain(d, err)
 		}
 	}
 	if t.parent == nil {
@@ -143,6 +149,24 @@ func (t *threadDomain) open(d *device) (_ *C.struct_ux_pd, err error) {
 		})
 	}
 	return t.parent, err
+}
+
+func withoutThreadDomain(d *device, refusal error) (*C.struct_ux_pd, error) {
+	switch {
+	case errors.Is(refusal, syscall.EOPNOTSUPP):
+		return d.pd, nil
+	case errors.Is(refusal, syscall.ENOMEM): // left out of the chain, where it stands for locked memory
+		return nil, fmt.Errorf("%w: %s has no doorbell page (UAR) left, and each worker needs some; use fewer workers or processes on it (%s)",
+			ucs.ErrLimit, d.name, refusal.Error())
+	}
+	return nil, refusal
+}
+
+// exists reports whether the QPs that were made so far have a register of their own.
+func (t *threadDomain) exists() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.parent != nil
 }
 
 func (t *threadDomain) close(d *device) error {

@@ -84,6 +84,7 @@ type qp struct {
 	limits           verbs.QPLimits
 	datagram, shared bool
 	direct           bool // made for its rings to be handed over
+	ownRegister      bool // libmlx5 rings no QP of its own on its doorbell
 	sends, receives  scratch
 }
 
@@ -124,7 +125,8 @@ func (d *device) createQP(attr verbs.QPInit, direct bool) (verbs.QP, error) {
 	}
 	return &qp{
 		device: d, handle: handle, number: uint32(handle.qp_num), datagram: attr.Type == verbs.UD, shared: attr.SRQ != nil, direct: direct,
-		limits: verbs.QPLimits{Sends: int(init.cap.max_send_wr), Receives: int(init.cap.max_recv_wr), Inline: int(init.cap.max_inline_data)},
+		ownRegister: direct && send.domain.exists(),
+		limits:      verbs.QPLimits{Sends: int(init.cap.max_send_wr), Receives: int(init.cap.max_recv_wr), Inline: int(init.cap.max_inline_data)},
 	}, nil
 }
 

@@ -67,6 +67,9 @@ func (d *device) QPRings(of verbs.QP) (mlx5dv.QPRings, error) {
 	if err := describe(d, C.UX_MLX5DV_OBJ_QP, q.handle, &out); err != nil {
 		return mlx5dv.QPRings{}, err
 	}
+	if !q.ownRegister && out.bf_size > 0 {
+		return mlx5dv.QPRings{}, unsupported("libmlx5 has no thread domains, and shares a BlueFlame register between QPs")
+	}
 	return mlx5dv.QPRings{
 		Send: ring(out.sq_buf, out.sq_count, out.sq_stride), Receive: ring(out.rq_buf, out.rq_count, out.rq_stride),
 		Record:   memory(out.dbrec, recordSize),
