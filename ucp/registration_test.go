@@ -126,3 +126,47 @@ func TestALargeAllocWithAnAdapter(t *testing.T) {
 	require.NoError(t, target.Close())
 	require.Zero(t, target.Bytes()[size-1])
 }
+
+func TestRelaxedOrdering(t *testing.T) {
+	const (
+		size     = 1 << 20
+		local    = verbs.LocalWrite
+		readable = local | verbs.RemoteRead
+		writable = readable | verbs.RemoteWrite | verbs.RemoteAtomic
+		relaxed  = verbs.RelaxedOrdering
+	)
+	for setting, want := range map[string]struct{ heap, readOnly, readWrite []verbs.Access }{
+		"n": {[]verbs.Access{local}, []verbs.Access{readable}, []verbs.Access{writable}},
+		"y": {[]verbs.Access{local | relaxed}, []verbs.Access{readable | relaxed}, []verbs.Access{writable, local | relaxed}},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+			a, host := recordingNode(t, fabric, "UCX_IB_PCI_RELAXED_ORDERING="+setting)
+			b := fabric.NewNode(options(false))
+			rightsOf := func(buf []byte) (all []verbs.Access) {
+				for _, r := range host.of(buf) {
+					all = append(all, r.access)
+				}
+				return all
+			}
+			remote := a.Import(a.Connect(b), b.Alloc(size, readWrite))
+			heap, back := bytes.Repeat([]byte("abcdefgh"), size/8), a.Alloc(size, readWrite).Bytes()
+			require.NoError(t, remote.Put(t.Context(), 0, heap))
+			require.NoError(t, remote.Get(t.Context(), 0, back))
+			require.True(t, bytes.Equal(heap, back))
+
+			require.Equal(t, want.heap, rightsOf(heap))
+			require.Equal(t, want.readWrite, rightsOf(back))
+			require.Equal(t, want.readOnly, rightsOf(a.Alloc(size, ucp.RemoteRead).Bytes()))
+			flushWord := slices.IndexFunc(host.seen, func(r registered) bool { return r.iova == 0 })
+			require.Equal(t, readable, host.seen[flushWord].access)
+		})
+	}
+}
+
+func TestASecondRegistrationIsOptional(t *testing.T) {
+	model := ibmock.RoCEHost()
+	model.LockedMemory = 8 << 20
+	node, host := recordingNode(t, gtest.NewFabric(t, model), "UCX_IB_PCI_RELAXED_ORDERING=y")
+	require.Len(t, host.of(node.Alloc(5<<20, readWrite).Bytes()), 1)
+}

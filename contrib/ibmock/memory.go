@@ -41,7 +41,7 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 		return nil, refuse(syscall.EINVAL, "register: iova %#x lacks the buffer's page offset %#x", iova, offset)
 	case d.adapter.desc.Driver == "mlx4" && (iova-uint64(word.Address(buf)))%mlx4Page != 0:
 		return nil, refuse(syscall.EINVAL, "register: iova %#x lacks the address's low 31 bits, so mlx4 may reach other bytes", iova)
-	case access&^(remoteRights|verbs.LocalWrite) != 0:
+	case access&^(remoteRights|verbs.LocalWrite|verbs.RelaxedOrdering) != 0:
 		return nil, refuse(syscall.EINVAL, "register with unknown rights %#x", access)
 	case access&(verbs.RemoteWrite|verbs.RemoteAtomic) != 0 && access&verbs.LocalWrite == 0:
 		return nil, refuse(syscall.EINVAL, "register: remote writes and atomics need LocalWrite")

@@ -157,6 +157,10 @@ const (
 	RemoteAtomic
 )
 
+// RelaxedOrdering in an [Access] lets the device reorder its accesses to the memory. It is
+// ignored where the library, kernel or device lacks it. Its number is not that of verbs.h.
+const RelaxedOrdering Access = 1 << 7
+
 // MR is registered memory.
 type MR interface {
 	seal.Interface

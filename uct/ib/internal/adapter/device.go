@@ -23,6 +23,7 @@ type Device struct {
 	provider verbs.Provider
 	env      uct.Env
 	qps, cqs *share
+	ordering ordering
 
 	routes     recent[route, bool]
 	unresolved recent[verbs.AHAttr, error]
@@ -45,6 +46,7 @@ func OpenDevice(provider verbs.Provider, name string, env uct.Env) (*Device, err
 	if d.Attr, err = d.Verbs.Query(); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot query %s: %w", name, err), d.Close())
 	}
+	d.ordering = chooseOrdering(relaxedKey.Get(env.Config), provider.Sysfs())
 	d.qps, d.cqs = d.newShare(QueuePairs, d.Attr.MaxQP), d.newShare("completion queues", d.Attr.MaxCQ)
 	return d, nil
 }

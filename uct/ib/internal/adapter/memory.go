@@ -43,6 +43,7 @@ type Registration struct {
 
 	device *Device
 	mr     verbs.MR
+	local  verbs.MR // a second one with relaxed ordering, or nil
 	whole  verbs.Segment
 }
 
@@ -59,7 +60,18 @@ func (d *Device) Register(r uct.Region) (uct.Registration, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.ordering == relaxedLocally && r.Access&uct.RemoteWrite != 0 {
+		registration.relaxLocally()
+	}
 	return registration, nil
+}
+
+// relaxLocally gives r a local key with relaxed ordering, if the device has room for one.
+func (r *Registration) relaxLocally() {
+	data := r.whole.Data
+	if second, err := r.device.register(data, uint64(word.Address(data)), verbs.LocalWrite|verbs.RelaxedOrdering); err == nil {
+		r.local, r.whole = second.mr, second.whole
+	}
 }
 
 func (d *Device) rights(access uct.Access) verbs.Access {
@@ -69,6 +81,8 @@ func (d *Device) rights(access uct.Access) verbs.Access {
 	}
 	if access&uct.RemoteWrite != 0 {
 		rights |= verbs.RemoteWrite
+	} else if d.ordering != strict {
+		rights |= verbs.RelaxedOrdering
 	}
 	if access == uct.RemoteRead|uct.RemoteWrite && d.Attr.Atomics {
 		rights |= verbs.RemoteAtomic
@@ -145,7 +159,11 @@ func (r *Registration) Key() []byte {
 
 // Close revokes the region. The device does that without the peers' help.
 func (r *Registration) Close(time.Duration) error {
-	if err := r.mr.Close(); err != nil {
+	err := r.mr.Close()
+	if r.local != nil {
+		err = errors.Join(err, r.local.Close())
+	}
+	if err != nil {
 		return fmt.Errorf("deregister from %s: %w", r.device.Name, err)
 	}
 	return nil

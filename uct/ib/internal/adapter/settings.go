@@ -37,6 +37,10 @@ var (
 	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", configtype.Devices(),
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
 
+	relaxedKey = config.DeclareLocal(Settings, "PCI_RELAXED_ORDERING", "auto", configtype.Ternary(),
+		"Whether an adapter may reorder its accesses to memory that no peer can write to. auto is so on AMD CPUs.\n"+
+			"yes and try also register other memory a second time, for use as a local buffer.")
+
 	slKey = config.Declare(Settings, "SL", "auto", config.OrAuto(config.Int(0, 15)),
 		"Service level. On RoCE its low 3 bits are the VLAN priority.\n"+
 			"auto is 0, or for the mlx5 transports on InfiniBand the lowest that suits AR_ENABLE.")

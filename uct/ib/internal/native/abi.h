@@ -269,6 +269,7 @@ struct ux_mlx5dv_obj { // partial
 
 enum {
 	UX_TRANSPORT_IWARP = 1,
+	UX_ACCESS_RELAXED_ORDERING = 1 << 20,
 	UX_QPF_GRH_REQUIRED = 1,
 	UX_WC_GRH = 1,
 	UX_QP_INIT_ATTR_PD = 1,
@@ -313,6 +314,7 @@ enum {
 	X(int, ibv_destroy_ah, "1.1", (struct ux_ah *ah), (ah))
 
 #define UX_OPTIONAL(X) \
+	X(struct ux_mr *, ibv_reg_mr_iova2, "1.8", (struct ux_pd *pd, void *p, size_t n, uint64_t iova, unsigned access), (pd, p, n, iova, access)) \
 	X(int, _ibv_query_gid_ex, "1.11", (struct ux_context *c, uint32_t port, uint32_t i, struct ux_gid_entry *e, uint32_t flags, size_t size), (c, port, i, e, flags, size))
 
 // Version 1.0 of mlx5dv_init_obj gives another cq_uar.

@@ -28,7 +28,14 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 		return nil, fmt.Errorf("ibv_reg_mr: the iova's page offset is not the buffer's: %w", syscall.EINVAL)
 	}
 	handle, err := createOn(d, "ibv_reg_mr", func() (*C.struct_ux_mr, error) {
-		handle, errno := C.call_ibv_reg_mr_iova(d.calls, d.pd, unsafe.Pointer(&buf[0]), C.size_t(len(buf)), C.uint64_t(iova), C.int(access))
+		start, size, rights := unsafe.Pointer(&buf[0]), C.size_t(len(buf)), access&^verbs.RelaxedOrdering
+		// Only this call drops the flag if the kernel does not know it.
+		if rights != access && d.calls.ibv_reg_mr_iova2 != nil {
+			flags := C.unsigned(rights) | C.UX_ACCESS_RELAXED_ORDERING
+			handle, errno := C.call_ibv_reg_mr_iova2(d.calls, d.pd, start, size, C.uint64_t(iova), flags)
+			return handle, errno
+		}
+		handle, errno := C.call_ibv_reg_mr_iova(d.calls, d.pd, start, size, C.uint64_t(iova), C.int(rights))
 		return handle, errno
 	})
 	if err != nil {

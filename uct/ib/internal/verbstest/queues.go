@@ -86,6 +86,9 @@ func checkLimits(t *testing.T, a, _ *end) {
 	require.ErrorIs(t, err, syscall.EINVAL, "RemoteWrite without LocalWrite")
 	_, err = a.device.Register(m.data, m.iova+8, verbs.LocalWrite)
 	require.ErrorIs(t, err, syscall.EINVAL, "another page offset")
+	relaxed, err := a.device.Register(m.data, m.iova, verbs.LocalWrite|verbs.RelaxedOrdering)
+	require.NoError(t, err, "a device that lacks relaxed ordering ignores it")
+	require.NoError(t, relaxed.Close())
 }
 
 func checkDestroyOrder(t *testing.T, a, _ *end) {
