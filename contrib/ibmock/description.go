@@ -34,6 +34,8 @@ type Netdev struct {
 	VLAN      int            `json:"vlan,omitempty"`
 	// Routes are what it reaches besides the subnets of Addresses.
 	Routes []netip.Prefix `json:"routes,omitempty"`
+	// BondPorts is over how many ports it spreads its traffic, if it is a bond.
+	BondPorts int `json:"bond_ports,omitempty"`
 }
 
 // Device is an adapter.

@@ -119,7 +119,9 @@ func (h *Host) Netdevs() ([]verbs.Netdev, error) {
 	defer h.fabric.mu.Unlock()
 	var links []verbs.Netdev
 	for _, link := range h.desc.Netdevs {
-		links = append(links, verbs.Netdev{Name: link.Name, Addresses: slices.Clone(link.Addresses), VLAN: link.VLAN})
+		links = append(links, verbs.Netdev{
+			Name: link.Name, Addresses: slices.Clone(link.Addresses), VLAN: link.VLAN, BondPorts: link.BondPorts,
+		})
 	}
 	return links, nil
 }

@@ -28,7 +28,7 @@ func Snapshot(provider verbs.Provider) (Description, error) {
 		return Description{}, fmt.Errorf("snapshot: %w", err)
 	}
 	for _, link := range links {
-		d.Netdevs = append(d.Netdevs, Netdev{link.Name, link.Addresses, link.VLAN, defaultRoutes(provider, link)})
+		d.Netdevs = append(d.Netdevs, Netdev{link.Name, link.Addresses, link.VLAN, defaultRoutes(provider, link), link.BondPorts})
 	}
 	for _, name := range names {
 		dev, err := snapshotDevice(provider, name)

@@ -77,6 +77,7 @@ func (d Description) validate() error {
 		at := fmt.Sprintf("netdevs[%d].", i)
 		c.name(at+"name", link.Name, links)
 		c.between(at+"vlan", link.VLAN, 0, 4094)
+		c.between(at+"bond_ports", link.BondPorts, 0, 1024)
 		c.require(!slices.Contains(link.Addresses, netip.Prefix{}), at+"addresses", "one is empty")
 		c.require(!slices.Contains(link.Routes, netip.Prefix{}), at+"routes", "one is empty")
 	}

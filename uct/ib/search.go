@@ -100,6 +100,9 @@ func (s *search) add(port *adapter.Port, p *adapter.Protocol) error {
 		return err
 	}
 	caps.Adapter, caps.NUMANode = true, port.Device.NUMANode()
+	if caps.Paired {
+		caps.Paths = port.Paths()
+	}
 	port.Views = append(port.Views, view)
 	s.resources = append(s.resources, uct.Resource{
 		Name: p.Name, Device: port.Name, Caps: caps, Domain: port.Device,

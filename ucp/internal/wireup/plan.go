@@ -120,20 +120,23 @@ func (p *Plan) Lanes(first *Pair, silent []*Pair, rails int) []*Pair {
 	if len(usable) > 0 {
 		add(usable[0]) // for messages
 	}
-	for _, pair := range rmaLanes(usable, rails) {
+	host, network := rmaLanes(usable, rails)
+	for _, pair := range slices.Concat(host, network) {
 		add(pair)
 	}
 	atomics := func(pair *Pair) bool { return pair.Caps.DeviceAtomics && pair.Remote.Domain == p.atomicDomain }
 	if i := slices.IndexFunc(usable, atomics); i >= 0 && !slices.ContainsFunc(lanes, atomics) {
 		add(usable[i])
 	}
+	for _, pair := range furtherPaths(network, rails) {
+		add(pair)
+	}
 	return lanes
 }
 
 // rmaLanes takes every path within the host, since each serves other kinds of
 // memory, and the widest network paths that share no device.
-func rmaLanes(usable []*Pair, rails int) []*Pair {
-	var host, network []*Pair
+func rmaLanes(usable []*Pair, rails int) (host, network []*Pair) {
 	for _, pair := range slices.SortedStableFunc(slices.Values(usable), wider) {
 		shares := func(q *Pair) bool { return pair.sameLocalDevice(q) || pair.sameRemoteDevice(q) }
 		switch {
@@ -144,7 +147,20 @@ func rmaLanes(usable []*Pair, rails int) []*Pair {
 			network = append(network, pair)
 		}
 	}
-	return append(host, network...)
+	return host, network
+}
+
+// furtherPaths gives the rails that are left over to copies of the pairs, in turn, where one
+// connection does not fill the device.
+func furtherPaths(network []*Pair, rails int) (further []*Pair) {
+	for path := 1; path < rails; path++ {
+		for _, pair := range network {
+			if pair.Caps.Paired && path < pair.Caps.Paths && len(network)+len(further) < rails {
+				further = append(further, new(*pair))
+			}
+		}
+	}
+	return further
 }
 
 func wider(a, b *Pair) int { return cmp.Compare(b.bandwidth(), a.bandwidth()) }

@@ -40,6 +40,8 @@ type Netdev struct {
 	Name      string
 	Addresses []netip.Prefix // each address with its prefix length
 	VLAN      int            // 0 if untagged
+	// BondPorts is over how many ports a bond, or a VLAN on one, spreads its traffic, or 0.
+	BondPorts int
 }
 
 // Device is an open adapter. Ports count from 1.

@@ -25,9 +25,10 @@ type Entry struct {
 	// Passed says why an entry that is in the hash could not be chosen.
 	Passed string
 
-	invalid bool         // not even UCX_IB_GID_INDEX can name it
-	subnet  netip.Prefix // valid if the address is assigned in our namespace
-	tagged  bool         // its link is a VLAN
+	invalid   bool         // not even UCX_IB_GID_INDEX can name it
+	subnet    netip.Prefix // valid if the address is assigned in our namespace
+	tagged    bool         // its link is a VLAN
+	bondPorts int          // of its link
 }
 
 // TypeName names a GID type.
@@ -129,8 +130,9 @@ func (e *Entry) attach(links []verbs.Netdev) {
 		switch {
 		case i >= 0 && (link.Name == named || !e.subnet.IsValid()):
 			e.Netdev, e.subnet, e.tagged = link.Name, link.Addresses[i], link.VLAN != 0
+			e.bondPorts = link.BondPorts
 		case link.Name == named && !e.subnet.IsValid():
-			e.tagged = link.VLAN != 0
+			e.tagged, e.bondPorts = link.VLAN != 0, link.BondPorts
 		}
 	}
 }

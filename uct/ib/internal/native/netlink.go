@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/kernel/netlink"
+	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -34,6 +35,7 @@ func (*provider) Netdevs() ([]verbs.Netdev, error) {
 		if info := l.Get(unix.IFLA_LINKINFO); info.Text(unix.IFLA_INFO_KIND) == "vlan" {
 			netdevs[i].VLAN = info.Get(unix.IFLA_INFO_DATA).Number(unix.IFLA_VLAN_ID)
 		}
+		netdevs[i].BondPorts = bondPorts(sysfs.Host(), netdevs[i].Name, netdevs[i].VLAN != 0)
 	}
 	return netdevs, nil
 }
