@@ -84,6 +84,7 @@ func Transport(t *testing.T, newPair func(t *testing.T) Pair) {
 		{"MappingEnds", checkMappingEnds, mapped},
 		{"Put", checkPut, transfers},
 		{"Get", checkGet, transfers},
+		{"Post", checkPost, transfers},
 		{"Pipeline", checkPipeline, transfers},
 		{"CloseFreesBuffers", checkCloseFreesBuffers, transfers},
 		{"BadBuffer", checkBadBuffer, faultSafeTransfers},

@@ -32,9 +32,9 @@ type Notice struct {
 	Header []byte // the library's until the batch has ended
 }
 
-func (b *Batch) block(i int) rma.Block {
+func (b *Batch) block(i int) (r *rma.Remote, offset uint64, data []byte) {
 	block := &b.Blocks[i]
-	return rma.Block{Remote: block.Remote.rma(), Offset: block.Offset, Data: block.Data}
+	return block.Remote.rma(), block.Offset, block.Data
 }
 
 func (e *Endpoint) runBatch(ctx context.Context, op rma.Op, b Batch) error {

@@ -16,7 +16,8 @@
 //
 //   - [Remote.Put], [Remote.Get] and [Remote.Atomic64] are one-sided: the owner's
 //     program takes no part. A [Batch] is many puts or gets with one completion,
-//     and may end with a [Notice] to the owner.
+//     and may end with a [Notice] to the owner. [Remote.PostPut] and [Remote.PostAtomic64]
+//     are the cheapest: the next flush completes them.
 //   - [Endpoint.SendTag] and [Worker.RecvTag] match messages by tag and mask.
 //   - [Endpoint.SendActive] and [Worker.RecvActive] carry a header and a payload
 //     to an id, and say whom to answer.

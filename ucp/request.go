@@ -69,7 +69,7 @@ func resultOf[T any](op core.Operation) (value T) {
 	case **Remote:
 		*v = (*Remote)(op.(*rma.Import).Result)
 	case *TagInfo:
-		*v = TagInfo(op.(*msg.Receive).Result().Info)
+		*v = TagInfo(op.(*msg.Receive).Info())
 	case *Message:
 		*v = messageOf(op.(*msg.Receive).Result())
 	case **Endpoint:

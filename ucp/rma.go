@@ -42,7 +42,8 @@ func (e *Endpoint) Fence() { rma.Fence(e.core()) }
 
 // Flush returns when the puts, gets and atomics that started earlier have ended and the
 // target's CPU can see their effect. Call it before telling the target by other
-// means. It does not report their errors, and they must still be waited for.
+// means. It reports the first error of those that were posted, as with [Remote.PostPut].
+// The others report their own, and must still be waited for.
 func (e *Endpoint) Flush(ctx context.Context) error {
 	req, err := e.StartFlush()
 	if err != nil {

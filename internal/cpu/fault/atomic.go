@@ -1,8 +1,6 @@
 package fault
 
 import (
-	"runtime/debug"
-
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct"
@@ -16,7 +14,6 @@ func Apply(b []byte, op uct.AtomicOp, operand, compare uint64) (old uint64, err 
 	if race.Enabled && Probe(b, true) != nil {
 		return 0, Err
 	}
-	err = Err
-	defer restore(debug.SetPanicOnFault(true), &err)
-	return word.Apply(b, op, operand, compare), nil
+	err = Catch(func() { old = word.Apply(b, op, operand, compare) })
+	return old, err
 }

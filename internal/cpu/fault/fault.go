@@ -18,30 +18,39 @@ var Err = fmt.Errorf("%w: the memory is read-only, unmapped, or past the end of 
 // Catch calls f, and returns [Err] if a fault ended it. The deferred calls of f
 // have then run, and the rest of it has not. A fault in C code is not caught.
 func Catch(f func()) (err error) {
-	err = Err
-	defer restore(debug.SetPanicOnFault(true), &err)
+	before, returned := debug.SetPanicOnFault(true), false
+	defer func() {
+		debug.SetPanicOnFault(before)
+		if !returned {
+			err = faultOf(recover())
+		}
+	}()
 	f()
+	returned = true
 	return nil
 }
 
-// Copy is [memcopy.Copy] under [Catch].
+// Copy is [memcopy.Copy] under [Catch], written out to save a call.
 func Copy(dst, src []byte) (err error) {
-	err = Err
-	defer restore(debug.SetPanicOnFault(true), &err)
+	before, returned := debug.SetPanicOnFault(true), false
+	defer func() {
+		debug.SetPanicOnFault(before)
+		if !returned {
+			err = faultOf(recover())
+		}
+	}()
 	memcopy.Copy(dst, src)
+	returned = true
 	return nil
 }
 
-// restore ends a guarded call, which has panicked if it left *err set.
-func restore(panicOnFault bool, err *error) {
-	debug.SetPanicOnFault(panicOnFault)
-	if *err == nil {
-		return
-	}
-	switch cause := recover().(type) {
+// faultOf takes what recover has returned, and panics again unless that is a fault.
+func faultOf(recovered any) error {
+	switch recovered.(type) {
 	case nil, addressError: // nil after runtime.Goexit
+		return Err
 	default:
-		panic(cause)
+		panic(recovered)
 	}
 }
 

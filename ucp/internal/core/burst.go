@@ -34,6 +34,16 @@ func (w *Worker) BurstFlags() uct.Flags {
 	return 0
 }
 
+// PostFlags returns the flags of an operation that has no request. The first after a poll
+// leaves at once, and the rest may wait for each other.
+func (w *Worker) PostFlags() uct.Flags {
+	if w.HeldBack() {
+		return uct.More
+	}
+	w.HoldBack()
+	return 0
+}
+
 // InTicketBurst is a quick test for BurstFlags, which holds while sends leave at once.
 func (w *Worker) InTicketBurst() bool { return w.tickets.open(w.burst.lastStarted.id) }
 

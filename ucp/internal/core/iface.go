@@ -17,6 +17,21 @@ type Iface struct {
 	DomainNumber uint8
 	// WireupOnly is set if the settings allow it to carry nothing else.
 	WireupOnly bool
+
+	// connections counts those that are open; see [Iface.CountConnection].
+	connections int
+}
+
+// CountConnection is called with 1 for each connection on the interface that is opened, and
+// with -1 when it is closed.
+func (i *Iface) CountConnection(change int) { i.connections += change }
+
+// unusedPolls is how often an adapter's interface is polled while it has no connections. It
+// then only waits for new peers, and a worker has several such beside the one in use.
+const unusedPolls = 16
+
+func (i *Iface) dueAt(poll uint64) bool {
+	return i.connections > 0 || poll%unusedPolls == 0 || !i.Caps.Adapter
 }
 
 func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uct.Handler) (*Iface, error) {

@@ -31,6 +31,8 @@ type Lane struct {
 	placer    Placer // that has given the transport a buffer
 
 	outbox outbox
+	// counted is set while conn is among its interface's connections.
+	counted bool
 	// full is set when the transport has refused something; see [turns].
 	full bool
 	// expendable is set if the lane's failure is none of the endpoint's.
@@ -39,7 +41,8 @@ type Lane struct {
 
 // Attach gives the lane its connection, if that has what the interface's Caps claim.
 func (l *Lane) Attach(conn uct.Endpoint) error {
-	l.Borrow(conn)
+	l.conn, l.counted = conn, true
+	l.Iface.CountConnection(1)
 	l.transfers, _ = conn.(uct.TransferEndpoint)
 	l.atomics, _ = conn.(uct.AtomicEndpoint)
 	l.poster, _ = conn.(uct.Poster)
@@ -61,6 +64,10 @@ func (l *Lane) Borrow(conn uct.Endpoint) { l.conn = conn }
 
 // Detach takes the connection away without closing it. The lane stays its handler.
 func (l *Lane) Detach() uct.Endpoint {
+	if l.counted {
+		l.counted = false
+		l.Iface.CountConnection(-1)
+	}
 	conn := l.conn
 	l.conn, l.rings, l.outbox = nil, nil, outbox{}
 	return conn

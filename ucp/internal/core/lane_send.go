@@ -145,13 +145,11 @@ func (l *Lane) PostPut(key uct.RemoteKey, address uint64, data []byte, flags uct
 	return l.poster.PostPut(key, address, data, flags)
 }
 
-// PostAtomic is [uct.Poster.PostAtomic]. It returns ucs.ErrUnsupported if the transport lacks that.
-func (l *Lane) PostAtomic(a *uct.Atomic) error {
-	if l.poster == nil {
-		return ucs.ErrUnsupported
-	}
-	return l.poster.PostAtomic(a)
-}
+// Posts reports whether the transport is a [uct.Poster].
+func (l *Lane) Posts() bool { return l.poster != nil }
+
+// PostAtomic is [uct.Poster.PostAtomic].
+func (l *Lane) PostAtomic(a *uct.Atomic) error { return l.poster.PostAtomic(a) }
 
 // Atomic is [uct.AtomicEndpoint.Atomic].
 func (l *Lane) Atomic(a *uct.Atomic, c uct.Completion) (done bool, err error) {

@@ -55,7 +55,7 @@ func (w *Worker) KeepPolling() { w.poller.changes++ }
 // Polls counts the polls that have begun.
 func (w *Worker) Polls() uint64 { return w.poller.polls }
 
-// Progress polls every interface once, and reports whether anything happened.
+// Progress polls the interfaces once, and reports whether anything happened.
 func (w *Worker) Progress() bool {
 	if w.state == workerClosed {
 		return false
@@ -66,7 +66,9 @@ func (w *Worker) Progress() bool {
 	p.polls++
 	p.visits, p.shortcuts = p.callers(), 0
 	for _, iface := range w.Ifaces {
-		events += iface.Progress()
+		if iface.dueAt(p.polls) {
+			events += iface.Progress()
+		}
 	}
 	if len(p.hooks) > 0 {
 		p.runHooks(events == 0)

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
@@ -57,6 +59,8 @@ type Status struct {
 	OneSided bool
 	// Buffered is the memory that outlives the endpoint, in bytes.
 	Buffered int
+	// Unreported is the error of an operation that has no caller waiting for it.
+	Unreported error
 }
 
 func (s *Status) add(other Status) {
@@ -67,6 +71,7 @@ func (s *Status) add(other Status) {
 	s.Unanswered = s.Unanswered || other.Unanswered
 	s.OneSided = s.OneSided || other.OneSided
 	s.Buffered += other.Buffered
+	s.Unreported = cmp.Or(s.Unreported, other.Unreported)
 }
 
 // Event is a change of an endpoint that its protocols must know of at once.

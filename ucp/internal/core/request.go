@@ -111,6 +111,9 @@ func (w *Worker) Start(r *Request, op Operation, name string, e *Endpoint) {
 // Active reports whether the request has yet to finish.
 func (r *Request) Active() bool { return r.state == requestActive }
 
+// Name returns the name of the operation, for errors.
+func (r *Request) Name() string { return r.name }
+
 // Err returns the request's error so far.
 func (r *Request) Err() error { return r.err }
 

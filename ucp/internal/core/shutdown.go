@@ -72,6 +72,9 @@ func (w *Worker) shutdown(ctx context.Context, endpoints ...*Endpoint) error {
 		if e.err == nil {
 			e.shutdown = parting
 		}
+		if unreported := e.Status().Unreported; unreported != nil {
+			err = errors.Join(err, e.Describe("close", unreported))
+		}
 	}
 
 	// Without the goodbye the peer learns later, or sees a failure in place of a close.

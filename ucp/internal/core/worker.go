@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -141,6 +142,17 @@ func (w *Worker) Usable() error {
 
 // Endpoint returns the endpoint that has an id, or nil once it has ended.
 func (w *Worker) Endpoint(id uint64) *Endpoint { return w.endpoints[id] }
+
+// Endpoints yields the program's endpoints that have not ended.
+func (w *Worker) Endpoints() iter.Seq[*Endpoint] {
+	return func(yield func(*Endpoint) bool) {
+		for _, e := range w.endpoints {
+			if !e.hidden && !yield(e) {
+				return
+			}
+		}
+	}
+}
 
 // CloseEndpoints is the first step in closing a worker: it stops making endpoints, and
 // closes all that it has. It takes the lock.

@@ -78,6 +78,7 @@ func (w *Worker) dial(pair *wireup.Pair) (*channel, error) {
 func (c *channel) open() {
 	c.worker.channels[c.conn] = c
 	c.worker.unnamed++
+	c.iface.CountConnection(1)
 }
 
 func (c *channel) close() {
@@ -94,6 +95,7 @@ func (c *channel) close() {
 	if !c.named {
 		w.unnamed--
 	}
+	c.iface.CountConnection(-1)
 	delete(w.channels, c.conn)
 	c.conn = nil
 }

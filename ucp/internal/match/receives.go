@@ -1,11 +1,18 @@
 package match
 
-// Receives holds posted receives. A match costs one look-up for each distinct
-// mask among them. The zero value is empty.
+import "github.com/ucxgo/ucxgo/ucp/internal/list"
+
+// Receives holds posted receives. The zero value is empty.
+//
+// Messages mostly come in the order of their receives, so new receives wait in a plain queue.
+// One moves to the hash table when a message has passed it by. A match there costs one look-up
+// for each distinct mask in the table.
 type Receives[T any] struct {
+	// Those in the table are all older than those in the queue.
+	queue list.List[*Receive[T]]
 	table table[Receive[T]]
 	masks []maskUse
-	added uint64
+	added uint64 // to the table
 }
 
 type maskUse struct {
@@ -15,18 +22,28 @@ type maskUse struct {
 
 // Receive is a place in [Receives].
 type Receive[T any] struct {
+	link      list.Link[*Receive[T]]
+	tag, mask uint64
+	item      *T
+
+	// In the table.
 	node  node[Receive[T]]
 	age   uint64
-	item  *T
-	queue *Receives[T]
+	owner *Receives[T]
 }
 
 // Add posts item behind all others, using r, which must stay where it is.
 func (q *Receives[T]) Add(r *Receive[T], item *T, tag, mask uint64) {
+	r.tag, r.mask, r.item = tag, mask, item
+	q.queue.Push(&r.link, r)
+}
+
+func (q *Receives[T]) index(r *Receive[T]) {
+	r.link.Leave()
 	q.added++
-	r.age, r.item, r.queue = q.added, item, q
-	q.table.add(&r.node, r, tag, mask)
-	q.use(mask).count++
+	r.age, r.owner = q.added, q
+	q.table.add(&r.node, r, r.tag, r.mask)
+	q.use(r.mask).count++
 }
 
 func (q *Receives[T]) use(mask uint64) *maskUse {
@@ -41,22 +58,28 @@ func (q *Receives[T]) use(mask uint64) *maskUse {
 
 // Remove takes r out, and reports whether it was posted.
 func (r *Receive[T]) Remove() bool {
-	q := r.queue
+	if r.link.Listed() {
+		r.link.Leave()
+		return true
+	}
+	q := r.owner
 	if q == nil {
 		return false
 	}
-	u := q.use(r.node.mask)
+	u := q.use(r.mask)
 	u.count--
 	if u.count == 0 {
 		*u, q.masks = q.masks[len(q.masks)-1], q.masks[:len(q.masks)-1]
 	}
 	q.table.remove(&r.node)
-	r.item, r.queue = nil, nil
+	r.owner = nil
 	return true
 }
 
 // Wants reports whether any receive matches tag.
-func (q *Receives[T]) Wants(tag uint64) bool { return len(q.masks) > 0 && q.oldest(tag) != nil }
+func (q *Receives[T]) Wants(tag uint64) bool {
+	return (len(q.masks) > 0 || !q.queue.Empty()) && q.oldest(tag) != nil
+}
 
 func (q *Receives[T]) oldest(tag uint64) (oldest *Receive[T]) {
 	for _, u := range q.masks {
@@ -64,22 +87,36 @@ func (q *Receives[T]) oldest(tag uint64) (oldest *Receive[T]) {
 			oldest = n.item
 		}
 	}
+	for oldest == nil && !q.queue.Empty() {
+		r := q.queue.Front()
+		if (r.tag^tag)&r.mask == 0 {
+			return r
+		}
+		q.index(r)
+	}
 	return oldest
 }
 
 // Take removes and returns the oldest receive that matches tag, or nil.
 func (q *Receives[T]) Take(tag uint64) *T {
-	oldest := q.oldest(tag)
-	if oldest == nil {
+	r := q.queue.Front()
+	if r != nil && len(q.masks) == 0 && (r.tag^tag)&r.mask == 0 {
+		r.link.Leave()
+		return r.item
+	}
+	r = q.oldest(tag)
+	if r == nil {
 		return nil
 	}
-	item := oldest.item
-	oldest.Remove()
-	return item
+	r.Remove()
+	return r.item
 }
 
 // All lists the receives, in no order.
 func (q *Receives[T]) All() (items []*T) {
+	for r := range q.queue.All() {
+		items = append(items, r.item)
+	}
 	for _, b := range q.table.buckets {
 		for n := b.head; n != nil; n = n.next {
 			items = append(items, n.item.item)

@@ -119,7 +119,10 @@ func (l *Lease) End() {
 		l.exposure = nil
 	}
 	l.link.Leave()
-	l.Buffer, l.header, l.set = Buffer{}, nil, nil
+	l.single, l.length, l.set = nil, 0, nil
+	if l.parts != nil || l.header != nil {
+		l.Buffer, l.header = Buffer{}, nil
+	}
 	if s.held.Empty() {
 		word.Release(&s.nonEmpty, 0)
 	}

@@ -56,16 +56,19 @@ type window struct {
 
 func (w *window) withheld() bool { return w.limit == quota{} }
 
-// charge notes a message that has come, and reports whether the peer had the credit for it.
-func (w *window) charge(bytes int) bool {
+// admits reports whether the peer had the credit for a message that has come, or needs none.
+func (w *window) admits(bytes int) bool {
+	return w.held.messages < w.limit.messages && w.held.bytes+bytes <= w.limit.bytes || !w.endpoint.core.Can(core.Credits)
+}
+
+// charge notes that we hold such a message.
+func (w *window) charge(bytes int) {
 	w.held.add(1, bytes)
-	if !w.endpoint.core.Can(core.Credits) {
+	if w.endpoint.core.Can(core.Credits) {
+		w.grant()
+	} else {
 		w.checkOverrun()
-		return true
 	}
-	allowed := !w.held.exceeds(w.limit)
-	w.grant()
-	return allowed
 }
 
 // refund notes that we no longer hold a message.

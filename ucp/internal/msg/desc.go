@@ -130,7 +130,7 @@ func (d *recvDesc) match(r *Receive) {
 		if err != nil { // nobody could read the payload later, so it is used up now
 			r.Fail(err)
 			r.Lease.End()
-			r.claim = false
+			r.result, r.claim = Message{}, false
 		}
 	}
 	if r.takes(d.Length) {

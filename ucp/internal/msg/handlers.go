@@ -17,18 +17,21 @@ func receiveTag(ce *core.Endpoint, _ uint8, message []byte) bool {
 	if !valid {
 		return false
 	}
-	if allowed := e.window.charge(len(data)); !allowed {
+	if !e.window.admits(len(data)) {
 		return false
 	}
 	r := e.worker.tagged.receives.Take(tag)
-	if r == nil || r.claim || len(data) > len(r.Lease.Single()) {
+	if r == nil || r.claim || len(data) > len(r.Lease.Single()) || !ce.Can(core.Credits) {
+		e.window.charge(len(data))
 		e.arrive(&wire.Eager{Envelope: wire.Envelope{Tag: tag, Length: uint64(len(data))}, Data: data}, r)
 		return true
 	}
 	err := fault.Copy(r.Lease.Single()[:len(data)], data)
 	r.result.Info = Info{Tag: tag, Length: len(data)}
 	ce.Traffic(stats.Received).Count(len(data))
-	e.window.refund(len(data))
+	if grantDue := e.window.passThrough(len(data)); grantDue {
+		e.window.grant()
+	}
 	r.Complete(err)
 	return true
 }
@@ -44,9 +47,10 @@ func receiveEager(ce *core.Endpoint, id uint8, message []byte) bool {
 	if m.Length > uint64(len(m.Data)) && e.partial[m.Message] != nil {
 		return false
 	}
-	if allowed := e.window.charge(eagerCharge(&m.Envelope)); !allowed {
+	if !e.window.admits(eagerCharge(&m.Envelope)) {
 		return false
 	}
+	e.window.charge(eagerCharge(&m.Envelope))
 	e.arrive(&m, e.worker.inboxOf(m.Active).receives.Take(m.Tag))
 	return true
 }
@@ -98,9 +102,10 @@ func receivePart(ce *core.Endpoint, id uint8, message []byte) bool {
 // the peer had the right to send it. It is for the [Rendezvous], under the lock.
 func Announce(ce *core.Endpoint, m *wire.RTS) bool {
 	e := stateOf(ce)
-	if allowed := e.window.charge(len(m.Header)); !allowed || e.announced[m.Request] != nil {
+	if !e.window.admits(len(m.Header)) || e.announced[m.Request] != nil {
 		return false
 	}
+	e.window.charge(len(m.Header))
 	d := e.newDesc(&m.Envelope, len(m.Header))
 	d.isRTS, d.request, d.address = true, m.Request, m.Address
 	d.store(&d.data, m.Key)

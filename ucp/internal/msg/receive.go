@@ -15,11 +15,7 @@ import (
 type Receive struct {
 	core.Request
 	worker *Worker
-	receiveState
-}
 
-// receiveState is the part of a [Receive] that is cleared after each use.
-type receiveState struct {
 	result Message
 	claim  bool                   // see [Destination]
 	place  match.Receive[Receive] // in the inbox, until a message matches
@@ -32,7 +28,9 @@ type receiveState struct {
 
 func (w *Worker) newReceive(name string) *Receive {
 	r := w.receives.Get()
-	r.worker = w
+	if r.worker == nil {
+		r.worker = w
+	}
 	w.core.Start(&r.Request, r, name, nil)
 	return r
 }
@@ -45,6 +43,9 @@ func (r *Receive) Result() Message {
 	}
 	return r.result
 }
+
+// Info is the part of Result for a tagged receive, whatever the error.
+func (r *Receive) Info() Info { return r.result.Info }
 
 // takes reports whether r, which may be nil, uses up a payload of this length.
 func (r *Receive) takes(length uint64) bool {
@@ -86,6 +87,8 @@ func (r *Receive) GiveUp(ctx context.Context) {
 
 // Recycle implements [core.Operation].
 func (r *Receive) Recycle() {
-	r.receiveState = receiveState{}
+	if r.claim { // otherwise only the Info was set
+		r.result, r.claim = Message{}, false
+	}
 	r.worker.receives.Put(r)
 }

@@ -2,6 +2,7 @@ package msg
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
@@ -38,7 +39,12 @@ func (w *Worker) Recv(ctx context.Context, d *Destination) (Message, error) {
 // StartRecv starts a Recv.
 func (w *Worker) StartRecv(d *Destination) (core.Handle, error) {
 	w.core.Lock()
-	return w.startRecvAndUnlock(d)
+	defer w.core.Unlock()
+	r, err := w.post(d)
+	if err != nil {
+		return core.Handle{}, err
+	}
+	return r.Handle(), nil
 }
 
 // RecvTag is Recv for a tagged message and one buffer.
@@ -53,21 +59,38 @@ func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (Inf
 			return info, nil
 		}
 	}
-	m, err := w.recvAndUnlock(ctx, &Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)})
-	return m.Info, err
+	defer w.core.Unlock()
+	r, err := w.postTag(tag, mask, buf)
+	if err != nil {
+		return Info{}, err
+	}
+	err = r.Await(ctx)
+	info := r.Info()
+	r.Release()
+	if err != nil && !errors.Is(err, ucs.ErrTruncated) {
+		info = Info{}
+	}
+	return info, err
 }
 
 // StartRecvTag starts a RecvTag. If that succeeds at once, it returns the result too.
 func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (core.Handle, Info, error) {
 	w.core.Lock()
-	if ticket := w.core.NextTicket(); ticket != 0 {
-		if info, received := w.recvTagDirect(tag, mask, buf); received {
-			h := w.core.TakeTicket(ticket)
-			w.core.Unlock()
-			return h, info, nil
+	if w.direct.hot != nil {
+		if ticket := w.core.NextTicket(); ticket != 0 {
+			if info, received := w.recvTagDirect(tag, mask, buf); received {
+				h := w.core.TakeTicket(ticket)
+				w.core.Unlock()
+				return h, info, nil
+			}
 		}
 	}
-	h, err := w.startRecvAndUnlock(&Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)})
+	var h core.Handle
+	r, err := w.postTag(tag, mask, buf)
+	if err == nil {
+		h = r.Handle()
+	}
+	w.core.Unlock()
 	return h, Info{}, err
 }
 
@@ -107,15 +130,6 @@ func (w *Worker) recvAndUnlock(ctx context.Context, d *Destination) (Message, er
 	return m, err
 }
 
-func (w *Worker) startRecvAndUnlock(d *Destination) (core.Handle, error) {
-	defer w.core.Unlock()
-	r, err := w.post(d)
-	if err != nil {
-		return core.Handle{}, err
-	}
-	return r.Handle(), nil
-}
-
 // post starts a receive, which takes the oldest message that it matches or waits for one.
 func (w *Worker) post(to *Destination) (*Receive, error) {
 	w.core.PollIfDue()
@@ -125,19 +139,36 @@ func (w *Worker) post(to *Destination) (*Receive, error) {
 	r := w.newReceive("receive")
 	r.claim = to.Claim
 	w.core.Leases.Take(&r.Lease, &to.Data, to.Header[:cap(to.Header)])
+	w.matchOrWait(r, w.inboxOf(to.Active), to.Tag, to.Mask)
+	return r, nil
+}
 
-	box := w.inboxOf(to.Active)
-	d := box.messages.Find(to.Tag, to.Mask)
+// postTag is post for the commonest receive.
+func (w *Worker) postTag(tag, mask uint64, buf []byte) (*Receive, error) {
+	w.core.PollIfDue()
+	if err := w.core.Usable(); err != nil {
+		return nil, w.core.Wrap("receive", err)
+	}
+	r := w.newReceive("receive")
+	w.core.Leases.TakeContiguous(&r.Lease, buf)
+	w.matchOrWait(r, &w.tagged, tag, mask)
+	return r, nil
+}
+
+func (w *Worker) matchOrWait(r *Receive, box *inbox, tag, mask uint64) {
+	var d *recvDesc
+	if !box.messages.Empty() {
+		d = box.messages.Find(tag, mask)
+	}
 	if d == nil {
-		box.receives.Add(&r.place, r, to.Tag, to.Mask)
-		return r, nil
+		box.receives.Add(&r.place, r, tag, mask)
+		return
 	}
 	from := d.from.core
-	w.backlog.ledger.Taken(d.group(), to.Mask)
+	w.backlog.ledger.Taken(d.group(), mask)
 	d.dequeue()
 	d.match(r)
 	from.PostPending()
-	return r, nil
 }
 
 // Probe describes the tagged message that a receive would match now.

@@ -22,12 +22,12 @@ import (
 // Worker is a [core.Worker] with all its protocols and handshakes.
 type Worker struct {
 	Core      *core.Worker
+	RMA       *rma.Worker
 	Messages  *msg.Worker
 	Wireup    *wireup.Worker
 	Listeners *listener.Worker
 
 	context   *Context
-	rma       *rma.Worker
 	cPeers    *cpeer.Worker
 	closeOnce sync.Once
 }
@@ -70,7 +70,7 @@ func (c *Context) openWorker(mode cpeer.ErrorMode) *Worker {
 	}
 	w := &Worker{context: c, Core: core.NewWorker(&c.Env, id)}
 
-	w.rma = rma.Register(w.Core, w.connectSelf)
+	w.RMA = rma.Register(w.Core, w.connectSelf)
 	w.Messages = msg.Register(w.Core)
 	rndv.Register(w.Core, w.Messages)
 	stream.Register(w.Core)
@@ -129,7 +129,7 @@ func (w *Worker) Close() (err error) {
 			w.Messages.Close()
 			w.cPeers.Close()
 		}))
-		w.rma.Wait()
+		w.RMA.Wait()
 
 		c := w.context
 		c.logs.Flush()

@@ -57,10 +57,11 @@ func (r *Remote) Atomic(ctx context.Context, args *uct.Atomic) (uint64, error) {
 	w := ce.Worker()
 	w.Lock()
 	defer w.Unlock()
-	a, err := r.submitAtomic(args)
+	a, err := r.newAtomic(args)
 	if err != nil {
 		return 0, ce.Wrap(atomicName(args), err)
 	}
+	r.endpoint.sequence.submit(&a.operation, a)
 	err = a.Await(ctx)
 	old := a.Result()
 	a.Release()
@@ -76,10 +77,15 @@ func (r *Remote) StartAtomic(args *uct.Atomic) (core.Handle, error) {
 	}
 	w.Lock()
 	defer w.Unlock()
-	a, err := r.submitAtomic(args)
+	w.PollIfDue()
+	a, err := r.newAtomic(args)
 	if err != nil {
 		return core.Handle{}, ce.Wrap(atomicName(args), err)
 	}
+	a.args.Flags = w.BurstFlags()
+	r.endpoint.sequence.submit(&a.operation, a)
+	a.args.Flags = 0 // if it is posted later, no poll may follow
+	w.SetLastStarted(a.Handle())
 	return a.Handle(), nil
 }
 
@@ -93,7 +99,7 @@ func (r *Remote) checkAtomic(a *uct.Atomic) error {
 	return r.check(atomicRights, a.Address, a.Size)
 }
 
-func (r *Remote) submitAtomic(args *uct.Atomic) (*Atomic, error) {
+func (r *Remote) newAtomic(args *uct.Atomic) (*Atomic, error) {
 	e := r.endpoint
 	if err := e.core.Usable(); err != nil {
 		return nil, err
@@ -113,6 +119,5 @@ func (r *Remote) submitAtomic(args *uct.Atomic) (*Atomic, error) {
 	a.start(e, a, atomicName(args))
 	a.remote, a.args, a.emulated = r, *args, choice.Protocol == proto.Emulated
 	a.args.Address += r.base
-	e.sequence.submit(&a.operation, a)
 	return a, nil
 }

@@ -3,22 +3,17 @@ package rma
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
-
-// Block is one put or get of a batch.
-type Block struct {
-	Remote *Remote
-	Offset uint64
-	Data   []byte
-}
 
 // Blocks reads the blocks of a caller's batch, which are of a type of the public API.
 type Blocks struct {
 	Len int
-	At  func(i int) Block
+	At  func(i int) (r *Remote, offset uint64, data []byte)
 }
 
 // batch is the copy of its blocks that a transfer keeps.
@@ -31,35 +26,74 @@ type batch struct {
 // caller to [Transfer.Submit]. The caller holds the lock, has found the endpoint usable,
 // and wraps the error.
 func NewBatch(ce *core.Endpoint, op Op, blocks Blocks) (*Transfer, error) {
-	t := Of(ce).newTransfer(op)
-	if i, err := t.addBlocks(blocks); err != nil {
+	e, first := Of(ce), 0
+	if op == OpPut && blocks.Len > 1 {
+		first = e.postSmallBlocks(blocks)
+	}
+	t := e.newTransfer(op)
+	if i, err := t.addBlocks(blocks, first); err != nil {
 		t.discard()
 		return nil, fmt.Errorf("block %d: %w", i, err)
 	}
 	return t, nil
 }
 
-// addBlocks returns the index of the block that it refuses, if it does.
-func (t *Transfer) addBlocks(blocks Blocks) (int, error) {
+// postSmallBlocks is for a batch of puts that are all valid, and all small enough for one
+// lane's [uct.Poster]. It posts them up to the last, whose completion then stands for all.
+// It returns how many it has posted.
+func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
+	var lane *core.Lane
+	for i := range blocks.Len {
+		r, offset, data := blocks.At(i)
+		if r == nil || r.endpoint != e || !r.postable(offset, len(data)) || !r.direct.puts || i > 0 && r.direct.lane != lane {
+			return 0
+		}
+		lane = r.direct.lane
+	}
+	if !e.unobstructed() {
+		return 0
+	}
+	// The transfer meets a fault or an error again, and reports it.
+	_ = fault.Catch(func() {
+		for ; posted < blocks.Len-1; posted++ {
+			r, offset, data := blocks.At(posted)
+			d := &r.direct
+			if err := lane.PostPut(d.key, r.base+offset, data, uct.More); err != nil {
+				return
+			}
+			if r.worker.Leases.RegionForTransfer(data) != nil {
+				d.registered.traffic.Count(len(data))
+			} else {
+				d.unregistered.traffic.Count(len(data))
+			}
+		}
+	})
+	e.core.MarkUnflushed(lane.Set())
+	e.worker.core.HoldBack() // in case the transfer cannot post the last at once
+	return posted
+}
+
+// addBlocks adds the blocks from first on. It returns the index of one that it refuses.
+func (t *Transfer) addBlocks(blocks Blocks, first int) (int, error) {
 	e := t.endpoint
 	all := e.worker.batches.Get()
 	t.batch = all
-	for i := range blocks.Len {
-		b := blocks.At(i)
-		if b.Remote == nil || b.Remote.endpoint != e {
+	for i := first; i < blocks.Len; i++ {
+		r, offset, data := blocks.At(i)
+		if r == nil || r.endpoint != e {
 			return i, fmt.Errorf("%w: the region was not imported by this endpoint", ucs.ErrInvalid)
 		}
-		if err := b.Remote.check(t.op.needs(), b.Offset, len(b.Data)); err != nil {
+		if err := r.check(t.op.needs(), offset, len(data)); err != nil {
 			return i, err
 		}
-		all.blocks = append(all.blocks, block{remote: b.Remote, offset: b.Offset, length: len(b.Data)})
-		all.data = append(all.data, b.Data)
+		all.blocks = append(all.blocks, block{remote: r, offset: offset, length: len(data)})
+		all.data = append(all.data, data)
 	}
 	data := mem.Scattered(all.data)
 	e.worker.core.Leases.Take(&t.Lease, &data, nil)
 	for i := range all.blocks {
 		if err := t.choose(&all.blocks[i], all.data[i]); err != nil {
-			return i, err
+			return first + i, err
 		}
 	}
 	return 0, nil

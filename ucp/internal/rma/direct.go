@@ -60,7 +60,7 @@ func (r *Remote) findDirectPath() {
 	d := &r.direct
 	d.lane, d.key, d.puts = l, r.paths[l.Index()].key, !caps.Transfer.Posted || !e.severalLanes
 	d.registered, d.unregistered = rangeOf(r.route.registered), rangeOf(r.route.unregistered)
-	d.maxPost = min(l.MaxPost(), d.unregistered.upTo)
+	d.maxPost = min(l.MaxPost(), d.unregistered.upTo, d.registered.upTo, MaxPost)
 }
 
 // unobstructed reports whether an operation may go straight to its transport: no fence and

@@ -25,6 +25,7 @@ type Endpoint struct {
 	// that a stopped peer delays no native operation.
 	native, emulated core.Queue
 	sequence         sequence
+	posts            posts
 	parts            list.List[*operation] // of rendezvous, which no fence or flush orders
 	imports          list.List[*Import]
 
@@ -54,7 +55,7 @@ func (e *Endpoint) countLanes() { e.severalLanes = bits.OnesCount32(uint32(e.cor
 
 // Status implements [core.Protocol].
 func (e *Endpoint) Status() core.Status {
-	s := core.Status{Busy: !e.sequence.started.Empty(), AwaitsPeer: !e.imports.Empty()}
+	s := core.Status{Busy: !e.sequence.started.Empty(), AwaitsPeer: !e.imports.Empty(), Unreported: e.posts.err}
 	for o := range e.sequence.started.All() {
 		s.Undelivered = s.Undelivered || o.Active()
 		s.Unanswered = s.Unanswered || o.emulated
@@ -75,6 +76,9 @@ func (e *Endpoint) Notify(event core.Event) {
 	switch event {
 	case core.Refusing:
 		e.mustLock.Store(true)
+		if err := e.core.Err(); err != nil {
+			e.noteLostPosts(err)
+		}
 	case core.LanesChanged:
 		e.countLanes()
 		e.routes = nil

@@ -1,6 +1,10 @@
 package rma
 
 import (
+	"cmp"
+	"context"
+	"errors"
+
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 )
 
@@ -11,6 +15,10 @@ type flush struct {
 	lanes core.LaneFlush
 	// waiting is set until the earlier operations have retired.
 	waiting bool
+	// reports is set unless it is a part of a fence. It then reports the errors of the
+	// endpoint's posted operations, of which there were posts before it.
+	reports bool
+	posts   uint64
 }
 
 // StartFlush starts a flush.
@@ -21,20 +29,52 @@ func StartFlush(ce *core.Endpoint) (core.Handle, error) {
 	if err := ce.Usable(); err != nil {
 		return core.Handle{}, ce.Wrap("flush", err)
 	}
-	e := Of(ce)
+	if !needsFlush(ce) && ce.Established() {
+		return w.SucceededLocked(), nil
+	}
+	return Of(ce).startFlush(true).Handle(), nil
+}
+
+func needsFlush(ce *core.Endpoint) bool {
+	e, opened := ce.OpenedProtocol(slot).(*Endpoint)
+	return ce.Unflushed() != 0 || opened && (!e.sequence.started.Empty() || e.posts.count != e.posts.flushed)
+}
+
+// Flush flushes all the worker's endpoints side by side.
+func (w *Worker) Flush(ctx context.Context) (err error) {
+	w.core.Lock()
+	defer w.core.Unlock()
+	if err := cmp.Or(w.core.Usable(), ctx.Err()); err != nil {
+		return w.core.Wrap("flush", err)
+	}
+	var flushes []*flush
+	for ce := range w.core.Endpoints() {
+		if ce.Usable() == nil && needsFlush(ce) {
+			flushes = append(flushes, Of(ce).startFlush(true))
+		}
+	}
+	for _, f := range flushes {
+		err = errors.Join(err, f.Consume(ctx))
+	}
+	if w.lostPosts != nil {
+		w.core.CountError()
+		err, w.lostPosts = errors.Join(err, w.lostPosts), nil
+	}
+	return err
+}
+
+func (e *Endpoint) startFlush(reports bool) *flush {
 	s := &e.sequence
 	if !s.started.Empty() {
-		ce.Watch() // what it waits for may be emulated, and given up
-	} else if ce.Unflushed() == 0 && ce.Established() {
-		return w.SucceededLocked(), nil
+		e.core.Watch() // what it waits for may be emulated, and given up
 	}
 	f := e.worker.flushes.Get()
 	f.start(e, f, "flush")
-	f.waiting = true
+	f.waiting, f.reports, f.posts = true, reports, e.posts.count
 	s.started.Push(&f.order, &f.operation)
 	s.advance()
-	ce.PostPending()
-	return f.Handle(), nil
+	e.core.PostPending()
+	return f
 }
 
 // begin is called while f is the oldest operation.
@@ -49,6 +89,9 @@ func (f *flush) begin() {
 // Continue implements [core.Continuation], for the flush of the lanes.
 func (f *flush) Continue(err error) {
 	f.Fail(err)
+	if f.reports && f.Err() == nil {
+		f.Fail(f.endpoint.posts.takeError(f.posts))
+	}
 	f.step()
 }
 

@@ -24,19 +24,24 @@ var slot = core.NewSlot()
 type Worker struct {
 	core *core.Worker
 
-	directs   list.Free[directTransfer]
-	transfers list.Free[Transfer]
-	fragments list.Free[fragment]
-	batches   list.Free[batch]
-	atomics   list.Free[Atomic]
-	flushes   list.Free[flush]
-	queries   slab.Pool[query]
-	loopback  loopback
+	directs     list.Free[directTransfer]
+	transfers   list.Free[Transfer]
+	fragments   list.Free[fragment]
+	batches     list.Free[batch]
+	atomics     list.Free[Atomic]
+	flushes     list.Free[flush]
+	queuedPosts list.Free[queuedPost]
+	queries     slab.Pool[query]
+	loopback    loopback
 	// temporaries counts the pieces in flight that have a registration of their own.
 	temporaries int
 
-	// args is passed to transports. On the stack it would escape.
-	args uct.Transfer
+	// lostPosts is what the next flush of the worker reports; see [Endpoint.noteLostPosts].
+	lostPosts error
+
+	// These are passed to transports. On the stack they would escape.
+	args       uct.Transfer
+	atomicArgs uct.Atomic
 }
 
 // Register adds the protocol to a worker that is not yet open. connectSelf makes a hidden

@@ -73,7 +73,8 @@ func putBehindOneGivenUp(t *testing.T, h *coretest.Harness, r *Remote, payload [
 	t.Helper()
 	h.Lock()
 	defer h.Unlock()
-	first, err := r.submitTransfer(OpPut, 0, make([]byte, len(payload)))
+	// It may still land, so it goes to other bytes.
+	first, err := r.submitTransfer(OpPut, uint64(len(payload)), make([]byte, len(payload)))
 	require.NoError(t, err)
 	r.endpoint.sequence.started.Front().abandon(context.Canceled)
 	first.Release()
@@ -100,8 +101,8 @@ func TestATransferWaitsForItsOwnCopy(t *testing.T) {
 		conn.Mapping = &uct.Mapping{Data: target, Guard: new(atomic.Uint64)}
 	})
 	r := importRegion(t, ce)
-	payload := bytes.Repeat([]byte{1}, regionSize)
+	payload := bytes.Repeat([]byte{1}, regionSize/2)
 	request := putBehindOneGivenUp(t, h, r, payload)
 	require.NoError(t, request.Wait(t.Context(), nil))
-	require.Equal(t, regionSize, bytes.Count(target, []byte{1}))
+	require.Equal(t, len(payload), bytes.Count(target, []byte{1}))
 }

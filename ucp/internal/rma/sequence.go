@@ -27,8 +27,17 @@ func (o *operation) common() *operation { return o }
 func Fence(ce *core.Endpoint) {
 	w := ce.Worker()
 	w.Lock()
-	defer w.UnlockUnchanged()
-	if e, opened := ce.OpenedProtocol(slot).(*Endpoint); opened && !e.sequence.started.Empty() {
+	defer w.Unlock()
+	e, opened := ce.OpenedProtocol(slot).(*Endpoint)
+	if !opened || ce.Usable() != nil {
+		return
+	}
+	// Nothing but a flush shows the end of a post that has no request.
+	if p := &e.posts; p.count > max(p.fenced, p.flushed) && ce.Unflushed() != 0 {
+		p.fenced = p.count
+		e.startFlush(false).Release()
+	}
+	if !e.sequence.started.Empty() {
 		e.sequence.fenceNext = true
 		e.mustLock.Store(true)
 	}

@@ -76,23 +76,32 @@ func (r *Remote) startTransfer(op Op, offset uint64, local []byte) (h core.Handl
 	return h, err
 }
 
-// submitTransfer checks one put or get, chooses its protocol, and posts what it can.
+// submitTransfer starts one put or get on the general path, and posts what it can.
 func (r *Remote) submitTransfer(op Op, offset uint64, local []byte) (*core.Request, error) {
+	t, err := r.newSingleTransfer(op, offset, local)
+	if err != nil {
+		return nil, r.endpoint.core.Wrap(op.String(), err)
+	}
+	t.Submit()
+	return &t.Request, nil
+}
+
+// newSingleTransfer checks one put or get, and chooses its protocol.
+func (r *Remote) newSingleTransfer(op Op, offset uint64, local []byte) (*Transfer, error) {
 	e := r.endpoint
 	if err := e.core.Usable(); err != nil {
-		return nil, e.core.Wrap(op.String(), err)
+		return nil, err
 	}
 	if err := r.check(op.needs(), offset, len(local)); err != nil {
-		return nil, e.core.Wrap(op.String(), err)
+		return nil, err
 	}
 	t := e.newTransfer(op)
-	e.worker.core.Leases.TakeContiguous(&t.Lease, local)
+	r.worker.Leases.TakeContiguous(&t.Lease, local)
 	b := &t.current
 	b.remote, b.offset, b.length = r, offset, len(local)
 	if err := t.choose(b, local); err != nil {
 		t.discard()
-		return nil, e.core.Wrap(op.String(), err)
+		return nil, err
 	}
-	t.Submit()
-	return &t.Request, nil
+	return t, nil
 }

@@ -60,14 +60,14 @@ func (s *sendQueue) next() *block { return s.blockAt(s.added.blocks) }
 // commit ends the next entry, whose other segments are written. control is the second word
 // of its control segment, which has the QP's number and the entry's size.
 func (s *sendQueue) commit(id uint64, opcode, control uint32, flags byte) *sendSlot {
-	start, size := s.added, control&maxSegments
-	index, place := int(start.blocks)&(len(s.blocks)-1), int(start.requests)&(len(s.slots)-1)
-	s.blocks[index][0].set(uint64(start.blocks&0xffff<<8|opcode)<<32|uint64(control), uint64(flags)<<32)
-	s.added = position{start.requests + 1, start.blocks + blocksOf(size)}
-	s.lastStart, s.lastSize = start.blocks, size
+	requests, start, size := s.added.requests, s.added.blocks, control&maxSegments
+	index, place := int(start)&(len(s.blocks)-1), int(requests)&(len(s.slots)-1)
+	s.blocks[index][0].set(uint64(start&0xffff<<8|opcode)<<32|uint64(control), uint64(flags)<<32)
+	after := position{requests + 1, start + blocksOf(size)}
+	s.added, s.lastStart, s.lastSize = after, start, size
 	s.slotOf[index] = uint16(place)
 	slot := &s.slots[place]
-	slot.id, slot.after = id, s.added
+	slot.id, slot.after = id, after
 	return slot
 }
 

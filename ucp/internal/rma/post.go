@@ -1,0 +1,198 @@
+package rma
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
+)
+
+// A posted put or atomic has no request that its caller could wait for. The next flush
+// covers it, and reports its error. Where the transport is a [uct.Poster], nothing at all is
+// kept of it. Otherwise it is an ordinary operation that nobody waits for.
+
+const (
+	// MaxPost is the longest posted put. Its bytes are copied, so this is the limit on staging.
+	MaxPost = proto.MaxStaged
+	// maxQueuedPosts bounds the posted operations of an endpoint that have a request.
+	maxQueuedPosts = 1024
+)
+
+// posts is an endpoint's account of its posted operations.
+type posts struct {
+	// count is how many there have been. It was fenced when the last fence came, and flushed
+	// when the last flush that has ended came.
+	count, fenced, flushed uint64
+	queued                 int
+	// err is the first error that no flush has reported.
+	err error
+}
+
+// takeError ends a flush that covers the first count posts.
+func (p *posts) takeError(count uint64) (err error) {
+	p.flushed = max(p.flushed, count)
+	err, p.err = p.err, nil
+	return err
+}
+
+// PostPut posts a put. ctx counts only if it has to wait.
+func (r *Remote) PostPut(ctx context.Context, offset uint64, src []byte) error {
+	m := r.mapped(uct.RemoteWrite, offset, len(src))
+	if m != nil && len(src) <= MaxPost && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
+		return nil
+	}
+	e, w, d := r.endpoint, r.worker, &r.direct
+	w.Lock()
+	for polled := false; r.postable(offset, len(src)) && e.unobstructed(); polled = true {
+		err, flags := fault.Err, w.PostFlags()
+		_ = fault.Catch(func() { err = d.lane.PostPut(d.key, r.base+offset, src, flags) })
+		if err == nil {
+			d.unregistered.traffic.Count(len(src))
+			e.notePost(d.lane)
+			w.Unlock()
+			return nil
+		}
+		if polled {
+			break
+		}
+		w.Progress() // for the completions that make room
+	}
+	defer w.Unlock()
+	return r.queuePut(ctx, offset, src)
+}
+
+// postable reports whether a put is valid, and small enough for the direct path's [uct.Poster].
+func (r *Remote) postable(offset uint64, size int) bool {
+	return size > 0 && size <= r.direct.maxPost && r.permits(uct.RemoteWrite, offset, size)
+}
+
+// notePost follows a post that a transport has taken.
+func (e *Endpoint) notePost(l *core.Lane) {
+	e.posts.count++
+	e.core.MarkUnflushed(l.Set())
+	e.worker.core.PollIfDue()
+}
+
+func (r *Remote) queuePut(ctx context.Context, offset uint64, src []byte) error {
+	e := r.endpoint
+	if len(src) > MaxPost {
+		return e.core.Wrap("put", fmt.Errorf("%w: posting %d bytes, where the most is %d; use StartPut", ucs.ErrLimit, len(src), MaxPost))
+	}
+	p := e.worker.queuedPosts.Get()
+	p.data = slices.Grow(p.data[:0], len(src))[:len(src)]
+	var t *Transfer
+	err := fault.Copy(p.data, src)
+	if err == nil {
+		t, err = r.newSingleTransfer(OpPut, offset, p.data)
+	}
+	if err != nil {
+		e.worker.queuedPosts.Put(p)
+		return e.core.Wrap("put", err)
+	}
+	return p.submit(ctx, &t.operation, t)
+}
+
+// PostUnary posts an atomic with one operand, as PostPut does a put.
+func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, operand uint64) error {
+	args := new(Unary(size, offset, op, operand))
+	if r.atomicMapped(args) {
+		return nil
+	}
+	e, w := r.endpoint, r.worker
+	w.Lock()
+	for polled := false; e.unobstructed(); polled = true {
+		l := r.posterOf(args)
+		if l == nil {
+			break
+		}
+		a := &e.worker.atomicArgs
+		a.Op, a.Size, a.Operand, a.Flags = args.Op, args.Size, args.Operand, w.PostFlags()
+		a.Key, a.Address = r.paths[l.Index()].key, r.base+args.Address
+		if err := l.PostAtomic(a); err == nil {
+			e.core.Traffic(stats.Atomic).Count(args.Size)
+			e.notePost(l)
+			w.Unlock()
+			return nil
+		}
+		if polled {
+			break
+		}
+		w.Progress()
+	}
+	defer w.Unlock()
+	a, err := r.newAtomic(args)
+	if err != nil {
+		return e.core.Wrap(atomicName(args), err)
+	}
+	return e.worker.queuedPosts.Get().submit(ctx, &a.operation, a)
+}
+
+// posterOf returns the lane that can post a valid atomic, or nil.
+func (r *Remote) posterOf(a *uct.Atomic) *core.Lane {
+	if r.direct.lane == nil || !uct.AllAtomics.Has(a.Op) || !r.permits(atomicRights, a.Address, a.Size) || !r.aligned(a) {
+		return nil
+	}
+	choice := r.route.atomics[a.Size/8][a.Op]
+	if choice == nil || choice.Protocol != proto.NativeAtomic {
+		return nil
+	}
+	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Posts() {
+		return l
+	}
+	return nil
+}
+
+// queuedPost stands in for the caller of a posted operation that has a request.
+type queuedPost struct {
+	endpoint *Endpoint
+	name     string
+	data     []byte // the copy of a put's bytes
+}
+
+// submit starts o, whose work is work. If too many are queued, it waits for o instead, which
+// keeps a caller from getting far ahead of the transports.
+func (p *queuedPost) submit(ctx context.Context, o *operation, work core.Work) error {
+	e := o.endpoint
+	if e.posts.queued >= maxQueuedPosts {
+		e.sequence.submit(o, work)
+		err := o.Consume(ctx)
+		e.worker.queuedPosts.Put(p)
+		return err
+	}
+	p.endpoint, p.name = e, o.Name()
+	e.posts.count++
+	e.posts.queued++
+	o.Then(p)
+	o.Release()
+	e.sequence.submit(o, work)
+	e.worker.core.PollIfDue()
+	return nil
+}
+
+// Continue implements [core.Continuation].
+func (p *queuedPost) Continue(err error) {
+	e := p.endpoint
+	e.posts.queued--
+	if err != nil && e.posts.err == nil {
+		e.posts.err = fmt.Errorf("a posted %s: %w", p.name, err)
+	}
+	p.endpoint = nil
+	e.worker.queuedPosts.Put(p)
+}
+
+// noteLostPosts follows the failure of an endpoint, which no flush of the worker will find.
+func (e *Endpoint) noteLostPosts(err error) {
+	if e.posts.count == e.posts.flushed || e.core.Closing() { // a shutdown reports what it cannot deliver
+		return
+	}
+	lost := fmt.Errorf("posted operations may be lost: %w", err)
+	e.posts.err = cmp.Or(e.posts.err, lost)
+	e.worker.lostPosts = cmp.Or(e.worker.lostPosts, e.core.Describe("flush", lost))
+}
