@@ -107,3 +107,7 @@ func (d *device) translate(s span, need verbs.Access) ([]byte, bool) {
 	}
 	return r.data[offset:][:s.length], true
 }
+
+// LockedMemoryLimit decides how long receive queues are. A host without a limit says 0, for
+// unknown, so that its workers stay small.
+func (d *device) LockedMemoryLimit() uint64 { return uint64(d.adapter.host.desc.LockedMemory) }

@@ -54,14 +54,22 @@ func sendSizes(init *verbs.QPInit) (entry, inline int) {
 	return entry, entry - header - 4
 }
 
+// checkRingSizes refuses what libmlx5 does, whoever is to drive the QP.
+func checkRingSizes(init *verbs.QPInit) error {
+	if entry, _ := sendSizes(init); entry > maxWQEBytes || init.Sends > maxRing/(entry/blockBytes) || init.Receives > maxRing {
+		return refuse(syscall.EINVAL, "create a QP of %+v: a ring has at most %d blocks, and an entry %d bytes", init.QPLimits, maxRing, maxWQEBytes)
+	}
+	return nil
+}
+
 func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 	d, q := r.device, &ringQP{queues: r, inlineReplies: init.InlineResponse > 0}
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	entry, inline := sendSizes(&init)
-	if entry > maxWQEBytes || init.Sends > maxRing/(entry/blockBytes) || init.Receives > maxRing {
-		return nil, refuse(syscall.EINVAL, "create a QP of %+v: a ring has at most %d blocks, and an entry %d bytes", init.QPLimits, maxRing, maxWQEBytes)
+	if err := checkRingSizes(&init); err != nil {
+		return nil, err
 	}
+	entry, inline := sendSizes(&init)
 	q.send = mlx5dv.Ring{Count: powerOfTwo(max(init.Sends, 1) * entry / blockBytes), Stride: blockBytes}
 	q.sendCQ, _ = init.SendCQ.(*ringCQ)
 	q.recvCQ, _ = init.RecvCQ.(*ringCQ)

@@ -46,6 +46,11 @@ func (f *Fabric) newWork() *postedWork {
 func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
+	if d.adapter.desc.Driver == "mlx5" {
+		if err := checkRingSizes(&init); err != nil {
+			return nil, err
+		}
+	}
 	q := &postedQP{}
 	q.sendCQ, _ = init.SendCQ.(*completionQueue)
 	q.recvCQ, _ = init.RecvCQ.(*completionQueue)

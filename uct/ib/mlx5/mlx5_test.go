@@ -78,6 +78,10 @@ type quirks struct {
 
 func (q quirks) AdaptiveSLs(int) (uint16, error) { return q.mask, q.noMask }
 
+func (q quirks) LockedMemoryLimit() uint64 {
+	return q.Device.(interface{ LockedMemoryLimit() uint64 }).LockedMemoryLimit()
+}
+
 func (q quirks) OpenRings() (verbs.Queues, error) {
 	if q.noLibrary != nil {
 		return nil, q.noLibrary
@@ -223,4 +227,15 @@ func TestRingsStayIfVerbsFailsToo(t *testing.T) {
 	views, dropped := quirks{}.open(t, host)
 	require.Empty(t, dropped)
 	require.ErrorContains(t, selfcheck.Run(views["rc_mlx5"], views["rc_mlx5"].Queues), "retry exceeded")
+}
+
+func TestReceiveQueuesGrowWithTheLimitOnLockedMemory(t *testing.T) {
+	const size = 8256
+	for limit, want := range map[int64]int{0: 128, 8 << 20: 128, 1 << 30: 256, 1 << 40: 1024} {
+		host := ibmock.RoCEHost()
+		host.LockedMemory = limit
+		views, _ := quirks{}.open(t, host, "UCX_UD_RX_QUEUE_LEN=20")
+		require.Equal(t, want, views["rc_mlx5"].ReceiveQueueLen(adapter.Unseal(mlx5.RC()).Settings, size))
+		require.Equal(t, 20, views["ud_mlx5"].ReceiveQueueLen(adapter.Unseal(mlx5.UD()).Settings, size))
+	}
 }

@@ -36,6 +36,7 @@ type endpoint struct {
 	unsignaled       int
 	buffers          int
 	inline           int
+	narrow           int // the most inline data of a request that counts once
 	maxMessage       int
 	credits          credits
 	owes             bool // it is in the receiver's list
@@ -65,11 +66,26 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	i.inline = min(i.inline, qp.Limits().Inline) // spares the next QP the search
 	e := &endpoint{
 		iface: i, qp: qp, work: i.tx.batch.WorkQueue(qp), handler: h, err: errUnconnected, number: qp.Number(),
-		inline: min(qp.Limits().Inline, i.tx.maxInline), maxMessage: uct.MinMessage,
+		narrow: qp.Limits().Inline, maxMessage: uct.MinMessage,
+	}
+	e.inline = min(adapter.MaxInline(e.work, e.narrow), i.tx.maxInline)
+	if reportsLastReceive(i.view.Device.Attr.Driver) {
+		i.lastReceives.expect(e.number)
 	}
 	i.faults.forget(e.number)
 	i.endpoints[e.number] = e
 	return e, nil
+}
+
+// countInline follows the adding of so many inline bytes, before the request is kept or ended.
+// A wide one is counted a second time, for the room that it takes in the ring.
+func (e *endpoint) countInline(size int) {
+	if size > e.narrow {
+		e.counted++
+		e.requests++
+		e.unsignaled++
+		e.iface.tx.free--
+	}
 }
 
 func (e *endpoint) Address() []byte {
@@ -107,6 +123,7 @@ func (e *endpoint) Close() error {
 		return nil // broughtUp does the rest
 	}
 	if live && e.qp.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState) == nil {
+		i.lastReceives.await(e.number)
 		// Not every device says when a QP has let go of its last receive buffer.
 		// The flush of a send that was posted afterwards is the next best sign.
 		e.mark(nil)
@@ -151,6 +168,7 @@ func (e *endpoint) sweep() {
 func (e *endpoint) destroy() error {
 	err := e.iface.view.CloseQP(e.qp)
 	delete(e.iface.endpoints, e.number)
+	e.iface.lastReceives.forget(e.number)
 	e.qp, e.iface.rx.recent = nil, nil
 	if err != nil {
 		return fmt.Errorf("destroy %v: %w", e, err)

@@ -8,6 +8,13 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
+// qpFaults describes the events that leave a QP in the error state, maybe with no completion.
+var qpFaults = map[verbs.EventType]string{
+	verbs.EventQPFatal:   "the device has reported a fatal error of the QP",
+	verbs.EventQPRequest: "the device has refused an invalid request of the peer",
+	verbs.EventQPAccess:  "the device has refused a key, range or right that the peer used",
+}
+
 // faults is the device's reports of broken queues, on their way to Progress.
 type faults struct {
 	mu     sync.Mutex
@@ -31,15 +38,17 @@ func (f *faults) take() (events []verbs.Event) {
 func (f *faults) forget(qp uint32) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.events = slices.DeleteFunc(f.events, func(e verbs.Event) bool { return e.Type == verbs.EventQPFatal && e.QP == qp })
+	f.events = slices.DeleteFunc(f.events, func(e verbs.Event) bool { return qpFaults[e.Type] != "" && e.QP == qp })
 }
 
 // onEvent runs on the device's goroutine.
 func (i *iface) onEvent(e verbs.Event) {
 	switch {
-	case e.Type == verbs.EventCQError, e.Type == verbs.EventSRQError, e.Type == verbs.EventQPFatal:
+	case e.Type == verbs.EventCQError, e.Type == verbs.EventSRQError, qpFaults[e.Type] != "":
 		i.faults.add(e)
 		i.signal(signalFault)
+	case e.Type == verbs.EventQPLastReceive:
+		i.lastReceives.arrived(e.QP)
 	case e.Port == i.view.Port.Number, e.Type == verbs.EventDeviceFatal:
 		i.signal(signalPort)
 	}
@@ -55,7 +64,7 @@ func (i *iface) checkFaults() {
 		case event.Type == verbs.EventSRQError:
 			i.breakDown(errors.New("the device has reported a broken shared receive queue"))
 		case e != nil:
-			e.doom(errors.New("the device has reported a fatal error of the QP"))
+			e.doom(errors.New(qpFaults[event.Type]))
 		}
 	}
 }

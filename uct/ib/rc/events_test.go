@@ -25,9 +25,14 @@ func TestSharedQueueEvents(t *testing.T) {
 func TestFatalQPEvent(t *testing.T) {
 	r := newRig(t)
 	other, otherPeer := r.connect()
-	a, _ := r.connect()
-	r.a.kernel.raise(verbs.Event{Type: verbs.EventQPFatal, QP: r.a.newest})
-	r.until("the failure", a.failed)
-	r.ErrorContains(a.failure, "fatal error of the QP")
+	for event, text := range map[verbs.EventType]string{
+		verbs.EventQPFatal: "fatal error of the QP", verbs.EventQPRequest: "invalid request", verbs.EventQPAccess: "key, range or right",
+	} {
+		a, _ := r.connect()
+		r.a.kernel.raise(verbs.Event{Type: event, QP: r.a.newest})
+		r.until("the failure", a.failed)
+		r.ErrorIs(a.failure, ucs.ErrPeerFailed)
+		r.ErrorContains(a.failure, text)
+	}
 	other.reaches(otherPeer)
 }

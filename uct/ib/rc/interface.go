@@ -32,6 +32,8 @@ type iface struct {
 	faults  faults
 	closed  bool
 
+	lastReceives lastReceives
+
 	// The rest is made for the first endpoint.
 	poller    *adapter.Poller
 	resolver  *adapter.Resolver

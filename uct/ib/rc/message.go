@@ -16,6 +16,7 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 	if size <= e.inline && e.admits() && e.admitsMessage(id, size) {
 		e.begin()
 		e.work.AddSend(e.countedID(), id|e.credits.spend(), header, payload)
+		e.countInline(size)
 		e.endCounted(flags)
 		return nil
 	}

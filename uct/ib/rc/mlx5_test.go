@@ -33,6 +33,9 @@ func TestMLX5(t *testing.T) {
 		t.Run(c.name, c.run)
 	}
 	t.Run("SmallRepliesAreSignalled", smallRepliesAreSignalled)
+	t.Run("WideRequestsFitTheRing", wideRequestsFitTheRing)
+	t.Run("GetLetsGoOfItsBuffer", getLetsGoOfItsBuffer)
+	t.Run("LongestSendQueue", longestSendQueue)
 }
 
 // A reply that the adapter puts into a completion is lost without one.

@@ -18,11 +18,15 @@ type kernel struct {
 	unreadable atomic.Bool
 	events     atomic.Int32 // that have been handled
 	raise      func(verbs.Event)
+	showQP     func(uint32) uint32 // if not nil, renumbers
 	routeReads int
 }
 
 func (k *kernel) Open(name string, onEvent func(verbs.Event)) (verbs.Device, error) {
 	k.raise = func(e verbs.Event) {
+		if k.showQP != nil {
+			e.QP = k.showQP(e.QP)
+		}
 		onEvent(e)
 		k.events.Add(1)
 	}

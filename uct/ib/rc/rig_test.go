@@ -39,6 +39,9 @@ type rig struct {
 	clock  *gtest.Clock
 	a, b   *side
 
+	// bare sides have no spy, which hides a QP's own work queue.
+	bare bool
+
 	peerTimeout time.Duration // of the sides that are opened next
 }
 
@@ -95,11 +98,15 @@ func (r *rig) env(environ ...string) uct.Env {
 
 func (r *rig) open(host *ibmock.Host, environ ...string) *side {
 	s := &side{rig: r, host: host, kernel: &kernel{Host: host}, spy: spy{shown: map[uint32]uint32{}}}
+	s.kernel.showQP = s.show
 	protocol := protocol(r.t)
 	own := protocol.Queues
 	protocol.Queues = func(d *adapter.Device) (_ verbs.Queues, err error) {
 		if s.Queues = d.Verbs; own != nil {
 			s.Queues, err = own(d)
+		}
+		if r.bare {
+			return s.Queues, err
 		}
 		return &s.spy, err
 	}

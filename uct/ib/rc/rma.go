@@ -57,6 +57,7 @@ func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
 	case size <= e.inline:
 		err = fault.Catch(func() { e.work.AddWrite(s.nextID(), t.Address, key, t.Local) })
 		if err == nil {
+			e.countInline(size)
 			e.keep(c)
 		}
 	case t.LocalKey != nil:
@@ -133,6 +134,7 @@ func (e *endpoint) PostPut(key uct.RemoteKey, address uint64, data []byte, flags
 	}
 	e.begin()
 	e.work.AddWrite(e.countedID(), address, remote.Remote, data)
+	e.countInline(len(data))
 	e.written = true
 	e.endCounted(flags)
 	return nil

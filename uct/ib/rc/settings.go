@@ -106,7 +106,7 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	soft, hard := softKey.Via(table), hardKey.Via(table)
 	t := tuning{
 		depth:    min(count(adapter.SendQueueKey), attr.MaxQPWR),
-		receives: min(count(adapter.ReceiveQueueKey), attr.MaxSRQWR, attr.MaxCQE/2),
+		receives: min(view.ReceiveQueueLen(table, size(segmentKey)), attr.MaxSRQWR, attr.MaxCQE/2),
 		buffers:  count(buffersKey), segment: size(segmentKey), maxBatch: count(batchKey),
 		inline: size(adapter.InlineKey), inlineResponse: size(inlineResponseKey),
 		maxTransfer: int(min(view.Port.State().Attr.MaxMessage, 1<<30)),

@@ -3,6 +3,7 @@ package rc_test
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -28,6 +29,7 @@ type spy struct {
 	reuse          bool
 	closed, newest uint32
 	shown          map[uint32]uint32 // by true number
+	showing        sync.Mutex        // events read shown too
 }
 
 type (
@@ -60,13 +62,21 @@ func (s *spy) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	qp, err := s.Queues.CreateQP(init)
 	if err == nil {
 		if s.newest = qp.Number(); s.reuse {
+			s.showing.Lock()
 			s.shown[s.newest] = s.closed
+			s.showing.Unlock()
 		}
 	}
 	return spyQP{qp, s}, err
 }
 
-func (q spyQP) Number() uint32 { return cmp.Or(q.shown[q.QP.Number()], q.QP.Number()) }
+func (s *spy) show(number uint32) uint32 {
+	s.showing.Lock()
+	defer s.showing.Unlock()
+	return cmp.Or(s.shown[number], number)
+}
+
+func (q spyQP) Number() uint32 { return q.show(q.QP.Number()) }
 
 func (q spyQP) Close() error {
 	q.closed = q.Number()
@@ -79,7 +89,7 @@ func (q spyCQ) Poll(into []verbs.Completion) (int, error) {
 	}
 	n, err := q.CQ.Poll(into)
 	for i, c := range into[:n] {
-		into[i].QP = cmp.Or(q.shown[c.QP], c.QP)
+		into[i].QP = q.show(c.QP)
 	}
 	return n, err
 }

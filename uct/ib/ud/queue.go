@@ -61,9 +61,9 @@ func (q *queue) open(i *iface, table *config.Table) (err error) {
 	limit := min(v.Device.Attr.MaxQPWR, v.Device.Attr.MaxCQE/4)
 	sends := min(sendQueueKey.Via(table).Get(cfg), limit)
 	q.iface, q.mtu = i, v.MTU()
-	q.receives = min(adapter.ReceiveQueueKey.Via(table).Get(cfg), limit)
 	// A datagram that does not fit breaks the QP, so fit all that the port takes.
 	q.receiveSize = verbs.GRHSize + max(q.mtu, v.Port.State().Attr.MTU).Bytes()
+	q.receives = min(v.ReceiveQueueLen(table, q.receiveSize), limit)
 	q.slots, q.batch = make([]slot, sends), make([]verbs.SendRequest, 0, sends)
 	q.reposts = make([]verbs.RecvRequest, 0, q.receives)
 

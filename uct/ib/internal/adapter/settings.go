@@ -12,8 +12,9 @@ var Settings = config.NewTable("IB", "InfiniBand and RoCE", nil)
 var (
 	SendQueueKey = config.Declare(Settings, "TX_QUEUE_LEN", "256", config.Int(16, 16384),
 		"How many requests a send queue holds.")
-	ReceiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "128", config.Int(16, 65535),
-		"How many receive buffers a worker posts on a port. They count as locked memory.")
+	receiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "auto", config.OrAuto(config.Int(16, 65535)),
+		"How many receive buffers a worker posts on a port. They count as locked memory.\n"+
+			"auto is from 128 to 1024, as many as fit in 1/256 of the limit on that.")
 	InlineKey = config.Declare(Settings, "TX_MIN_INLINE", "64", config.Size(0, 1024),
 		"How many bytes a send request should be able to hold in itself.")
 	InlineResponseKey = config.Declare(Settings, "TX_INLINE_RESP", "0", config.Size(0, 64),

@@ -32,7 +32,7 @@ struct ux_context_ops {
 struct ux_context { // partial
 	struct ux_device *device;
 	struct ux_context_ops ops;
-	int cmd_fd, async_fd;
+	int cmd_fd, async_fd, num_comp_vectors;
 };
 
 struct ux_device_attr {
@@ -213,7 +213,26 @@ struct ux_qp_init_attr_ex { // partial
 	int qp_type, sq_sig_all;
 	uint32_t comp_mask;
 	struct ux_pd *pd;
-	uint64_t skip[8];
+	uint64_t skip0[7];
+	uint64_t send_ops_flags;
+};
+
+struct ux_cq_ex;
+
+struct ux_cq_init_attr_ex { // partial
+	uint32_t cqe;
+	uintptr_t cq_context;
+	struct ux_comp_channel *channel;
+	uint32_t comp_vector;
+	uint64_t wc_flags;
+	uint32_t comp_mask, flags;
+	uintptr_t skip;
+};
+
+struct ux_mlx5dv_cq_init_attr { // partial
+	uint64_t comp_mask;
+	uint32_t skip[2];
+	uint16_t cqe_size;
 };
 
 struct ux_mlx5dv_qp_init_attr { // partial
@@ -273,6 +292,13 @@ enum {
 	UX_QPF_GRH_REQUIRED = 1,
 	UX_WC_GRH = 1,
 	UX_QP_INIT_ATTR_PD = 1,
+	UX_QP_INIT_ATTR_SEND_OPS_FLAGS = 64,
+	UX_QP_EX_WITH_RDMA_WRITE = 1,
+	UX_QP_EX_WITH_SEND = 4,
+	UX_QP_EX_WITH_RDMA_READ = 16,
+	UX_QP_EX_WITH_ATOMIC_CMP_AND_SWP = 32,
+	UX_QP_EX_WITH_ATOMIC_FETCH_AND_ADD = 64,
+	UX_MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE = 4,
 	UX_MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS = 1,
 	UX_MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE = 8,
 	UX_MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE = 16,
@@ -321,6 +347,7 @@ enum {
 #define UX_MLX5(X) \
 	X(_Bool, mlx5dv_is_supported, "1.8", (struct ux_device *d), (d)) \
 	X(int, mlx5dv_init_obj, "1.2", (struct ux_mlx5dv_obj *o, uint64_t type), (o, type)) \
+	X(struct ux_cq_ex *, mlx5dv_create_cq, "1.1", (struct ux_context *c, struct ux_cq_init_attr_ex *a, struct ux_mlx5dv_cq_init_attr *m), (c, a, m)) \
 	X(struct ux_qp *, mlx5dv_create_qp, "1.3", (struct ux_context *c, struct ux_qp_init_attr_ex *a, struct ux_mlx5dv_qp_init_attr *m), (c, a, m)) \
 	X(int, mlx5dv_devx_general_cmd, "1.7", (struct ux_context *c, const void *in, size_t n, void *out, size_t m), (c, in, n, out, m))
 

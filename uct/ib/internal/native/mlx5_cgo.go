@@ -19,6 +19,13 @@ static struct ux_pd *alloc_parent_domain(struct ux_pd *pd, struct ux_td *td) {
 	return extended(pd->context)->alloc_parent_domain(pd->context, &(struct ux_parent_domain_init_attr){.pd = pd, .td = td});
 }
 
+// A completion of 128 bytes holds 64 of a message or a reply. libmlx5's own variable still has the last word.
+static struct ux_cq *create_wide_cq(struct library *l, struct ux_context *c, uint32_t entries, struct ux_comp_channel *channel, uint32_t vector) {
+	struct ux_cq_init_attr_ex attr = {.cqe = entries, .channel = channel, .comp_vector = vector};
+	struct ux_mlx5dv_cq_init_attr own = {.comp_mask = getenv("MLX5_CQE_SIZE") ? 0 : UX_MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE, .cqe_size = 128};
+	return (struct ux_cq *)l->mlx5dv_create_cq(c, &attr, &own);
+}
+
 static const char *signature_variable(void) {
 	return getenv("MLX5_QP_SIGNATURE") ? "MLX5_QP_SIGNATURE" : getenv("MLX5_SRQ_SIGNATURE") ? "MLX5_SRQ_SIGNATURE" : NULL;
 }
@@ -80,6 +87,14 @@ func (d *device) OpenRings() (verbs.Queues, error) {
 	return ringQueues{d, d}, nil
 }
 
+func (r ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
+	d := r.device
+	return d.createCQ("mlx5dv_create_cq", notify, func(vector C.int) (*C.struct_ux_cq, error) {
+		handle, errno := C.create_wide_cq(d.mlx5, d.context, size(entries), d.channel, C.uint32_t(vector))
+		return handle, errno
+	})
+}
+
 func (r ringQueues) CreateSRQ(entries int) (verbs.SRQ, error) {
 	if err := refuseSignatures(); err != nil {
 		return nil, err
@@ -94,11 +109,18 @@ func (r ringQueues) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 	return r.device.createQP(attr, true)
 }
 
+const atomicOperations = C.UX_QP_EX_WITH_ATOMIC_CMP_AND_SWP | C.UX_QP_EX_WITH_ATOMIC_FETCH_AND_ADD
+
 // createMLX5QP stands in for ibv_create_qp.
 func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct bool, inlineResponse int) (*C.struct_ux_qp, error) {
 	attr := C.struct_ux_qp_init_attr_ex{
 		send_cq: init.send_cq, recv_cq: init.recv_cq, srq: init.srq, cap: init.cap, qp_type: init.qp_type,
-		comp_mask: C.UX_QP_INIT_ATTR_PD, pd: d.pd,
+		comp_mask: C.UX_QP_INIT_ATTR_PD | C.UX_QP_INIT_ATTR_SEND_OPS_FLAGS, pd: d.pd,
+		send_ops_flags: C.UX_QP_EX_WITH_SEND,
+	}
+	// Unless it is told the operations, libmlx5 sizes every entry for binding a memory window.
+	if attr.qp_type == C.int(verbs.RC) {
+		attr.send_ops_flags |= C.UX_QP_EX_WITH_RDMA_WRITE | C.UX_QP_EX_WITH_RDMA_READ | atomicOperations
 	}
 	own := C.struct_ux_mlx5dv_qp_init_attr{comp_mask: C.UX_MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS}
 	if direct {
@@ -114,6 +136,10 @@ func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct b
 		own.create_flags = C.UX_MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE
 	}
 	handle, errno := C.call_mlx5dv_create_qp(d.mlx5, d.context, &attr, &own) //nolint:gocritic // objects to code that cgo generates
+	if handle == nil && errors.Is(errno, syscall.EOPNOTSUPP) && attr.send_ops_flags&atomicOperations != 0 {
+		attr.send_ops_flags &^= atomicOperations                                // which this device lacks
+		handle, errno = C.call_mlx5dv_create_qp(d.mlx5, d.context, &attr, &own) //nolint:gocritic // as above
+	}
 	init.cap = attr.cap
 	return handle, errno
 }

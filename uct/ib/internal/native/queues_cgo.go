@@ -6,6 +6,8 @@ import "C"
 import (
 	"fmt"
 	"math"
+	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/seal"
@@ -25,12 +27,28 @@ type cq struct {
 }
 
 func (d *device) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
+	return d.createCQ("ibv_create_cq", notify, func(vector C.int) (*C.struct_ux_cq, error) {
+		handle, errno := C.call_ibv_create_cq(d.calls, d.context, C.int(size(entries)), nil, d.channel, vector)
+		return handle, errno
+	})
+}
+
+// cqsMade counts over all devices and contexts.
+var cqsMade atomic.Uint32
+
+// nextVector spreads the interrupts of CQs over the device's vectors, and so over CPUs.
+// The processes of a node start at different ones.
+func (d *device) nextVector() C.int {
+	return C.int((uint32(os.Getpid()) + cqsMade.Add(1)) % uint32(max(d.context.num_comp_vectors, 1)))
+}
+
+func (d *device) createCQ(name string, notify func(), call func(vector C.int) (*C.struct_ux_cq, error)) (verbs.CQ, error) {
 	q := &cq{device: d, notify: notify}
 	if notify == nil {
 		q.notify = func() {}
 	}
-	if _, err := createOn(d, "ibv_create_cq", func() (*C.struct_ux_cq, error) {
-		handle, errno := C.call_ibv_create_cq(d.calls, d.context, C.int(size(entries)), nil, d.channel, 0)
+	if _, err := createOn(d, name, func() (*C.struct_ux_cq, error) {
+		handle, errno := call(d.nextVector())
 		if q.handle = handle; handle != nil {
 			d.cqs.Store(handle, q)
 		}
@@ -58,6 +76,9 @@ type srq struct {
 	handle  *C.struct_ux_srq
 	scratch scratch
 }
+
+// LockedMemoryLimit decides how long receive queues are.
+func (*device) LockedMemoryLimit() uint64 { return lockedMemoryLimit() }
 
 func (d *device) CreateSRQ(entries int) (verbs.SRQ, error) {
 	handle, err := createOn(d, "ibv_create_srq", func() (*C.struct_ux_srq, error) {

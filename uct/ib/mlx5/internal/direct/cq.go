@@ -90,6 +90,7 @@ func (c *cq) Poll(into []verbs.Completion) (n int, err error) {
 		if !c.decode(e, &into[n]) {
 			if n == 0 { // or else the next call gets here
 				err = fmt.Errorf("an mlx5 completion of no known kind or request: %x: %w", e[:], syscall.EIO)
+				c.skip()
 			}
 			break
 		}
@@ -100,6 +101,13 @@ func (c *cq) Poll(into []verbs.Completion) (n int, err error) {
 		publish(&c.record[0], c.next&numberMask)
 	}
 	return n, err
+}
+
+// skip consumes the next entry, so that the queue works again once its QPs have been reset.
+func (c *cq) skip() {
+	c.next++
+	fromDevice()
+	publish(&c.record[0], c.next&numberMask)
 }
 
 // decode turns the next entry into a completion, and retires its request.

@@ -282,6 +282,8 @@ func TestStrangeCompletionsBreakTheQueue(t *testing.T) {
 		r.Len(r.poll(), 1, name)
 		_, err := r.cq.Poll(make([]verbs.Completion, 1))
 		r.ErrorIs(err, syscall.EIO, name)
+		r.device.complete(2, r.a, 2, "")
+		r.Len(r.poll(), 1, "the queue goes on behind it: %s", name)
 	}
 }
 

@@ -91,6 +91,13 @@ func newRecord(memory []byte) (*record, error) {
 func (p *qp) Number() uint32         { return p.number }
 func (p *qp) Limits() verbs.QPLimits { return p.limits }
 
+// WideInline implements adapter.Wide. It ends where a write fills the usual BlueFlame buffer.
+func (p *qp) WideInline() int {
+	const mostBlocks, writeHeader = 4, 2*segmentSize + inlineHeader
+	blocks := min(2*(len(p.send.blocks)/int(max(p.send.limit, 1))), mostBlocks)
+	return max(blocks*blockSize-writeHeader, p.limits.Inline)
+}
+
 func (p *qp) Modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
 	if err := p.inner.Modify(attr, mask); err != nil || mask&verbs.AttrState == 0 {
 		return err

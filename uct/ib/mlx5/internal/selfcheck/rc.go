@@ -85,7 +85,7 @@ func (c *check) reliable() error {
 				return err
 			}
 		}
-		for batch := range slices.Chunk(c.operations(maxInline), size) {
+		for batch := range slices.Chunk(c.operations(adapter.MaxInline(l.work, maxInline)), size) {
 			if err := l.run(batch, l.postWork); err != nil {
 				return err
 			}
