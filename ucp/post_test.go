@@ -123,6 +123,33 @@ func TestTheErrorOfAPostIsReportedLater(t *testing.T) {
 	}
 }
 
+func TestEveryFlushThatCoversAFailedPostReportsIt(t *testing.T) {
+	a, b := pairOn(t, "tcp", ibmock.Faults{})
+	ep, good, closed := a.Connect(b), b.Alloc(8, readWrite), b.Alloc(8, readWrite)
+	toGood, toClosed := a.Import(ep, good), a.Import(ep, closed)
+	require.NoError(t, closed.Close())
+	startFlush := func() ucp.Request {
+		flush, err := ep.StartFlush()
+		require.NoError(t, err)
+		return flush
+	}
+	for range 100 {
+		require.NoError(t, toGood.PostPut(t.Context(), 0, []byte{1}))
+		before := startFlush()
+		require.NoError(t, toClosed.PostPut(t.Context(), 0, []byte{1}))
+		first := startFlush()
+		second := startFlush()
+		overlapped := !first.Ready()
+		require.NoError(t, before.Wait(t.Context()))
+		require.ErrorIs(t, first.Wait(t.Context()), ucs.ErrAccess)
+		if err := second.Wait(t.Context()); overlapped {
+			require.ErrorIs(t, err, ucs.ErrAccess)
+			return
+		}
+	}
+	t.Fatal("no two flushes overlapped")
+}
+
 func TestAWorkersFlushCoversAllItsEndpoints(t *testing.T) {
 	a, b := pairOn(t, "rc_x", ibmock.Faults{Delay: time.Millisecond})
 	mem := b.Alloc(8, readWrite)

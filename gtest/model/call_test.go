@@ -18,7 +18,7 @@ const giveUpTime = 400 * time.Millisecond
 // the call's own, so that the program goes on.
 type call struct {
 	name, details string
-	// block and start are the two forms. The latter may be nil.
+	// block and start are the two forms. One may be nil.
 	block func(context.Context) error
 	start func() (request, error)
 	// check runs when the call has returned and its buffers have been scribbled on.
@@ -86,7 +86,7 @@ func (p *program) begin(c *call) {
 	for _, b := range c.buffers {
 		b.call = c
 	}
-	if c.start == nil || p.burstSize == 0 && p.oneIn(3) {
+	if c.start == nil || c.block != nil && p.burstSize == 0 && p.oneIn(3) {
 		p.trace.logf("%v", c)
 		p.wait(c, c.block)
 		if p.oneIn(2) {

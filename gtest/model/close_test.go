@@ -35,7 +35,7 @@ func (p *program) shutdown() {
 
 func (p *program) beginShutdown(e *endpoint) *call {
 	c := p.closeCall("Shutdown", &e.lifetime, nil)
-	c.block = e.Shutdown
+	c.block, c.allowed = e.Shutdown, p.allowPostError(e, nil)
 	c.start = func() (request, error) { return e.StartShutdown() }
 	p.begin(c)
 	return c

@@ -35,6 +35,7 @@ type endpoint struct {
 	other        *endpoint // the peer's end, once a message has shown it
 	stream       stream    // what this end writes
 	dialed       *listener // nil unless it came from Dial
+	posted       bool      // any flush may report the error of a post
 }
 
 func (e *endpoint) usable() bool {

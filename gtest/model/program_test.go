@@ -42,6 +42,7 @@ var steps = []step{
 	{do: (*program).transfer, weight: 30, bursts: true},
 	{do: (*program).batch, weight: 8},
 	{do: (*program).atomic, weight: 12, bursts: true},
+	{do: (*program).postAndFlush, weight: 8},
 	{do: (*program).flush, weight: 4},
 	{do: (*program).send, weight: 36, bursts: true},
 	{do: (*program).receiveSent, weight: 36},

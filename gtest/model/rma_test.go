@@ -225,6 +225,7 @@ func (p *program) flush() {
 func (p *program) beginFlush(e *endpoint) *call {
 	c := &call{name: "Flush", details: e.name, endpoint: e, block: e.Flush}
 	c.start = func() (request, error) { return e.StartFlush() }
+	c.allowed = p.allowPostError(e, nil)
 	c.check = func(err error) {
 		for _, r := range filter(p.remotes, func(r *remote) bool { return r.endpoint == e && err == nil }) {
 			for _, s := range r.slots {

@@ -22,7 +22,7 @@ var (
 	inAnyRun = []string{"Connect", "Import", "Put", "Get", "SendTag", "RecvTag"}
 	// onEachRoute are calls that must succeed on every route.
 	onEachRoute = []string{
-		"Connect", "Import", "Put", "Get", "Atomic64", "PutBatch", "Flush",
+		"Connect", "Import", "Put", "Get", "Atomic64", "PutBatch", "Flush", "posts",
 		"SendTag", "SendActive", "RecvTag", "RecvActive", "Message.Read", "queue full",
 	}
 	// onAnyRoute are further calls, the protocols of ucp.Stats, and events.

@@ -19,6 +19,8 @@ type flush struct {
 	// endpoint's posted operations, of which there were posts before it.
 	reports bool
 	posts   uint64
+	// postErr is what an earlier flush reported while this one waited.
+	postErr error
 }
 
 // StartFlush starts a flush.
@@ -70,7 +72,7 @@ func (e *Endpoint) startFlush(reports bool) *flush {
 	}
 	f := e.worker.flushes.Get()
 	f.start(e, f, "flush")
-	f.waiting, f.reports, f.posts = true, reports, e.posts.count
+	f.waiting, f.reports, f.posts, f.postErr = true, reports, e.posts.count, nil
 	s.started.Push(&f.order, &f.operation)
 	s.advance()
 	e.core.PostPending()
@@ -90,9 +92,23 @@ func (f *flush) begin() {
 func (f *flush) Continue(err error) {
 	f.Fail(err)
 	if f.reports && f.Err() == nil {
-		f.Fail(f.endpoint.posts.takeError(f.posts))
+		f.report(cmp.Or(f.endpoint.posts.takeError(f.posts), f.postErr))
 	}
 	f.step()
+}
+
+// report gives the error of a post to f and to the flushes behind it. They cover that post
+// too, and may belong to the goroutine that made it.
+func (f *flush) report(err error) {
+	if err == nil {
+		return
+	}
+	f.Fail(err)
+	for o := range f.endpoint.sequence.started.All() {
+		if later, ok := o.self.(*flush); ok && later.reports {
+			later.postErr = err
+		}
+	}
 }
 
 func (f *flush) stop() {

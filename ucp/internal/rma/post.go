@@ -31,14 +31,31 @@ type posts struct {
 	// when the last flush that has ended came.
 	count, fenced, flushed uint64
 	queued                 int
-	// err is the first error that no flush has reported.
-	err error
+	// err is the first error that no flush has reported. The posts with such errors have
+	// numbers from firstFailed to lastFailed.
+	err                     error
+	firstFailed, lastFailed uint64
 }
 
-// takeError ends a flush that covers the first count posts.
-func (p *posts) takeError(count uint64) (err error) {
+// fail records the error of the post with the given number, counted from 1.
+func (p *posts) fail(number uint64, err error) {
+	if p.err == nil {
+		p.err, p.firstFailed, p.lastFailed = err, number, number
+	}
+	p.firstFailed, p.lastFailed = min(p.firstFailed, number), max(p.lastFailed, number)
+}
+
+// takeError ends a flush that covers the first count posts. The error of a later post stays
+// for the flush that covers it.
+func (p *posts) takeError(count uint64) error {
 	p.flushed = max(p.flushed, count)
-	err, p.err = p.err, nil
+	err := p.err
+	if count < p.firstFailed {
+		return nil
+	}
+	if count >= p.lastFailed {
+		p.err = nil
+	}
 	return err
 }
 
@@ -153,6 +170,7 @@ func (r *Remote) posterOf(a *uct.Atomic) *core.Lane {
 type queuedPost struct {
 	endpoint *Endpoint
 	name     string
+	number   uint64
 	data     []byte // the copy of a put's bytes
 }
 
@@ -166,8 +184,8 @@ func (p *queuedPost) submit(ctx context.Context, o *operation, work core.Work) e
 		e.worker.queuedPosts.Put(p)
 		return err
 	}
-	p.endpoint, p.name = e, o.Name()
 	e.posts.count++
+	p.endpoint, p.name, p.number = e, o.Name(), e.posts.count
 	e.posts.queued++
 	o.Then(p)
 	o.Release()
@@ -180,8 +198,8 @@ func (p *queuedPost) submit(ctx context.Context, o *operation, work core.Work) e
 func (p *queuedPost) Continue(err error) {
 	e := p.endpoint
 	e.posts.queued--
-	if err != nil && e.posts.err == nil {
-		e.posts.err = fmt.Errorf("a posted %s: %w", p.name, err)
+	if err != nil {
+		e.posts.fail(p.number, fmt.Errorf("a posted %s: %w", p.name, err))
 	}
 	p.endpoint = nil
 	e.worker.queuedPosts.Put(p)
@@ -193,6 +211,6 @@ func (e *Endpoint) noteLostPosts(err error) {
 		return
 	}
 	lost := fmt.Errorf("posted operations may be lost: %w", err)
-	e.posts.err = cmp.Or(e.posts.err, lost)
+	e.posts.fail(e.posts.count, lost)
 	e.worker.lostPosts = cmp.Or(e.worker.lostPosts, e.core.Describe("flush", lost))
 }
