@@ -105,6 +105,10 @@ func TestDoctorOnOtherHosts(t *testing.T) {
 		`FAIL .* locked memory: .*\n +fix: .*ulimit`: func(d *ibmock.Description) { d.LockedMemory = 8 << 20 },
 		`FAIL .* locked memory: `:                    func(d *ibmock.Description) { d.LockedMemory = 4 << 10 },
 		`note .* no rc_mlx5: .*falls back`:           func(d *ibmock.Description) { d.Devices[0].Rings = ibmock.RingsUnavailable },
+
+		`ok +settings(?s:.*)note .* no rc_mlx5: .*self-check(?s:.*)rc_verbs/mlx5_0:1` + native: func(d *ibmock.Description) {
+			d.Devices[0].Rings = ibmock.RingsAtomicOrder
+		},
 	} {
 		host := ibmock.InfiniBandHost()
 		change(&host)

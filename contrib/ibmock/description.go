@@ -21,7 +21,8 @@ type Description struct { //nolint:recvcheck // only UnmarshalJSON changes it
 	// Format is the version of the stored format. A program leaves it zero.
 	Format int    `json:"format"`
 	About  string `json:"about,omitempty"` // a comment
-	// LockedMemory bounds the registered bytes, in whole pages. Zero is no limit.
+	// LockedMemory bounds the registered bytes and the rings of mlx5's direct QPs and CQs, in
+	// whole pages. Zero is no limit.
 	LockedMemory int64    `json:"locked_memory,omitempty"`
 	Netdevs      []Netdev `json:"netdevs"`
 	Devices      []Device `json:"devices"`

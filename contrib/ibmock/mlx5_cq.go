@@ -48,6 +48,7 @@ type ringCQ struct {
 	queues *ringQueues
 	number uint32
 	notify func()
+	pinned int64
 	// ring is on the heap: elsewhere the race detector would ignore its owner
 	// word, and report the buffers that a completion gives back.
 	ring                 mlx5dv.Ring
@@ -66,26 +67,37 @@ func (r *ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 	}
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	o, err := d.newCQ(entries)
+	ring := mlx5dv.Ring{Count: powerOfTwo(entries + 1), Stride: cmp.Or(d.adapter.desc.CQESize, cqeBytes)}
+	var o object
+	pinned, err := d.pinRing(ring.Count * ring.Stride)
+	if err == nil {
+		o, err = d.newCQ(entries)
+	}
 	if err != nil {
+		d.unpinRing(pinned)
 		unmap(mapping)
 		return nil, err
 	}
 	d.fabric.serial++
-	ring := mlx5dv.Ring{Count: powerOfTwo(entries + 1), Stride: cmp.Or(d.adapter.desc.CQESize, cqeBytes)}
 	ring.Memory = make([]byte, ring.Count*ring.Stride)
 	for i := range ring.Count {
 		entryOf(&ring, i)[ring.Stride-1] = cqeInvalid
 	}
 	return &ringCQ{
-		object: o, queues: r, number: d.fabric.serial & mask24, notify: notify,
+		object: o, queues: r, number: d.fabric.serial & mask24, notify: notify, pinned: pinned,
 		ring: ring, mapping: mapping, uar: mapping[:uarBytes:uarBytes], record: mapping[uarBytes:][:8:8],
 	}, nil
 }
 
 func (cq *ringCQ) Poll([]verbs.Completion) (int, error) { return 0, errRingsOnly }
 func (cq *ringCQ) Arm() error                           { return errRingsOnly }
-func (cq *ringCQ) Close() error                         { return cq.closeWith(func() { unmap(cq.mapping) }) }
+
+func (cq *ringCQ) Close() error {
+	return cq.closeWith(func() {
+		cq.device.unpinRing(cq.pinned)
+		unmap(cq.mapping)
+	})
+}
 
 // room is how much data an entry holds.
 func (cq *ringCQ) room() int { return cq.ring.Stride / 2 }

@@ -20,6 +20,7 @@ type ringQP struct {
 	sendCQ, recvCQ  *ringCQ
 	register        *register
 	mapping, record []byte
+	pinned          int64
 	inlineReplies   bool
 
 	send mlx5dv.Ring
@@ -81,6 +82,14 @@ func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 		q.own.ring = mlx5dv.Ring{Count: powerOfTwo(init.Receives), Stride: segmentBytes}
 	}
 	sendBytes := q.send.Count * blockBytes
+	if q.pinned, err = d.pinRing(sendBytes + q.own.ring.Count*segmentBytes); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			d.unpinRing(q.pinned)
+		}
+	}()
 	if q.mapping, err = mapMemory(recordBytes + sendBytes + q.own.ring.Count*segmentBytes); err != nil {
 		return nil, err
 	}
@@ -109,6 +118,7 @@ func (q *ringQP) Close() error {
 	return q.closeWith(func() {
 		q.release()
 		q.register.leave(q.engine.number)
+		q.device.unpinRing(q.pinned)
 		unmap(q.mapping)
 	})
 }

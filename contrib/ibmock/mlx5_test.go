@@ -263,3 +263,30 @@ func TestRingsReturnSRQEntriesOutOfOrder(t *testing.T) {
 		b.expect("0000 00000104 0000 0020")
 	}
 }
+
+func TestRingSizes(t *testing.T) {
+	d := ibmock.RoCEHost()
+	d.LockedMemory = 1 << 20
+	_, host, _ := twoHosts(t, d)
+	device := must(host.Open("mlx5_0", nil))
+	defer func() { require.NoError(t, device.Close()) }()
+	rings := must(device.(mlx5dv.Direct).OpenRings())
+	_, err := rings.CreateCQ(1<<15, nil)
+	require.ErrorIs(t, err, syscall.ENOMEM)
+
+	create := func(queues verbs.Queues, sends int) error {
+		cq := must(queues.CreateCQ(16, nil))
+		defer func() { require.NoError(t, cq.Close()) }()
+		qp, err := queues.CreateQP(verbs.QPInit{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, QPLimits: verbs.QPLimits{Sends: sends}})
+		if err != nil {
+			return err
+		}
+		return qp.Close()
+	}
+	require.ErrorIs(t, create(device, 1<<15), syscall.EINVAL)
+	require.ErrorIs(t, create(rings, 1<<15), syscall.EINVAL)
+	require.ErrorIs(t, create(rings, 1<<13), syscall.ENOMEM)
+	for range 3 {
+		require.NoError(t, create(rings, 1<<12), "half of the limit, which Close gives back")
+	}
+}

@@ -205,6 +205,7 @@ func TestOutOfLockedMemory(t *testing.T) {
 		require.ErrorContains(t, err, "ulimit -l")
 	}
 
+	forRings := []*ucp.Memory{a.Alloc(piece, rights), b.Alloc(piece, rights)}
 	var ballast []*ucp.Memory
 	for _, n := range []*gtest.Node{b, a} {
 		mem, err := n.Context.Register(make([]byte, piece), rights)
@@ -216,6 +217,10 @@ func TestOutOfLockedMemory(t *testing.T) {
 		limited(err)
 	}
 	require.NoError(t, old.Put(t.Context(), 0, local.Bytes()))
+	// A further endpoint needs only its send rings.
+	for _, mem := range forRings {
+		require.NoError(t, mem.Close())
+	}
 	require.NoError(t, a.Import(a.Connect(b), region).Put(t.Context(), 0, local.Bytes()))
 
 	// With more and more room, a new worker gets as far as it can and then names the limit.

@@ -129,9 +129,13 @@ func TestRetriesOutlastThePeerTimeout(t *testing.T) {
 
 func TestLockedMemory(t *testing.T) {
 	d := ibmock.RoCEHost()
+	const endpoints, sendRing, completionRing = 200, 32 << 10, 256 << 10
 	d.LockedMemory = 2 << 20
+	if protocol(t).Name == "rc_mlx5" { // the mock counts only these rings
+		d.LockedMemory += endpoints*sendRing + completionRing
+	}
 	r := newRigOn(t, d)
-	for range 200 {
+	for range endpoints {
 		r.connect()
 	}
 	second := r.open(r.a.host) // which takes nothing yet

@@ -82,6 +82,10 @@ func classify(d uct.Dropped) *fault {
 	switch text := d.Reason.Error(); {
 	case strings.Contains(text, spentShare):
 		return &fault{"share", text, enlargeShare}
+	case strings.Contains(text, "self-check"): // verbs has passed it, and takes over
+		return nil
+	case strings.Contains(text, "(UAR)"):
+		return advised("doorbell pages", text, "use fewer workers")
 	case errors.Is(d.Reason, ucs.ErrLimit):
 		return advised("locked memory", text, raiseLimit)
 	case strings.Contains(text, "partition"):

@@ -49,6 +49,9 @@ func (e *exam) checkSettings() bool {
 	for _, p := range e.ports {
 		warnings = slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(p.Warnings, w) })
 	}
+	for _, d := range e.inventory.Dropped { // the port's check reports those
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == d.Reason.Error() })
+	}
 	for _, warning := range warnings {
 		e.fail(subject, warning, "correct or remove it")
 	}
