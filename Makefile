@@ -8,14 +8,13 @@ KINDS ?= verbs mlx5
 HARDWARE_TESTS ?= ^TestHardware
 UCX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ucxgo/ucx-1.22
 INTEROP_TESTS ?= .
-ORACLE = uct/ib/mlx5/internal/oracle
 INTEROP = bin/interop/interop.test -peer bin/interop/peer -test.timeout=6m $(LAB_FLAGS)
 RELEASED = bin/released/today.test -released bin/released/released.test -test.timeout=5m -test.failfast $(LAB_FLAGS)
 BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
-ON_FAKE_KERNEL = CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec 'env LD_PRELOAD=$(CURDIR)/bin/fake-kernel.so' ./$(ORACLE)
+ORACLE = SOFTNIC_LINKS=ib,roce CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec $(CURDIR)/scripts/softnic ./uct/ib/mlx5/internal/oracle
 
 .PHONY: api dist test-api test-dist test-install test-bench
-.PHONY: build run bench bench-rdma bin/bench test soak test-race test-abi test-mlx5 bench-mlx5 test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
+.PHONY: build run bench bench-rdma bin/bench bin/cost test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -26,14 +25,15 @@ run: build
 bin/bench: build
 	$(GO) build -o $@ ./tools/bench
 
-# Needs two idle cores, scripts/ucx-peer --setup and ucx-utils. bin/bench -h lists BENCH_FLAGS.
-bench: bin/bench
-	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
-ifeq ($(findstring -rows,$(BENCH_FLAGS)),)
-	@if scripts/rdma-lab --check; then $(BENCH_RDMA) -pairs 3 $(BENCH_FLAGS); else echo "Then make bench-rdma measures rc_verbs."; fi
-endif
+bin/cost:
+	CGO_ENABLED=1 $(GO) build -o $@ ./tools/bench/cost
+	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o $@-c tools/bench/cost/testdata/cost.c -L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs -ldl
 
-# Also needs a C compiler and scripts/rdma-lab --setup. Programs start slowly there, so bench runs only 3 of these 7 pairs.
+# Needs two idle cores, scripts/ucx-peer --setup, ucx-utils and what test-softnic needs. bin/bench -h lists BENCH_FLAGS.
+bench: bin/bench $(if $(findstring -baseline,$(BENCH_FLAGS)),,bin/cost)
+	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
+
+# Also needs scripts/rdma-lab --setup.
 bench-rdma: bin/bench
 	@$(BENCH_RDMA) $(BENCH_FLAGS)
 
@@ -56,16 +56,28 @@ soak:
 test-abi:
 	CGO_ENABLED=1 $(GO) test -count=1 -timeout 2m -tags rdmaheaders ./uct/ib/internal/native
 
-bin/fake-kernel.so: $(ORACLE)/testdata/kernel.c $(ORACLE)/testdata/kernel.h
-	mkdir -p bin
-	$(CC) -O1 -Wall -Werror -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
+# These three need a C compiler, libibverbs-dev, ibverbs-providers, iproute2, and root or user namespaces.
+test-mlx5:
+	$(ORACLE) -timeout 5m $(MLX5_FLAGS)
 
-# These two need a C compiler, libibverbs-dev and ibverbs-providers.
-test-mlx5: bin/fake-kernel.so
-	$(ON_FAKE_KERNEL) -timeout 5m $(MLX5_FLAGS)
+bench-mlx5:
+	$(ORACLE) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
 
-bench-mlx5: bin/fake-kernel.so
-	$(ON_FAKE_KERNEL) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
+# Each case is a link layer, and 1 for no write combining. The hardware suite mostly waits, so its cases run side by side.
+SOFTNIC_CASES ?= ib-0 roce-0 ib-1 roce-1
+SOFTNIC_SOAK ?= 6s
+SOFTNIC_PORTS = mlx5_0:1 mlx5_0:2
+ON_SOFTNIC = SOFTNIC_LINKS=$(word 1,$(subst -, ,$*)),$(word 1,$(subst -, ,$*)) SOFTNIC_NO_WC=$(word 2,$(subst -, ,$*)) scripts/softnic
+test-softnic:
+	CGO_ENABLED=1 $(GO) test -c -tags rdmalab -o bin/lab/ ./gtest ./gtest/model
+	$(MAKE) --no-print-directory -j --output-sync $(SOFTNIC_CASES:%=softnic-hardware-%)
+	$(MAKE) --no-print-directory -j1 $(SOFTNIC_CASES:%=softnic-model-%)
+
+softnic-hardware-%:
+	GTEST_DEVICES='$(SOFTNIC_PORTS)' GTEST_KINDS='$(KINDS)' $(ON_SOFTNIC) bin/lab/gtest.test -test.timeout=5m -test.run='$(HARDWARE_TESTS)'
+
+softnic-model-%:
+	$(ON_SOFTNIC) bin/lab/model.test -devices '$(SOFTNIC_PORTS)' -soak $(SOFTNIC_SOAK) $(MODEL_FLAGS)
 
 # The packages that the tag changes, and the suites of messages and RMA on top of them.
 test-purego:
@@ -128,7 +140,7 @@ test-scale:
 
 # Needs what bench needs, but for idle cores. Its figures mean nothing.
 test-bench:
-	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB' -pairs 1 -time 20ms"
+	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB|^rc_mlx5 .* 8 B|^(rc|ud)_.* tag 8 B x32' -pairs 1 -time 20ms"
 
 test-api:
 	$(GO) run ./tools/apicheck

@@ -19,7 +19,7 @@ func (p *program) usualFaults() ibmock.Faults {
 // disturb begins a fault, which lasts until heal.
 func (p *program) disturb() {
 	switch {
-	case p.rdma && p.oneIn(2):
+	case p.fabric != nil && p.oneIn(2):
 		p.disturbFabric()
 	case p.pausable:
 		p.pause(oneOf(p, p.hosts...))
@@ -105,7 +105,7 @@ func (p *program) heal() {
 	for _, h := range p.hosts {
 		h.gate.resume()
 	}
-	if p.rdma {
+	if p.fabric != nil {
 		p.fabric.SetFaults(p.usualFaults())
 		p.fabric.Resume()
 	}

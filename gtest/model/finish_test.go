@@ -37,7 +37,7 @@ func (p *program) finish() {
 			p.total.add(name, p.tls, int(n))
 		}
 	}
-	if p.rdma {
+	if p.fabric != nil {
 		if err := p.fabric.Close(); err != nil {
 			p.failf("the fabric: %v", err)
 		}
@@ -57,7 +57,7 @@ func (p *program) abandon() {
 		for _, in := range processes {
 			_ = in.Close() // the first failure has been reported
 		}
-		if p.rdma {
+		if p.fabric != nil {
 			_ = p.fabric.Close()
 		}
 	}()

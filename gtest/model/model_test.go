@@ -19,6 +19,7 @@ var (
 	firstSeed = flag.Uint64("seed", uint64(rand.Uint32()), "of the first program; the others count up from it")
 	replay    = flag.Bool("replay", false, "run only the program of -seed, again and again")
 	onlyRoute = flag.String("route", "", "run only the programs with this UCX_TLS")
+	devices   = flag.String("devices", "", "run only the RDMA routes, between these two ports in place of ibmock's, such as 'mlx5_0:1 mlx5_1:1'")
 	keepGoing = flag.Bool("keep-going", false, "go on after a failure, and report the first of each kind on each route")
 	atOnce    = flag.Int("programs", 24, "how many programs run side by side; they mostly sleep")
 )
@@ -46,9 +47,12 @@ func TestModel(t *testing.T) {
 	// A panic on one of the library's goroutines loses the log, so it must name its seed itself.
 	t.Setenv("GODEBUG", strings.TrimPrefix(os.Getenv("GODEBUG")+",tracebacklabels=1", ","))
 	t.Logf("-seed=%d", *firstSeed)
+	if *devices != "" {
+		require.Len(t, strings.Fields(*devices), 2, "-devices names two ports that reach each other")
+	}
 	r := &runner{T: t, began: time.Now()}
 	for i := range uint64(len(routes)) {
-		if seed := *firstSeed + i; *onlyRoute == "" || *onlyRoute == routeOf(seed).tls {
+		if seed := *firstSeed + i; chosen(routeOf(seed)) {
 			r.seeds = append(r.seeds, seed)
 		}
 	}
@@ -68,9 +72,17 @@ func TestModel(t *testing.T) {
 	}
 	running.Wait()
 	t.Logf("%d programs: %s", r.programs.Load(), &r.total)
-	if !t.Failed() && !*replay && *onlyRoute == "" {
+	switch {
+	case t.Failed() || *replay || *onlyRoute != "":
+	case *devices != "":
+		require.Empty(t, r.total.missingOnDevices(), "these never happened, so the test proves too little")
+	default:
 		require.Empty(t, r.total.missing(), "these never happened, so the test proves too little")
 	}
+}
+
+func chosen(r route) bool {
+	return (*onlyRoute == "" || *onlyRoute == r.tls) && (*devices == "" || r.rdma)
 }
 
 func (r *runner) runProgram() {

@@ -79,7 +79,7 @@ type program struct {
 	seed   uint64
 	trace  *trace
 	total  *tally
-	fabric *ibmock.Fabric // nil off RDMA
+	fabric *ibmock.Fabric // nil off RDMA, and with -devices
 
 	advanced atomic.Pointer[time.Time]
 	failed   atomic.Bool

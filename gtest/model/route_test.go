@@ -20,7 +20,7 @@ import (
 // route is the transports that a program runs on.
 type route struct {
 	tls   string // UCX_TLS
-	rdma  bool   // it needs a mock fabric
+	rdma  bool   // it needs a mock fabric, or -devices
 	alone bool   // one worker talks to itself
 }
 
@@ -91,7 +91,7 @@ func (p *program) drawSetup() setup {
 		route: routeOf(p.seed), congestion: congestionOf(p.seed),
 		rough: !p.oneIn(4), pausable: !p.oneIn(5), emulation: !p.oneIn(8),
 	}
-	s.lossy = s.rdma && p.oneIn(6)
+	s.lossy = s.rdma && p.oneIn(6) && *devices == ""
 	timeout := 10 * hang
 	if s.rough {
 		timeout = oneOf(p, 300*time.Millisecond, time.Second, time.Second)
@@ -131,12 +131,13 @@ func (p *program) drawSetup() setup {
 type host struct {
 	name       string
 	transports []uct.Transport
+	settings   []string // besides the program's
 	gate       *gate
 	worker     *worker // the newest
 }
 
 func (p *program) open() {
-	if p.rdma {
+	if p.rdma && *devices == "" {
 		p.fabric = ibmock.NewFabric(ibmock.Options{Seed: p.seed, RealTimeouts: true})
 		p.fabric.SetFaults(p.usualFaults())
 	}
@@ -149,7 +150,10 @@ func (p *program) open() {
 
 func (p *program) addHost(name string, description ibmock.Description) {
 	h := &host{name: name, gate: new(gate), transports: []uct.Transport{sm.Self(), sm.Shm(), sm.CMA(), tcp.New()}}
-	if p.rdma {
+	if *devices != "" {
+		h.transports = append(h.transports, ucp.RDMATransport(nil))
+		h.settings = []string{"UCX_NET_DEVICES=" + strings.Fields(*devices)[len(p.hosts)]}
+	} else if p.rdma {
 		add := p.fabric.AddPeer
 		if len(p.hosts) == 0 {
 			add = p.fabric.AddHost
@@ -170,7 +174,7 @@ func (p *program) addHost(name string, description ibmock.Description) {
 func (p *program) options(h *host) ucp.Options {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message"})
 	return ucp.Options{
-		AllowEmulation: p.emulation, Config: gtest.Env(p.settings...), Transports: h.transports,
+		AllowEmulation: p.emulation, Config: gtest.Env(slices.Concat(p.settings, h.settings)...), Transports: h.transports,
 		Logger: zap.New(zapcore.NewCore(encoder, zapcore.AddSync(p.trace), zap.WarnLevel)),
 	}
 }

@@ -87,6 +87,13 @@ func (t *tally) missing() (events []string) {
 	return events
 }
 
+// missingOnDevices is for a run with -devices, which has fewer routes and no packet faults.
+func (t *tally) missingOnDevices() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(onEachRoute), func(event string) bool { return t.sum(event) > 0 })
+}
+
 // String gives the sums, and in brackets the route that has the least.
 func (t *tally) String() string {
 	t.mu.Lock()

@@ -52,6 +52,9 @@ func parseFlags() *bench {
 	flag.StringVar(&b.peer, "peer", "scripts/ucx-peer", "`path` of the script that runs UCX")
 	flag.StringVar(&b.newUCX, "ucx", filepath.Join(cache, "ucxgo/ucx-1.22"), "`prefix` of UCX 1.22")
 	flag.StringVar(&b.oldUCX, "old-ucx", "/usr", "`prefix` of UCX 1.13.1")
+	flag.StringVar(&b.softnic, "softnic", "scripts/softnic", "`path` of the script that runs a program on the software adapter")
+	flag.StringVar(&b.cost, "cost", "bin/cost", "`path` of tools/bench/cost")
+	flag.StringVar(&b.cCost, "c-cost", "bin/cost-c", "`path` of its twin in C")
 	flag.StringVar(&b.svg, "svg", "bin/bandwidth.svg", "`file` for the plot")
 	flag.BoolVar(&b.lab, "lab", false, "measure rc_verbs instead, inside the guest of scripts/rdma-lab")
 	flag.Parse()
@@ -66,6 +69,8 @@ func (b *bench) chosen() ([]section, error) {
 	}
 	if b.baseline != "" {
 		all = besideBuild(all)
+	} else if !b.lab {
+		all = append(all, softnicSections()...)
 	}
 	for i := range all {
 		all[i].rows = slices.DeleteFunc(all[i].rows, func(r row) bool { return !b.rows.MatchString(r.String()) })
@@ -116,6 +121,9 @@ func (b *bench) run(out io.Writer) error {
 }
 
 func (b *bench) measure(s *section, r row) (result, error) {
+	if r.burst > 0 {
+		return b.measureCost(r)
+	}
 	m := match{row: r, pairs: b.pairs, duration: b.duration, ours: b.ours(r), rivals: b.rivals(r)}
 	if r.target == 0 {
 		m.duration /= 3

@@ -109,6 +109,9 @@ func (m *match) order(pair int) []*player {
 
 // calibrate finds how many iterations fill a run, from a tiny one and a short one.
 func (m *match) calibrate(p *player) error {
+	if m.row.burst > 0 {
+		return nil // these programs stop by the clock
+	}
 	p.iterations = uint64(min(max(4*mib/m.row.size, 4), 1000))
 	if m.row.transport == "rc_verbs" {
 		return nil // in the lab that fills a run already, and each start takes seconds

@@ -22,6 +22,8 @@ type programs struct {
 	baseline       string // another build of ucxgo, or ""
 	newUCX, oldUCX string // prefixes
 
+	softnic, cost, cCost string
+
 	versions []installation // set by find
 }
 
@@ -61,7 +63,7 @@ func (p *programs) find() error {
 func command(ctx context.Context, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "UCX_") || strings.HasPrefix(setting, "PEER_")
+		return strings.HasPrefix(setting, "UCX_") || strings.HasPrefix(setting, "PEER_") || strings.HasPrefix(setting, "SOFTNIC_")
 	}), env...)
 	cmd.WaitDelay = time.Second
 	return cmd

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 	netConn
 	plainCopy
 	otherBuild
+	singleThreadedUCX
 )
 
 // row is one comparison.
@@ -37,6 +39,7 @@ type row struct {
 	size      int
 	heap      bool
 	threads   int // 0 for perftest's default
+	burst     int // operations begun at a time; above 0 only on softnic
 	cpus      string
 	against   opponent
 	target    float64 // the opponent's time divided by ours; 0 for none
@@ -44,6 +47,12 @@ type row struct {
 
 func (r row) String() string {
 	name := fmt.Sprintf("%s %s %s", r.label, r.test, sizeText(r.size))
+	if r.burst > 0 {
+		name += fmt.Sprint(" x", r.burst)
+	}
+	if r.burst > 0 && strings.HasSuffix(r.test, "add") {
+		name += ", emulated by C"
+	}
 	if r.heap {
 		name += ", heap"
 	}

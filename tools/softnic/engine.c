@@ -1,5 +1,4 @@
 // The thread that does a process's work. A sender's thread also does the receiver's part.
-#include <sched.h>
 #include <signal.h>
 
 #include "internal.h"
@@ -26,19 +25,16 @@ static int step(void) {
 
 struct softnic softnic = {.step = step, .raise_event = raise_event};
 
+// When idle it polls briefly and then sleeps. A yield would cost a whole time slice on a busy machine.
 static void *run(void *unused) {
-	enum { SPINS = 200, IDLE_USEC = 50, MANUAL_USEC = 20000 };
-	for (int idle = 0;;) {
-		if (__atomic_load_n(&softnic.manual, __ATOMIC_RELAXED) || softnic.passive) {
+	enum { POLL_NSEC = 10000, IDLE_USEC = 50, MANUAL_USEC = 20000 };
+	for (uint64_t worked = 0;;) {
+		if (__atomic_load_n(&softnic.manual, __ATOMIC_RELAXED) || softnic.passive)
 			usleep(MANUAL_USEC);
-		} else if (step()) {
-			idle = 0;
-		} else if (idle < SPINS) {
-			idle++;
-			sched_yield();
-		} else {
+		else if (step() || softnic.busy)
+			worked = now();
+		else if (now() - worked > POLL_NSEC)
 			usleep(IDLE_USEC);
-		}
 	}
 	return unused;
 }

@@ -39,7 +39,7 @@ static int get_context(int device, struct ib_uverbs_get_context_resp *reply) {
 	// As from Linux 5.7 on: no static UARs, and completions that name their QP by a user index.
 	*(struct mlx5_ib_alloc_ucontext_resp *)reply->driver_data = (struct mlx5_ib_alloc_ucontext_resp){
 		.qp_tab_size = 1 << 24, .num_ports = settings.ports, .cqe_version = 1, .cache_line_size = 64,
-		.bf_reg_size = softnic.no_blueflame || softnic.no_write_combining ? 0 : 512,
+		.bf_reg_size = softnic.no_write_combining ? 0 : 512,
 		.log_uar_size = 12, .num_uars_per_page = 1,
 		.max_sq_desc_sz = MAX_ENTRY, .max_rq_desc_sz = 512,
 		.max_send_wqebb = MAX_RING, .max_recv_wr = MAX_RING, .max_srq_recv_wr = MAX_RING,

@@ -51,7 +51,9 @@ int deliver(const struct qp *from, const struct path *path, struct qp *to, const
 	const struct object *owner = to->srq ? &adapter->srqs.at[to->srq].is : &to->is;
 	uint64_t at = translate(owner, be32toh(buffer.lkey), be64toh(buffer.addr), length, IBV_ACCESS_LOCAL_WRITE);
 	bool too_long = length > be32toh(buffer.byte_count);
-	if (too_long || (length && !at)) {
+	uint8_t small[64];
+	bool in_completion = !header && to->flags & MLX5_QP_FLAG_SCATTER_CQE && length && length <= adapter->cqs.at[to->recv_cq].entry_size / 2;
+	if (too_long || (length && !at) || !(in_completion ? gather(data, self, (uint64_t)small) : gather(data, to->is.pid, at + header))) {
 		fail_receive(to, counter, too_long ? MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR : MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
 		break_qp(to);
 		return too_long ? MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR : MLX5_CQE_SYNDROME_REMOTE_OP_ERR;
@@ -62,12 +64,6 @@ int deliver(const struct qp *from, const struct path *path, struct qp *to, const
 		.slid = htobe16(settings.roce[to->port] ? 0 : from->port),
 		.flags_rqpn = htobe32(from->number | (header ? write_header(from, path, to, at) : 0)),
 	};
-	uint8_t small[64];
-	bool in_completion = !header && to->flags & MLX5_QP_FLAG_SCATTER_CQE && length && length <= adapter->cqs.at[to->recv_cq].entry_size / 2;
-	if (in_completion)
-		gather(data, self, (uint64_t)small);
-	else
-		gather(data, to->is.pid, at + header);
 	complete_receive(to, counter, &entry, in_completion ? small : NULL, solicited);
 	return DONE;
 }

@@ -19,10 +19,11 @@ struct softnic_counters {
 struct softnic {
 	// The program may set these.
 	uint32_t manual;  // only its calls of step do work
-	uint32_t passive; // nothing does, and all open devices number their queues alike
-	uint32_t no_blueflame, no_write_combining; // the second implies the first
-	uint32_t no_devx, no_sl_mask;              // firmware refuses all commands, or lacks adaptive_sls
-	uint16_t adaptive_sls;                     // of port 1
+	uint32_t busy;    // the adapter's thread never sleeps
+	uint32_t passive; // no work is done, and all open devices number their queues alike
+	uint32_t no_write_combining;
+	uint32_t no_devx, no_sl_mask; // firmware refuses all commands, or lacks adaptive_sls
+	uint16_t adaptive_sls;        // of port 1
 
 	// The newest queues. cq and qp are libibverbs' own pointers.
 	uint64_t cq, qp;

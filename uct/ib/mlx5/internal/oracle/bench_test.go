@@ -49,7 +49,7 @@ func BenchmarkPostAndPoll(b *testing.B) {
 				for i := range contestants {
 					who := &contestants[(round+i)%len(contestants)]
 					for range n {
-						done := completion{opcode: sent, qp: s.qp.Number(), counter: uint16(*who.done * c.blocks), length: 4096}
+						done := completion{opcode: sent, qp: s.qp.Number(), userIndex: s.userIndex, counter: uint16(*who.done * c.blocks), length: 4096}
 						done.request = map[verbs.Opcode]uint8{verbs.OpWrite: 0x08, verbs.OpSend: 0x0a, verbs.OpRead: 0x10}[c.op]
 						done.write(s.cqRing.Ring, *who.done, nil)
 						*who.done++

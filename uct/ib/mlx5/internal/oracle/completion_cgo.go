@@ -9,7 +9,7 @@ package oracle
 struct completion {
 	uint8_t opcode, request, scatter, syndrome, vendor, grh;
 	uint16_t counter, lid;
-	uint32_t qp, srq, length, source;
+	uint32_t qp, user_index, length, source;
 };
 
 // Writes the fields by rdma-core's own structs, and leaves the rest as it is.
@@ -24,7 +24,7 @@ static void write_completion(void *at, struct completion c, int owner) {
 		good->slid = htobe16(c.lid);
 		good->flags_rqpn = htobe32((be32toh(good->flags_rqpn) & 0xcf000000) | c.grh << 28 | c.source);
 	}
-	good->srqn_uidx = htobe32(c.srq);
+	good->srqn_uidx = htobe32(c.user_index);
 	good->sop_drop_qpn = htobe32(c.request << 24 | c.qp);
 	good->wqe_counter = htobe16(c.counter);
 	good->op_own = c.opcode << 4 | c.scatter | owner;
@@ -43,14 +43,13 @@ const (
 	received      = C.MLX5_CQE_RESP_SEND
 	sendFailed    = C.MLX5_CQE_REQ_ERR
 	receiveFailed = C.MLX5_CQE_RESP_ERR
-	srqNumber     = 0x77
 )
 
 // completion is what an adapter would report.
 type completion struct {
 	opcode, request, syndrome, vendor, grh uint8
 	counter, lid                           uint16
-	qp, srq, length, source                uint32
+	qp, userIndex, length, source          uint32
 	// inline is the payload, if the entry carries it.
 	inline []byte
 }
@@ -63,7 +62,7 @@ func (c *completion) write(ring mlx5dv.Ring, n int, noise []byte) {
 	raw := C.struct_completion{
 		opcode: C.uint8_t(c.opcode), request: C.uint8_t(c.request), syndrome: C.uint8_t(c.syndrome), vendor: C.uint8_t(c.vendor),
 		grh: C.uint8_t(c.grh), counter: C.uint16_t(c.counter), lid: C.uint16_t(c.lid),
-		qp: C.uint32_t(c.qp), srq: C.uint32_t(c.srq), length: C.uint32_t(c.length), source: C.uint32_t(c.source),
+		qp: C.uint32_t(c.qp), user_index: C.uint32_t(c.userIndex), length: C.uint32_t(c.length), source: C.uint32_t(c.source),
 	}
 	payload := last
 	if len(c.inline) > 32 {

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
-	"testing/fstest"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,42 +18,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if err := runOnFakeKernel(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
+	if softnic() == nil {
+		fmt.Fprintln(os.Stderr, "softnic is not loaded; run make test-mlx5")
 		os.Exit(1)
 	}
-}
-
-func runOnFakeKernel(m *testing.M) error {
-	if kernel() == nil {
-		return fmt.Errorf("the fake kernel is not loaded; run make test-mlx5: %w", ucs.ErrUnsupported)
-	}
-	root, err := os.MkdirTemp("", "sysfs")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(root) }()
-	files := fstest.MapFS{}
-	for name, text := range map[string]string{
-		"infiniband_verbs/abi_version":                "6",
-		"infiniband_verbs/uverbs0/ibdev":              "mlx5_0",
-		"infiniband_verbs/uverbs0/abi_version":        "1",
-		"infiniband_verbs/uverbs0/dev":                "1:3",
-		"infiniband/mlx5_0/node_type":                 "1: CA",
-		"infiniband/mlx5_0/device/modalias":           "pci:v000015B3d00001017sv000015B3sd00000001bc02sc07i00",
-		"infiniband/mlx5_0/ports/2/gids/0":            "0000:0000:0000:0000:0000:ffff:c000:0201",
-		"infiniband/mlx5_0/ports/2/gid_attrs/types/0": "RoCE v2",
-	} {
-		files[name] = &fstest.MapFile{Data: []byte(text + "\n")}
-	}
-	if err := os.CopyFS(filepath.Join(root, "class"), files); err != nil {
-		return err
-	}
-	if err := os.Setenv("SYSFS_PATH", root); err != nil {
-		return err
-	}
+	softnic().passive = 1 // the tests write the completions
 	m.Run()
-	return nil
 }
 
 // keep closes at the test's end what a constructor returned.
@@ -120,7 +88,7 @@ func TestOnlyDirectQPsGetDataInCompletions(t *testing.T) {
 	}{{d, 0, 0}, {d, 32, 0}, {rings, 0, scatterReceives}, {rings, 32, scatterReceives | scatterReplies}} {
 		init.InlineResponse = c.response
 		keep(c.queues.CreateQP(init))(t)
-		require.Equal(t, c.want, int(kernel().qp_flags&(scatterReceives|scatterReplies)))
+		require.Equal(t, c.want, int(softnic().qp_flags&(scatterReceives|scatterReplies)))
 	}
 }
 
@@ -145,16 +113,17 @@ func TestEachSendCQHasItsOwnRegister(t *testing.T) {
 
 func TestAdaptiveSLs(t *testing.T) {
 	d := open(t)
+	softnic().adaptive_sls = 0x8006
 	for port, want := range map[int]uint16{1: 0x8006, 2: 0} {
 		mask, err := d.AdaptiveSLs(port)
 		require.NoError(t, err)
 		require.Equal(t, want, mask)
 	}
-	defer func() { kernel().no_sl_mask, kernel().no_devx = 0, 0 }()
-	kernel().no_sl_mask = 1
+	defer func() { softnic().no_sl_mask, softnic().no_devx = 0, 0 }()
+	softnic().no_sl_mask = 1
 	_, err := d.AdaptiveSLs(1)
 	require.ErrorIs(t, err, ucs.ErrUnsupported)
-	kernel().no_devx = 1
+	softnic().no_devx = 1
 	_, err = d.AdaptiveSLs(1)
 	require.ErrorIs(t, err, syscall.EPERM)
 }

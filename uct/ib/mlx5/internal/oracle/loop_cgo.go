@@ -42,7 +42,7 @@ import "github.com/ucxgo/ucxgo/uct/ib/verbs"
 // loops post r and poll its completion n times on the newest QP and CQ: all in
 // C, or from Go with the two barest cgo calls. They report whether all went well.
 func loops(r *verbs.SendRequest) (inC, byCgo func(n int) bool) {
-	qp, cq := kernel().qp, kernel().cq
+	qp, cq := softnic().qp, softnic().cq
 	s := C.struct_shape{opcode: C.int(r.Op), flags: C.int(r.Flags), address: C.uint64_t(r.Local[0].Address), length: C.uint32_t(len(r.Local[0].Data))}
 	inC = func(n int) bool { return C.loop(qp, cq, s, C.int(n)) != 0 }
 	byCgo = func(n int) bool {

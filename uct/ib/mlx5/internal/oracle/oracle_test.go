@@ -68,7 +68,7 @@ func TestEventsAndArming(t *testing.T) {
 			for range events {
 				require.NoError(t, s.cq.Arm())
 				armings[i] = append(armings[i], fmt.Sprintf("%x %x", s.cqRing.Record, s.cqRing.UAR.Memory[:64]))
-				require.NoError(t, raiseEvent())
+				raiseEvent()
 				select {
 				case <-s.notified:
 				case <-time.After(10 * time.Second):
@@ -85,7 +85,7 @@ func TestEventsAndArming(t *testing.T) {
 func TestConsumerIndexWraps(t *testing.T) {
 	w := newTwins(t, setup{kind: verbs.RC, cqeSize: 64, sends: 512})
 	w.postSends(1)
-	done, into := completion{opcode: sent, qp: w.ours.qp.Number()}, make([]verbs.Completion, w.ours.cqRing.Count)
+	done, into := completion{opcode: sent, qp: w.ours.qp.Number(), userIndex: w.theirs.userIndex}, make([]verbs.Completion, w.ours.cqRing.Count)
 	for lap := range 1<<24/len(into) + 2 {
 		for _, s := range w.sides() {
 			for i := range into {

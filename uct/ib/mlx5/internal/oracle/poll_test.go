@@ -13,7 +13,7 @@ import (
 
 // outcome makes one completion in 8 a failure, with any syndrome.
 func (w *twins) outcome(good, bad uint8) completion {
-	c := completion{opcode: good, qp: w.theirs.qp.Number(), lid: uint16(w.random.Uint32()), source: w.random.Uint32N(1 << 24)}
+	c := completion{opcode: good, qp: w.theirs.qp.Number(), userIndex: w.theirs.userIndex, lid: uint16(w.random.Uint32()), source: w.random.Uint32N(1 << 24)}
 	if w.random.IntN(8) == 0 {
 		const pageFault = 0x93 // which libmlx5 hides, and pinned memory never has
 		c.opcode, c.syndrome, c.vendor = bad, uint8(w.random.Uint32()), uint8(w.random.Uint32N(pageFault))
@@ -65,7 +65,7 @@ func (w *twins) finishSend() [2]completion {
 func (w *twins) finishReceive() [2]completion {
 	i, c := 0, w.outcome(received, receiveFailed)
 	if w.shared {
-		i, c.srq = w.random.IntN(len(w.receives)), srqNumber
+		i = w.random.IntN(len(w.receives))
 	}
 	r := w.receives[i]
 	w.receives = slices.Delete(w.receives, i, i+1)

@@ -69,6 +69,8 @@ type side struct {
 	notified chan struct{}
 	buffers  []byte
 	nextSRQ  int // the entry that an adapter would take next
+
+	userIndex uint32 // by which libmlx5 finds the QP of a completion
 }
 
 var paths = []verbs.AHAttr{
@@ -82,8 +84,8 @@ func newSide(tb testing.TB, c setup, ours bool) *side {
 	tb.Setenv("MLX5_CQE_SIZE", strconv.Itoa(c.cqeSize))
 	tb.Setenv("MLX5_DEBUG_FILE", os.DevNull) // or it prints each failed completion
 	if c.noBlueFlame {
-		kernel().no_blueflame = 1
-		defer func() { kernel().no_blueflame = 0 }()
+		softnic().no_write_combining = 1
+		defer func() { softnic().no_write_combining = 0 }()
 	}
 	s := &side{spy: spy{Direct: open(tb)}, notified: make(chan struct{}, 1)}
 	queues, err := s.OpenRings()
@@ -100,15 +102,14 @@ func newSide(tb testing.TB, c setup, ours bool) *side {
 		init.SRQ = keep(queues.CreateSRQ(few))(tb)
 	}
 	s.qp = keep(queues.CreateQP(init))(tb)
+	s.userIndex = uint32(softnic().qp_index)
 	if s.receiver = s.qp; c.shared {
 		s.receiver = init.SRQ
 	}
 	if !ours {
 		s.look(tb, init.SRQ)
 	}
-	for _, state := range []verbs.QPState{verbs.StateInit, verbs.StateRTR, verbs.StateRTS} {
-		require.NoError(tb, s.qp.Modify(&verbs.QPAttr{State: state}, verbs.AttrState))
-	}
+	makeReady(tb, s.qp, c.kind)
 	for _, path := range paths {
 		s.handles = append(s.handles, keep(queues.CreateAH(path))(tb))
 	}
@@ -118,6 +119,23 @@ func newSide(tb testing.TB, c setup, ours bool) *side {
 	require.Equal(tb, c.cqeSize, s.cqRing.Stride)
 	require.Equal(tb, c.noBlueFlame, s.qpRings.BlueFlame == 0)
 	return s
+}
+
+func makeReady(tb testing.TB, qp verbs.QP, kind verbs.QPType) {
+	tb.Helper()
+	masks := [3]verbs.QPMask{verbs.AttrQKey, 0, 0}
+	if kind == verbs.RC {
+		masks = [3]verbs.QPMask{
+			verbs.AttrAccess,
+			verbs.AttrPath | verbs.AttrPathMTU | verbs.AttrDestQP | verbs.AttrRecvPSN | verbs.AttrReadsIn | verbs.AttrRNRTimer,
+			verbs.AttrTimeout | verbs.AttrRetries | verbs.AttrRNRRetries | verbs.AttrReadsOut,
+		}
+	}
+	masks[0] |= verbs.AttrPort | verbs.AttrPKeyIndex
+	masks[2] |= verbs.AttrSendPSN
+	for i, state := range []verbs.QPState{verbs.StateInit, verbs.StateRTR, verbs.StateRTS} {
+		require.NoError(tb, qp.Modify(&verbs.QPAttr{State: state, Port: 1, Path: paths[0], PathMTU: verbs.MTU4096}, verbs.AttrState|masks[i]))
+	}
 }
 
 // look finds the rings of queues that libmlx5 goes on driving.
