@@ -18,19 +18,22 @@ type path struct {
 	tls           string
 	devices       [2]string // of the initiator and the responder
 	messages, rma string
+	// parallel gives today's side relaxed ordering, and two queue pairs if it initiates.
+	// The cases that dial keep the defaults.
+	parallel bool
 }
 
 func TestOneHost(t *testing.T) {
 	loopback := [2]string{"lo", "lo"}
-	t.Run("shm", path{"sm", loopback, "shm", "shm"}.run)
-	t.Run("tcp", path{"tcp", loopback, "tcp", "tcp"}.run)
-	t.Run("tcp-cma", path{"tcp,cma", loopback, "tcp", "cma"}.run)
+	t.Run("shm", path{"sm", loopback, "shm", "shm", false}.run)
+	t.Run("tcp", path{"tcp", loopback, "tcp", "tcp", false}.run)
+	t.Run("tcp-cma", path{"tcp,cma", loopback, "tcp", "cma", false}.run)
 }
 
 func TestLabRC(t *testing.T) {
 	host, _ := os.Hostname()
 	require.Equal(t, "rdma-lab", host, "run this with make test-released")
-	path{"rc_verbs,ud_verbs", [2]string{"rxe0:1", "rxe1:1"}, "rc_verbs", "rc_verbs"}.run(t)
+	path{"rc_verbs,ud_verbs", [2]string{"rxe0:1", "rxe1:1"}, "rc_verbs", "rc_verbs", true}.run(t)
 }
 
 func (p path) run(t *testing.T) {
@@ -45,13 +48,19 @@ func (p path) run(t *testing.T) {
 		{"ReleasedDials", true, (*side).dial},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			p := p
+			p.parallel = p.parallel && strings.HasSuffix(c.name, "Connects")
 			initiator := c.releasedInitiates == *isReleased
 			s := newSide(t, initiator, p.options(initiator))
 			c.connect(s)
 			s.checkMessages(p.messages)
 			s.checkBackPressure()
 			s.checkGivenUpSends()
-			s.checkRMA(p.rma)
+			lanes := 1
+			if p.parallel && !c.releasedInitiates {
+				lanes = 2
+			}
+			s.checkRMA(p.rma, lanes)
 			s.checkStream()
 			s.checkShutdown()
 		})
@@ -63,8 +72,11 @@ func (p path) options(initiator bool) ucp.Options {
 	if initiator {
 		device = p.devices[0]
 	}
-	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(
-		"UCX_TLS="+p.tls, "UCX_NET_DEVICES="+device, "UCX_MAX_UNEXPECTED="+window, "UCX_CMA_ALLOW_PTRACE=y")}
+	env := []string{"UCX_TLS=" + p.tls, "UCX_NET_DEVICES=" + device, "UCX_MAX_UNEXPECTED=" + window, "UCX_CMA_ALLOW_PTRACE=y"}
+	if p.parallel && !*isReleased {
+		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2", "UCX_MAX_RMA_RAILS=2")
+	}
+	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(env...)}
 }
 
 func (s *side) connect() {

@@ -10,7 +10,7 @@ import (
 
 // checkRMA has the owner check what a put wrote, and write what a get reads. Its
 // regions are one from Alloc and one from Register.
-func (s *side) checkRMA(transport string) {
+func (s *side) checkRMA(transport string, lanes int) {
 	const offset = 3
 	for i, memory := range []*ucp.Memory{s.Alloc(offset+large, readWrite), s.Register(make([]byte, offset+large), readWrite)} {
 		remote, err := s.ep.Import(s.ctx, s.swap(memory.Export()))
@@ -19,6 +19,7 @@ func (s *side) checkRMA(transport string) {
 			plan, err := remote.Explain(ucp.OpPut, make([]byte, large))
 			s.NoError(err)
 			s.uses(transport, plan)
+			s.Len(plan.Lanes, lanes)
 		}
 		for _, size := range sizes {
 			s.bothWays(func() { s.putAndGet(remote, offset, size) }, func() { s.serve(memory.Bytes()[offset:][:size]) })

@@ -21,7 +21,7 @@ func filled(t *testing.T, s *Shared) int {
 func kernelCollapses(t *testing.T) bool {
 	huge := hugePage()
 	s := alloc(t, huge, true)
-	defer s.Close()
+	defer func() { require.NoError(t, s.Close()) }()
 	room, err := blank(nil, 2*huge)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, Unmap(room)) }()
