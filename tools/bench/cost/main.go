@@ -18,6 +18,7 @@ import (
 const (
 	sampleOps   = 256
 	warmSamples = 32
+	minSamples  = 31 // so that the median survives a stall
 	regionSize  = 1 << 20
 	maxBurst    = 32 // more could fill a queue, and a Post would then wait for an adapter that nobody steps
 )
@@ -77,7 +78,7 @@ func (p *pair) measure(test func(*pair), length time.Duration) {
 	var before, after runtime.MemStats
 	entries := p.watch.entries()
 	runtime.ReadMemStats(&before)
-	for began := time.Now(); len(samples) == 0 || time.Since(began) < length && len(samples) < cap(samples); {
+	for began := time.Now(); len(samples) < minSamples || time.Since(began) < length && len(samples) < cap(samples); {
 		samples = append(samples, sample())
 	}
 	runtime.ReadMemStats(&after)

@@ -12,7 +12,7 @@
 
 #include "../../../softnic/softnic.h"
 
-enum { SAMPLE_OPS = 256, WARM_SAMPLES = 32, MAX_SAMPLES = 1 << 16, REGION_SIZE = 1 << 20, TAG = 1 };
+enum { SAMPLE_OPS = 256, WARM_SAMPLES = 32, MIN_SAMPLES = 31, MAX_SAMPLES = 1 << 16, REGION_SIZE = 1 << 20, TAG = 1 };
 
 static struct softnic *nic;
 static struct side {
@@ -222,7 +222,7 @@ static void measure(const struct test *test, long length) {
 		sample(test);
 	uint64_t entries = nic->counters.entries;
 	int count = 0;
-	for (long began = now(); !count || (now() - began < length && count < MAX_SAMPLES);)
+	for (long began = now(); count < MIN_SAMPLES || (now() - began < length && count < MAX_SAMPLES);)
 		samples[count++] = sample(test);
 	if (nic->counters.entries == entries)
 		fail(test->name, "the operations did not go through the adapter");
