@@ -64,20 +64,20 @@ bench-mlx5:
 	$(ORACLE) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
 
 # Each case is a link layer, and 1 for no write combining. The hardware suite mostly waits, so its cases run side by side.
-SOFTNIC_CASES ?= ib-0 roce-0 ib-1 roce-1
-SOFTNIC_SOAK ?= 6s
-SOFTNIC_PORTS = mlx5_0:1 mlx5_0:2
+CASES ?= ib-0 roce-0 ib-1 roce-1
+MODEL_SOAK ?= 6s
+PORTS = mlx5_0:1 mlx5_0:2
 ON_SOFTNIC = SOFTNIC_LINKS=$(word 1,$(subst -, ,$*)),$(word 1,$(subst -, ,$*)) SOFTNIC_NO_WC=$(word 2,$(subst -, ,$*)) scripts/softnic
 test-softnic:
 	CGO_ENABLED=1 $(GO) test -c -tags rdmalab -o bin/lab/ ./gtest ./gtest/model
-	$(MAKE) --no-print-directory -j --output-sync $(SOFTNIC_CASES:%=softnic-hardware-%)
-	$(MAKE) --no-print-directory -j1 $(SOFTNIC_CASES:%=softnic-model-%)
+	$(MAKE) --no-print-directory -j --output-sync $(CASES:%=softnic-hardware-%)
+	$(MAKE) --no-print-directory -j1 $(CASES:%=softnic-model-%)
 
 softnic-hardware-%:
-	GTEST_DEVICES='$(SOFTNIC_PORTS)' GTEST_KINDS='$(KINDS)' $(ON_SOFTNIC) bin/lab/gtest.test -test.timeout=5m -test.run='$(HARDWARE_TESTS)'
+	GTEST_DEVICES='$(PORTS)' GTEST_KINDS='$(KINDS)' $(ON_SOFTNIC) bin/lab/gtest.test -test.timeout=5m -test.run='$(HARDWARE_TESTS)'
 
 softnic-model-%:
-	$(ON_SOFTNIC) bin/lab/model.test -devices '$(SOFTNIC_PORTS)' -soak $(SOFTNIC_SOAK) $(MODEL_FLAGS)
+	$(ON_SOFTNIC) bin/lab/model.test -devices '$(PORTS)' -soak $(MODEL_SOAK) $(MODEL_FLAGS)
 
 # The packages that the tag changes, and the suites of messages and RMA on top of them.
 test-purego:
