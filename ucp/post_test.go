@@ -14,6 +14,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -173,10 +174,13 @@ func TestPostsDoNotAllocate(t *testing.T) {
 		a, b := pairOn(t, tls, ibmock.Faults{})
 		ctx, ep, buf := t.Context(), a.Connect(b), make([]byte, 8)
 		r := a.Import(ep, b.Alloc(16, readWrite))
-		require.Zero(t, testing.AllocsPerRun(200, func() {
+		allocations := testing.AllocsPerRun(200, func() {
 			if err := errors.Join(r.PostPut(ctx, 8, buf), r.PostAtomic64(ctx, 0, ucp.OpAdd, 1), ep.Flush(ctx)); err != nil {
 				t.Error(err)
 			}
-		}), tls)
+		})
+		if tls != "tcp" || !race.Enabled { // which makes tcp's sync.Pool drop buffers
+			require.Zero(t, allocations, tls)
+		}
 	}
 }

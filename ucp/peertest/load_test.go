@@ -383,6 +383,9 @@ func (l *load) finishAll() {
 // freeze returns a check that nothing has happened to the load since.
 func (l *load) freeze() (requireUntouched func()) {
 	contents := func() (all [][]byte) {
+		// The worker writes these buffers only when the peer tells it to, but the race detector
+		// cannot see an order that passes through a socket. Stats takes the worker's lock.
+		defer l.Worker.Stats()
 		for _, o := range l.operations {
 			all = append(all, slices.Clone(o.buf))
 		}
