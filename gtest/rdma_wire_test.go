@@ -154,6 +154,23 @@ func TestLabPacketLoss(t *testing.T) {
 	}
 }
 
+// The adapter would resend after a minute, so it is our probe that ends the wait.
+func TestLabLostLastPacket(t *testing.T) {
+	c := cross(t, overRC, "UCX_RC_TIMEOUT=60s")
+	c.mem.Bytes()[0] = 7
+	dst := make([]byte, 1)
+	run(t, "tc qdisc add dev lab1 ingress", "tc filter add dev lab1 ingress protocol ip flower ip_proto udp dst_port 4791 action drop")
+	get, err := c.remote.StartGet(0, dst)
+	ready := err == nil && get.Ready()
+	run(t, "tc qdisc del dev lab1 ingress")
+	require.NoError(t, err)
+	require.False(t, ready)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	require.NoError(t, get.Wait(ctx))
+	require.Equal(t, []byte{7}, dst)
+}
+
 func TestLabRetryExceeded(t *testing.T) {
 	c := cross(t, overRC, "UCX_RC_RETRY_COUNT=3", "UCX_RC_TIMEOUT=130ms", "UCX_IB_SL=3")
 	run(t, "tc qdisc add dev lab1 ingress", "tc filter add dev lab1 ingress protocol ip flower ip_proto udp dst_port 4791 action drop")

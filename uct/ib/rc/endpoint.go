@@ -49,6 +49,7 @@ type endpoint struct {
 	path      adapter.Path
 	turn      *list.Element // in the keepalive's round
 	probeFrom time.Time
+	stall     stall
 }
 
 func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {

@@ -21,6 +21,7 @@ const (
 	signalTick uint32 = 1 << iota
 	signalPort
 	signalFault
+	signalLoss
 )
 
 // iface is one worker's use of a port.
@@ -40,6 +41,7 @@ type iface struct {
 	tx        sender
 	rx        receiver
 	keepalive keepalive
+	tailLoss  tailLoss
 	flushed   uct.Registration // what peers read in Flush
 	unwatch   func()
 	endpoints map[uint32]*endpoint // by QP number
@@ -92,6 +94,7 @@ func (i *iface) stop() (err error) {
 		err = i.flushed.Close(0)
 	}
 	i.keepalive.stop()
+	i.tailLoss.stop()
 	err = errors.Join(err, i.rx.close(), i.tx.close(), i.poller.Close())
 	i.poller, i.flushed, i.unwatch, i.backlog, i.doomed, i.broken = nil, nil, nil, nil, nil, nil
 	return err
@@ -130,6 +133,9 @@ func (i *iface) Progress() (work int) {
 		}
 		if signals&signalTick != 0 {
 			i.tick()
+		}
+		if signals&signalLoss != 0 {
+			i.checkForLoss()
 		}
 	}
 	if i.resolver.Due() {

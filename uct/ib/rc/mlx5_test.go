@@ -22,6 +22,7 @@ func TestMLX5(t *testing.T) {
 		{"RefusedPost", TestRefusedPost},
 		{"BrokenCompletionQueue", TestBrokenCompletionQueue},
 		{"KilledPeerIsNoticedWhenIdle", TestKilledPeerIsNoticedWhenIdle},
+		{"LostLastPacketIsResent", TestLostLastPacketIsResent},
 		{"StoppedPeerIsKept", TestStoppedPeerIsKept},
 		{"PathSettingsReachTheWire", TestPathSettingsReachTheWire},
 		{"LockedMemory", TestLockedMemory},

@@ -210,6 +210,9 @@ func (i *iface) submit() int {
 	if err := e.work.Post(); err != nil {
 		e.doom(fmt.Errorf("post a request: %w", err))
 	}
+	if !e.stall.watched {
+		i.watchForLoss(e)
+	}
 	return size
 }
 
