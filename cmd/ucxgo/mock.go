@@ -7,6 +7,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -48,9 +49,20 @@ func (m machine) devices() verbs.Provider {
 
 func (m machine) options(o ucp.Options) ucp.Options {
 	if m.host != nil {
-		o.Transports = []uct.Transport{ucp.RDMATransport(m.host)}
+		o.Transports = []uct.Transport{mockTransport{ucp.RDMATransport(m.host)}}
 	}
 	return o
+}
+
+// mockTransport is a mock's only transport. It has the keys of the other built-in ones
+// too, so that the settings of a real host do not count as misspelt.
+type mockTransport struct{ uct.Transport }
+
+func (mockTransport) Settings() (tables []*config.Table) {
+	for _, t := range ucp.DefaultTransports() {
+		tables = append(tables, t.Settings()...)
+	}
+	return tables
 }
 
 // twin adds a second host like a mock machine.

@@ -102,6 +102,17 @@ func TestInfoSaysWhyADeviceFellBack(t *testing.T) {
 	}
 }
 
+func TestAMockKnowsTheKeysOfOtherTransports(t *testing.T) {
+	const others, mock = "UCX_TCP_NETDEVS=lo UCX_SHM_RING_SIZE=64K UCX_CMA_ALLOW_PTRACE=n ", " --mock " + hosts + "roce.json"
+	for _, command := range []string{"info -d", "info -c", "doctor", "perftest -l -t ucp_get -n 10 -w 1"} {
+		text, notes := start(t, others+command+mock).succeeds(t)
+		assert.NotContains(t, text+notes, "unknown key", command)
+	}
+	assert.Contains(t, start(t, "UCX_TCP_NETDEV=lo doctor"+mock).fails(t, 1), "checks failed")
+	_, notes := start(t, "UCX_TCP_NETDEV=lo info -d"+mock).succeeds(t)
+	assert.Contains(t, notes, "did you mean UCX_TCP_NETDEVS")
+}
+
 func TestTheSLIsInherited(t *testing.T) {
 	text, _ := start(t, "UCX_IB_SL=2 info -fc").succeeds(t)
 	assert.Contains(t, text, "\nUCX_RC_VERBS_SL=2\n")
