@@ -25,17 +25,17 @@ type completion struct {
 	places int
 }
 
-func (d *device) newCQ(entries int) (object, error) {
+func (d *device) newCQ(entries, entryBytes int) (object, error) {
 	if most := d.adapter.limits.MaxCQE; entries < 1 || entries > most {
 		return object{}, refuse(syscall.EINVAL, "create a CQ of %d entries, of at most %d", entries, most)
 	}
-	return d.newObject(kindCQ)
+	return d.newObject(kindCQ, d.pinnedFor(ringEntries(entries)*entryBytes))
 }
 
 func (d *device) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	o, err := d.newCQ(entries)
+	o, err := d.newCQ(entries, cqeBytes)
 	if err != nil {
 		return nil, err
 	}

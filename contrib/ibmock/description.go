@@ -21,8 +21,8 @@ type Description struct { //nolint:recvcheck // only UnmarshalJSON changes it
 	// Format is the version of the stored format. A program leaves it zero.
 	Format int    `json:"format"`
 	About  string `json:"about,omitempty"` // a comment
-	// LockedMemory bounds the registered bytes and the rings of mlx5's direct QPs and CQs, in
-	// whole pages. Zero is no limit.
+	// LockedMemory bounds the registered bytes and the rings of an mlx5 device's QPs, CQs and
+	// SRQs, in whole pages. Zero is no limit.
 	LockedMemory int64    `json:"locked_memory,omitempty"`
 	Netdevs      []Netdev `json:"netdevs"`
 	Devices      []Device `json:"devices"`
@@ -52,7 +52,7 @@ type Device struct {
 
 	// The rest counts if Driver is "mlx5". Rings is empty if they work.
 	Rings     string `json:"rings,omitempty"`
-	CQESize   int    `json:"cqe_size,omitempty"`  // 64 or 128
+	CQESize   int    `json:"cqe_size,omitempty"`  // of the mlx5 transports: 64, or 128 as if zero
 	BlueFlame int    `json:"blueflame,omitempty"` // the bytes of one half; -1 if it has none
 }
 

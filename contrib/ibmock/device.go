@@ -132,7 +132,7 @@ func (d *device) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, err := d.newObject(kindAH)
+	o, err := d.newObject(kindAH, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -220,19 +220,19 @@ func TestAtomicsHoldWithinOneDevice(t *testing.T) {
 
 func TestLimitsAndLeaks(t *testing.T) {
 	d := ibmock.RoCEHost()
-	d.LockedMemory, d.Devices[0].Limits = int64(os.Getpagesize()), ibmock.Limits{MaxCQ: 1, MaxSRQ: -1}
+	d.LockedMemory, d.Devices[0].Limits = 2*int64(os.Getpagesize()), ibmock.Limits{MaxCQ: 1, MaxSRQ: -1}
 	f := ibmock.NewFabric(ibmock.Options{})
 	dev := must(must(f.AddHost(d)).Open("mlx5_0", nil))
 	buf := make([]byte, 1)
 	register := func() (verbs.MR, error) { return dev.Register(buf, uint64(word.Address(buf)), 0) }
+	must(dev.CreateCQ(1, nil)) // whose ring takes one of the pages
+	_, err := dev.CreateCQ(1, nil)
+	require.ErrorIs(t, err, syscall.ENOMEM)
 	mr := must(register())
-	_, err := register()
+	_, err = register()
 	require.ErrorIs(t, err, syscall.ENOMEM)
 	require.NoError(t, mr.Close())
 	must(register())
-	must(dev.CreateCQ(1, nil))
-	_, err = dev.CreateCQ(1, nil)
-	require.ErrorIs(t, err, syscall.ENOMEM)
 	_, err = dev.CreateSRQ(1)
 	require.ErrorIs(t, err, syscall.EOPNOTSUPP)
 	require.ErrorIs(t, dev.Close(), syscall.EBUSY)

@@ -23,7 +23,6 @@ type region struct {
 	iova   uint64
 	key    uint32
 	access verbs.Access
-	pinned int64
 }
 
 func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.MR, error) {
@@ -50,16 +49,15 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 	case unpinnable != nil:
 		return nil, refuse(syscall.EFAULT, "register %d bytes with rights %#x: the pages cannot be pinned", size, access)
 	}
-	o, err := d.newObject(kindMR)
+	o, err := d.newObject(kindMR, pinned)
 	if err != nil {
 		return nil, err
 	}
-	r := &region{object: o, data: buf, iova: iova, access: access, pinned: pinned}
+	r := &region{object: o, data: buf, iova: iova, access: access}
 	for r.key == 0 || d.regions[r.key] != nil {
 		f.serial++
 		r.key = f.serial << 8
 	}
-	h.locked += pinned
 	d.regions[r.key] = r
 	return r, nil
 }
@@ -70,7 +68,6 @@ func (r *region) RKey() uint32 { return r.key | remoteBit }
 func (r *region) Close() error {
 	return r.closeWith(func() {
 		delete(r.device.regions, r.key)
-		r.device.adapter.host.locked -= r.pinned
 		r.data = nil
 	})
 }

@@ -32,7 +32,7 @@ var errRingsOnly = refuse(syscall.EINVAL, "a queue from OpenRings is driven thro
 
 func (d *device) hasRings() error {
 	switch desc := d.adapter.desc; {
-	case desc.Driver != "mlx5":
+	case !d.isMLX5():
 		return refuse(syscall.EOPNOTSUPP, "the driver of %s is %q, not mlx5", desc.Name, desc.Driver)
 	case desc.Rings == RingsUnavailable:
 		return refuse(syscall.ENOENT, "libmlx5 is missing")

@@ -48,12 +48,11 @@ type ringCQ struct {
 	queues *ringQueues
 	number uint32
 	notify func()
-	pinned int64
 	// ring is on the heap: elsewhere the race detector would ignore its owner
 	// word, and report the buffers that a completion gives back.
 	ring                 mlx5dv.Ring
 	mapping, uar, record []byte
-	next                 [2 * cqeBytes]byte // the entry being made, in its last Stride bytes
+	next                 [wideCQEBytes]byte // the entry being made, in its last Stride bytes
 
 	produced, events     uint32
 	armed, late, overrun bool
@@ -67,14 +66,9 @@ func (r *ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 	}
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	ring := mlx5dv.Ring{Count: powerOfTwo(entries + 1), Stride: cmp.Or(d.adapter.desc.CQESize, cqeBytes)}
-	var o object
-	pinned, err := d.pinRing(ring.Count * ring.Stride)
-	if err == nil {
-		o, err = d.newCQ(entries)
-	}
+	ring := mlx5dv.Ring{Count: ringEntries(entries), Stride: cmp.Or(d.adapter.desc.CQESize, wideCQEBytes)}
+	o, err := d.newCQ(entries, ring.Stride)
 	if err != nil {
-		d.unpinRing(pinned)
 		unmap(mapping)
 		return nil, err
 	}
@@ -84,7 +78,7 @@ func (r *ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 		entryOf(&ring, i)[ring.Stride-1] = cqeInvalid
 	}
 	return &ringCQ{
-		object: o, queues: r, number: d.fabric.serial & mask24, notify: notify, pinned: pinned,
+		object: o, queues: r, number: d.fabric.serial & mask24, notify: notify,
 		ring: ring, mapping: mapping, uar: mapping[:uarBytes:uarBytes], record: mapping[uarBytes:][:8:8],
 	}, nil
 }
@@ -92,12 +86,7 @@ func (r *ringQueues) CreateCQ(entries int, notify func()) (verbs.CQ, error) {
 func (cq *ringCQ) Poll([]verbs.Completion) (int, error) { return 0, errRingsOnly }
 func (cq *ringCQ) Arm() error                           { return errRingsOnly }
 
-func (cq *ringCQ) Close() error {
-	return cq.closeWith(func() {
-		cq.device.unpinRing(cq.pinned)
-		unmap(cq.mapping)
-	})
-}
+func (cq *ringCQ) Close() error { return cq.closeWith(func() { unmap(cq.mapping) }) }
 
 // room is how much data an entry holds.
 func (cq *ringCQ) room() int { return cq.ring.Stride / 2 }

@@ -53,6 +53,9 @@ func ringPair(t *testing.T, s ringSetup) (f *ibmock.Fabric, a, b *ringEnd) {
 	if s.host.Devices == nil {
 		s.host = ibmock.InfiniBandHost()
 	}
+	if device := &s.host.Devices[0]; device.CQESize == 0 {
+		device.CQESize = 64 // the tests' offsets are those of such an entry
+	}
 	f = ibmock.NewFabric(ibmock.Options{})
 	t.Cleanup(func() {
 		if s.refusal == "" {

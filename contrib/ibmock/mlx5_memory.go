@@ -49,15 +49,3 @@ func recordAhead(record []byte, base, mask uint32, limit int) (n int) {
 	}
 	return n
 }
-
-// pinRing counts a ring as locked memory, as the kernel does, and returns the bytes to give back.
-func (d *device) pinRing(size int) (int64, error) {
-	h, pinned := d.adapter.host, int64(roundUp(size, unix.Getpagesize()))
-	if limit := h.desc.LockedMemory; limit > 0 && h.locked+pinned > limit {
-		return 0, refuse(unix.ENOMEM, "pin a ring of %d bytes: %d of the locked-memory limit of %d are in use", size, h.locked, limit)
-	}
-	h.locked += pinned
-	return pinned, nil
-}
-
-func (d *device) unpinRing(pinned int64) { d.adapter.host.locked -= pinned }

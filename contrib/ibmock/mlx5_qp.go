@@ -3,15 +3,11 @@ package ibmock
 import (
 	"encoding/binary"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
-
-// maxRing keeps a ring's 16-bit counters unambiguous.
-const maxRing = 1 << 15
 
 // ringQP is a QP that takes its work from memory. It is the engine's workQueues.
 type ringQP struct {
@@ -20,7 +16,6 @@ type ringQP struct {
 	sendCQ, recvCQ  *ringCQ
 	register        *register
 	mapping, record []byte
-	pinned          int64
 	inlineReplies   bool
 
 	send mlx5dv.Ring
@@ -45,33 +40,15 @@ type announced struct {
 	due           time.Time
 }
 
-// sendSizes returns the bytes of a QP's largest entry, and how many can be inline.
-func sendSizes(init *verbs.QPInit) (entry, inline int) {
-	header := 3 * segmentBytes
-	if init.Type == verbs.UD {
-		header = segmentBytes + vectorBytes
-	}
-	entry = roundUp(header+max(2*segmentBytes, 4+init.Inline), blockBytes)
-	return entry, entry - header - 4
-}
-
-// checkRingSizes refuses what libmlx5 does, whoever is to drive the QP.
-func checkRingSizes(init *verbs.QPInit) error {
-	if entry, _ := sendSizes(init); entry > maxWQEBytes || init.Sends > maxRing/(entry/blockBytes) || init.Receives > maxRing {
-		return refuse(syscall.EINVAL, "create a QP of %+v: a ring has at most %d blocks, and an entry %d bytes", init.QPLimits, maxRing, maxWQEBytes)
-	}
-	return nil
-}
-
-func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
+func (r *ringQueues) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	d, q := r.device, &ringQP{queues: r, inlineReplies: init.InlineResponse > 0}
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	if err := checkRingSizes(&init); err != nil {
+	sizes, err := sizeQP(&init)
+	if err != nil {
 		return nil, err
 	}
-	entry, inline := sendSizes(&init)
-	q.send = mlx5dv.Ring{Count: powerOfTwo(max(init.Sends, 1) * entry / blockBytes), Stride: blockBytes}
+	q.send = mlx5dv.Ring{Count: sizes.sendBlocks, Stride: blockBytes}
 	q.sendCQ, _ = init.SendCQ.(*ringCQ)
 	q.recvCQ, _ = init.RecvCQ.(*ringCQ)
 	related := q.sendCQ != nil && q.recvCQ != nil && q.sendCQ.queues == r && q.recvCQ.queues == r
@@ -79,22 +56,14 @@ func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 		q.receives = &srq.receiveRing
 	} else {
 		q.receives, related = &q.own, related && init.SRQ == nil
-		q.own.ring = mlx5dv.Ring{Count: powerOfTwo(init.Receives), Stride: segmentBytes}
+		q.own.ring = mlx5dv.Ring{Count: max(sizes.Receives, 1), Stride: segmentBytes}
 	}
 	sendBytes := q.send.Count * blockBytes
-	if q.pinned, err = d.pinRing(sendBytes + q.own.ring.Count*segmentBytes); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			d.unpinRing(q.pinned)
-		}
-	}()
 	if q.mapping, err = mapMemory(recordBytes + sendBytes + q.own.ring.Count*segmentBytes); err != nil {
 		return nil, err
 	}
 	if q.register, err = r.nextRegister(); err == nil {
-		if err = q.open(d, &init, q, related); err != nil {
+		if err = q.open(d, &init, sizes, q, related); err != nil {
 			q.register.leave(0)
 		}
 	}
@@ -104,7 +73,6 @@ func (r *ringQueues) CreateQP(init verbs.QPInit) (_ verbs.QP, err error) {
 	}
 	q.record, q.own.record = q.mapping[:8:8], q.mapping[:4]
 	q.send.Memory, q.own.ring.Memory = q.mapping[recordBytes:][:sendBytes:sendBytes], q.mapping[recordBytes+sendBytes:]
-	q.limits = verbs.QPLimits{Sends: sendBytes / entry, Receives: q.own.ring.Count, Inline: inline}
 	q.pending.items = make([]announced, min(q.send.Count, 256))
 	q.engine.rings, q.register.qps[q.engine.number] = true, q
 	return q, nil
@@ -118,7 +86,6 @@ func (q *ringQP) Close() error {
 	return q.closeWith(func() {
 		q.release()
 		q.register.leave(q.engine.number)
-		q.device.unpinRing(q.pinned)
 		unmap(q.mapping)
 	})
 }

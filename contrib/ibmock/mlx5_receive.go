@@ -80,7 +80,7 @@ type ringSRQ struct {
 
 func (r *ringQueues) CreateSRQ(entries int) (verbs.SRQ, error) {
 	d := r.device
-	ring := mlx5dv.Ring{Count: powerOfTwo(min(entries, 0xffff) + 1), Stride: 2 * segmentBytes}
+	ring := mlx5dv.Ring{Count: ringEntries(min(entries, 0xffff)), Stride: srqEntryBytes}
 	mapping, err := mapMemory(recordBytes + ring.Count*ring.Stride)
 	if err != nil {
 		return nil, err

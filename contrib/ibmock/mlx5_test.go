@@ -204,7 +204,7 @@ func TestRingsAllocateNothing(t *testing.T) {
 
 func TestRingsInADescription(t *testing.T) {
 	for i, edit := range []func(*ibmock.Device){
-		func(d *ibmock.Device) { d.CQESize, d.BlueFlame, d.Ports[0].AdaptiveSLs = 128, -1, []int{1, 15} },
+		func(d *ibmock.Device) { d.CQESize, d.BlueFlame, d.Ports[0].AdaptiveSLs = 64, -1, []int{1, 15} },
 		func(d *ibmock.Device) { d.BlueFlame, d.Ports[0].AdaptiveSLsErrno = 512, ibmock.Errno(syscall.EPERM) },
 		func(d *ibmock.Device) { d.Rings = ibmock.RingsUnknownLayout },
 		func(d *ibmock.Device) { d.Rings = ibmock.RingsUnavailable },

@@ -40,11 +40,12 @@ type object struct {
 	device *device
 	kind   objectKind
 	closed bool
-	users  int // the QPs that were made with it
+	users  int   // the QPs that were made with it
+	pinned int64 // its bytes of locked memory
 }
 
-func (d *device) newObject(kind objectKind) (object, error) {
-	a := d.adapter
+func (d *device) newObject(kind objectKind, pinned int64) (object, error) {
+	a, h := d.adapter, d.adapter.host
 	limit := census{a.limits.MaxQP, a.limits.MaxCQ, a.limits.MaxSRQ, a.limits.MaxMR, a.limits.MaxAH}[kind]
 	switch {
 	case d.closed || d.fabric.closed:
@@ -53,10 +54,14 @@ func (d *device) newObject(kind objectKind) (object, error) {
 		return object{}, refuse(syscall.EOPNOTSUPP, "create %s on %s", kindNames[kind], a.desc.Name)
 	case a.objects[kind] >= limit:
 		return object{}, refuse(syscall.ENOMEM, "create %s: %s has its limit of %d", kindNames[kind], a.desc.Name, limit)
+	case h.desc.LockedMemory > 0 && h.locked+pinned > h.desc.LockedMemory:
+		return object{}, refuse(syscall.ENOMEM, "create %s: it pins %d bytes, and %d of the locked-memory limit of %d are in use",
+			kindNames[kind], pinned, h.locked, h.desc.LockedMemory)
 	}
+	h.locked += pinned
 	a.objects[kind]++
 	d.objects[kind]++
-	return object{device: d, kind: kind}, nil
+	return object{device: d, kind: kind, pinned: pinned}, nil
 }
 
 // closeWith runs release under the lock, the first time that it succeeds.
@@ -71,6 +76,7 @@ func (o *object) closeWith(release func()) error {
 		o.closed = true
 		d.adapter.objects[o.kind]--
 		d.objects[o.kind]--
+		d.adapter.host.locked -= o.pinned
 		release()
 	}
 	return nil

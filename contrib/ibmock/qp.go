@@ -46,8 +46,10 @@ func (f *Fabric) newWork() *postedWork {
 func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	d.fabric.mu.Lock()
 	defer d.fabric.mu.Unlock()
-	if d.adapter.desc.Driver == "mlx5" {
-		if err := checkRingSizes(&init); err != nil {
+	sizes := qpSizes{QPLimits: init.QPLimits}
+	if d.isMLX5() {
+		var err error
+		if sizes, err = sizeQP(&init); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +57,7 @@ func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 	q.sendCQ, _ = init.SendCQ.(*completionQueue)
 	q.recvCQ, _ = init.RecvCQ.(*completionQueue)
 	q.srq, _ = init.SRQ.(*sharedQueue)
-	if err := q.open(d, &init, q, q.sendCQ != nil && q.recvCQ != nil && (q.srq != nil || init.SRQ == nil)); err != nil {
+	if err := q.open(d, &init, sizes, q, q.sendCQ != nil && q.recvCQ != nil && (q.srq != nil || init.SRQ == nil)); err != nil {
 		return nil, err
 	}
 	if q.srq != nil {

@@ -16,17 +16,18 @@ type qpHandle struct {
 }
 
 // open makes the QP. related says whether init's CQs and SRQ are of its own kind.
-func (q *qpHandle) open(d *device, init *verbs.QPInit, queues workQueues, related bool) (err error) {
+func (q *qpHandle) open(d *device, init *verbs.QPInit, sizes qpSizes, queues workQueues, related bool) (err error) {
 	l := &d.adapter.limits
-	if q.limits = init.QPLimits; init.SRQ != nil {
-		q.limits.Receives = 0
+	size := init.QPLimits
+	if q.limits = sizes.QPLimits; init.SRQ != nil {
+		size.Receives, q.limits.Receives = 0, 0
 	}
 	for _, parent := range []io.Closer{init.SendCQ, init.RecvCQ, init.SRQ} {
 		if o, ok := parent.(interface{ base() *object }); ok && related {
 			q.parents, related = append(q.parents, o.base()), o.base().usable(d)
 		}
 	}
-	switch size := q.limits; {
+	switch {
 	case init.Type != verbs.RC && init.Type != verbs.UD:
 		return refuse(syscall.EOPNOTSUPP, "create a QP of type %d", init.Type)
 	case !related:
@@ -34,7 +35,7 @@ func (q *qpHandle) open(d *device, init *verbs.QPInit, queues workQueues, relate
 	case min(size.Sends, size.Receives, size.Inline) < 0, max(size.Sends, size.Receives) > l.MaxQPWR, size.Inline > l.MaxInline:
 		return refuse(syscall.EINVAL, "create a QP of %+v, with at most %d requests and %d bytes inline", size, l.MaxQPWR, l.MaxInline)
 	}
-	if q.object, err = d.newObject(kindQP); err != nil {
+	if q.object, err = d.newObject(kindQP, d.pinnedFor(sizes.ringBytes())); err != nil {
 		return err
 	}
 	for _, parent := range q.parents {

@@ -128,7 +128,7 @@ func snapshotRings(dev mlx5dv.Direct, d *Device) (err error) {
 	defer func() { err = errors.Join(err, cq.Close()) }()
 	if ring, err := dev.CQRing(cq); err != nil || !slices.Contains(cqeSizes, ring.Stride) {
 		d.Rings = RingsUnknownLayout
-	} else if ring.Stride != cqeBytes {
+	} else if ring.Stride != wideCQEBytes {
 		d.CQESize = ring.Stride
 	}
 	qp, refused := queues.CreateQP(verbs.QPInit{Type: verbs.RC, SendCQ: cq, RecvCQ: cq, QPLimits: verbs.QPLimits{Sends: 1, Receives: 1}})

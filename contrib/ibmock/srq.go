@@ -44,7 +44,7 @@ func (d *device) newSRQ(entries int) (object, error) {
 	if l := &d.adapter.limits; l.MaxSRQ > 0 && (entries < 1 || entries > l.MaxSRQWR) {
 		return object{}, refuse(syscall.EINVAL, "create an SRQ of %d entries, of at most %d", entries, l.MaxSRQWR)
 	}
-	return d.newObject(kindSRQ)
+	return d.newObject(kindSRQ, d.pinnedFor(d.srqBytes(entries)))
 }
 
 func (d *device) CreateSRQ(entries int) (verbs.SRQ, error) {

@@ -29,6 +29,11 @@ static bool belongs(const void *slot, int device) {
 
 static uint32_t power_of_two(uint32_t least) { return least < 2 ? 1 : 1u << (32 - __builtin_clz(least - 1)); }
 
+static void count_ring(uint64_t bytes) {
+	uint64_t page = getpagesize();
+	softnic.counters.ring_bytes += (bytes + page - 1) / page * page;
+}
+
 static int get_context(int device, struct ib_uverbs_get_context_resp *reply) {
 	int events = open_events();
 	if (events < 0)
@@ -120,6 +125,7 @@ static int create_cq(int device, const struct ib_uverbs_ex_create_cq *r, const s
 	reply->cqe = cq->count - 1;
 	number->cqn = FIRST_CQ + (softnic.passive ? file_of(device)->cqs++ : handle);
 	softnic.cq = r->user_handle;
+	count_ring((uint64_t)cq->count * cq->entry_size);
 	return 0;
 }
 
@@ -159,6 +165,7 @@ static int create_srq(int device, const struct ib_uverbs_create_srq *r, struct i
 	};
 	*reply = (struct ib_uverbs_create_srq_resp){.srq_handle = handle, .max_wr = srq->count - 1, .max_sge = r->max_sge};
 	((struct mlx5_ib_create_srq_resp *)reply->driver_data)->srqn = handle;
+	count_ring((uint64_t)srq->count * srq->stride);
 	return 0;
 }
 
@@ -198,7 +205,7 @@ static int create_qp(int device, const struct ib_uverbs_create_qp *r, struct ib_
 	softnic.qp = r->user_handle;
 	softnic.qp_flags = qp->flags;
 	softnic.qp_index = qp->user_index;
-	softnic.counters.ring_bytes += BLOCK * qp->send_count;
+	count_ring(BLOCK * qp->send_count + (qp->recv_count << qp->recv_shift));
 	return 0;
 }
 

@@ -13,7 +13,7 @@ struct softnic_counters {
 	uint64_t entries, blocks, inlined; // of send queues
 	uint64_t completions, scattered;   // scattered ones carry their data
 	uint64_t not_ready, dropped;       // RC and UD sends that found no receive
-	uint64_t events, ring_bytes;
+	uint64_t events, ring_bytes;       // the pages that a kernel would have pinned for QPs, CQs and SRQs
 };
 
 struct softnic {

@@ -19,6 +19,8 @@ import (
 )
 
 func TestConformance(t *testing.T) {
+	narrow := ibmock.InfiniBandHost()
+	narrow.Devices[0].CQESize = 64
 	for _, c := range []struct {
 		name    string
 		host    ibmock.Description
@@ -26,7 +28,7 @@ func TestConformance(t *testing.T) {
 		environ []string
 	}{
 		{name: "RoCE", host: ibmock.RoCEHost()},
-		{name: "InfiniBand", host: ibmock.InfiniBandHost()},
+		{name: "InfiniBand, 64-byte completions", host: narrow},
 		{name: "faults", host: ibmock.RoCEHost(), faults: ibmock.Faults{Loss: 0.2, Duplicate: 0.2, Reorder: 0.2}},
 		{name: "tiny", host: ibmock.InfiniBandHost(), environ: []string{
 			"UCX_IB_TX_QUEUE_LEN=16", "UCX_IB_RX_QUEUE_LEN=16", "UCX_IB_TX_MIN_INLINE=0", "UCX_IB_TX_INLINE_RESP=0",
@@ -129,11 +131,8 @@ func TestRetriesOutlastThePeerTimeout(t *testing.T) {
 
 func TestLockedMemory(t *testing.T) {
 	d := ibmock.RoCEHost()
-	const endpoints, sendRing, completionRing = 200, 32 << 10, 256 << 10
-	d.LockedMemory = 2 << 20
-	if protocol(t).Name == "rc_mlx5" { // the mock counts only these rings
-		d.LockedMemory += endpoints*sendRing + completionRing
-	}
+	const endpoints, buffers, sendRing, completionRing = 200, 2 << 20, 32 << 10, 512 << 10
+	d.LockedMemory = buffers + endpoints*sendRing + completionRing
 	r := newRigOn(t, d)
 	for range endpoints {
 		r.connect()

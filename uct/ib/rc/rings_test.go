@@ -14,9 +14,7 @@ import (
 
 // newBareRig has sides that write their rings as they do outside tests.
 func newBareRig(t *testing.T, environ ...string) *rig {
-	d := ibmock.RoCEHost()
-	d.Devices[0].CQESize = 128
-	r := newRigOn(t, d)
+	r := newRigOn(t, ibmock.RoCEHost())
 	r.bare = true
 	r.a, r.b = r.open(r.a.host, environ...), r.open(r.b.host, environ...)
 	return r

@@ -20,9 +20,11 @@ type network struct {
 }
 
 func networks() []network {
+	narrow := ibmock.RoCEHost()
+	narrow.Devices[0].CQESize = 64
 	return []network{
 		{"IPv4", ibmock.RoCEHost(), nil},
-		{"IPv6", ibmock.RoCEHost(), []string{"UCX_IB_GID_INDEX=5"}},
+		{"IPv6", narrow, []string{"UCX_IB_GID_INDEX=5"}},
 		{"InfiniBand", ibmock.InfiniBandHost(), nil},
 	}
 }
