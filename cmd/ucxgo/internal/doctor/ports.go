@@ -22,6 +22,10 @@ const (
 	// spentShare is in the error of a rank that has used up its share of a device.
 	spentShare   = "UCX_NUM_PPN"
 	enlargeShare = "start fewer ranks on this node, or lower UCX_NUM_PPN to the number that use the device"
+
+	// noDoorbells is in the error of a device that has no doorbell page left.
+	noDoorbells  = "(UAR)"
+	fewerWorkers = "use fewer workers"
 )
 
 // checkPort reports all but the fault that it returns.
@@ -84,8 +88,8 @@ func classify(d uct.Dropped) *fault {
 		return &fault{"share", text, enlargeShare}
 	case strings.Contains(text, "self-check"): // verbs has passed it, and takes over
 		return nil
-	case strings.Contains(text, "(UAR)"):
-		return advised("doorbell pages", text, "use fewer workers")
+	case strings.Contains(text, noDoorbells):
+		return advised("doorbell pages", text, fewerWorkers)
 	case errors.Is(d.Reason, ucs.ErrLimit):
 		return advised("locked memory", text, raiseLimit)
 	case strings.Contains(text, "partition"):

@@ -74,9 +74,12 @@ func (e *exam) checkTransfer(ctx context.Context, r *uct.Resource) {
 	switch {
 	case result.Err != "" || err != nil:
 		problem := cmp.Or(result.Err, fmt.Sprint(err))
-		if strings.Contains(problem, spentShare) {
+		switch {
+		case strings.Contains(problem, spentShare):
 			fix = enlargeShare
-		} else if slices.Contains(rdmaNames(), r.Name) {
+		case strings.Contains(problem, noDoorbells):
+			fix = fewerWorkers
+		case slices.Contains(rdmaNames(), r.Name):
 			fix = "check that the fabric carries this UCX_IB_SL and that the GID's link is up, or " + doWithout(r.Name)
 		}
 		e.fail(t.Lane, "transfer: "+problem, fix)

@@ -33,6 +33,7 @@ static const char *signature_variable(void) {
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -140,8 +141,22 @@ func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct b
 		attr.send_ops_flags &^= atomicOperations                                // which this device lacks
 		handle, errno = C.call_mlx5dv_create_qp(d.mlx5, d.context, &attr, &own) //nolint:gocritic // as above
 	}
+	if handle == nil && errors.Is(errno, syscall.ENOMEM) && attr.pd == d.pd {
+		errno = cmp.Or(d.lacksRegisters(), errno)
+	}
 	init.cap = attr.cap
 	return handle, errno
+}
+
+// lacksRegisters returns an error if the device has no doorbell page left. A QP without a
+// thread domain takes its page as it is made, and fails as it would for locked memory.
+func (d *device) lacksRegisters() error {
+	var trial threadDomain
+	_, err := trial.open(d)
+	if err = errors.Join(err, trial.close(d)); errors.Is(err, ucs.ErrLimit) {
+		return err
+	}
+	return nil
 }
 
 // threadDomain gives the direct QPs of one send CQ a doorbell register of their
