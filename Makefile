@@ -64,14 +64,21 @@ bench-mlx5:
 	$(ORACLE) -timeout 5m -run '^$$' -bench . -benchtime 2000x $(MLX5_FLAGS)
 
 # Each case is a link layer, and 1 for no write combining. The hardware suite mostly waits, so its cases run side by side.
+# FAULTS are the values of SOFTNIC_FAULT under which the self-check is tried.
 CASES ?= ib-0 roce-0 ib-1 roce-1
+FAULTS ?= none short-read atomic-order
 MODEL_SOAK ?= 6s
 PORTS = mlx5_0:1 mlx5_0:2
 ON_SOFTNIC = SOFTNIC_LINKS=$(word 1,$(subst -, ,$*)),$(word 1,$(subst -, ,$*)) SOFTNIC_NO_WC=$(word 2,$(subst -, ,$*)) scripts/softnic
 test-softnic:
 	CGO_ENABLED=1 $(GO) test -c -tags rdmalab -o bin/lab/ ./gtest ./gtest/model
+	CGO_ENABLED=1 $(GO) build -o bin/lab/ ./cmd/ucxgo
+	$(MAKE) --no-print-directory -j1 $(FAULTS:%=softnic-fault-%)
 	$(MAKE) --no-print-directory -j --output-sync $(CASES:%=softnic-hardware-%)
 	$(MAKE) --no-print-directory -j1 $(CASES:%=softnic-model-%)
+
+softnic-fault-%:
+	SOFTNIC_FAULT=$* scripts/softnic bin/lab/gtest.test -test.timeout=2m -test.run=^TestSoftnic
 
 softnic-hardware-%:
 	GTEST_DEVICES='$(PORTS)' GTEST_KINDS='$(KINDS)' $(ON_SOFTNIC) bin/lab/gtest.test -test.timeout=5m -test.run='$(HARDWARE_TESTS)'

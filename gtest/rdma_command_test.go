@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// ucxgo is the command, which make test-rdma builds beside the tests.
+// ucxgo is the command, which make test-rdma and test-softnic build beside the tests.
 var ucxgo = filepath.Dir(os.Args[0]) + "/ucxgo"
 
 type labPort struct {
