@@ -30,6 +30,7 @@ func TestMessages(t *testing.T) {
 		{"shm, early rendezvous", "shm", false, []string{"UCX_TLS=posix", "UCX_RNDV_THRESH=101"}},
 		{"shm, late rendezvous", "shm", false, []string{"UCX_TLS=posix", "UCX_RNDV_THRESH=512K"}},
 		{"rc", "rc_verbs", true, []string{"UCX_TLS=rc_v"}},
+		{"rc, two paths", "rc_verbs", true, []string{"UCX_TLS=rc_v", "UCX_IB_NUM_PATHS=2"}},
 		{"rc, two rails", "rc_verbs", true, []string{"UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2", "UCX_ZCOPY_THRESH=1"}},
 		{"ud", "ud_verbs", true, []string{"UCX_TLS=ud_v"}},
 		{"rc on mlx5", "rc_mlx5", true, []string{"UCX_TLS=rc_x"}},

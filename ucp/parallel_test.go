@@ -2,12 +2,17 @@ package ucp_test
 
 import (
 	"bytes"
+	"context"
+	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
+	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -24,21 +29,23 @@ func ndrHost() ibmock.Description {
 }
 
 func TestSeveralQueuePairsOnOnePort(t *testing.T) {
-	const size, rails = 1 << 20, "UCX_MAX_RMA_RAILS=4"
+	const size = 1 << 20
+	fewQPs := bondedHost(4)
+	fewQPs.Devices[0].Limits.MaxQP = 64
 	for name, c := range map[string]struct {
-		host ibmock.Description
-		env  []string
-		want int
+		host        ibmock.Description
+		env         []string
+		ports, want int
 	}{
-		"100 Gb/s":            {ibmock.InfiniBandHost(), []string{rails}, 1},
-		"NDR":                 {ndrHost(), []string{rails}, 2},
-		"NDR, one rail":       {ndrHost(), nil, 1},
-		"NDR, one path":       {ndrHost(), []string{rails, "UCX_IB_NUM_PATHS=1"}, 1},
-		"bond":                {bondedHost(4), []string{rails}, 4},
-		"bond, fewer rails":   {bondedHost(4), []string{"UCX_MAX_RMA_RAILS=2"}, 2},
-		"asked for":           {ibmock.RoCEHost(), []string{rails, "UCX_IB_NUM_PATHS=2"}, 2},
-		"two on each of two":  {twoAdapters(), []string{rails, "UCX_IB_NUM_PATHS=2"}, 4},
-		"more than the rails": {twoAdapters(), []string{"UCX_MAX_RMA_RAILS=2", "UCX_IB_NUM_PATHS=8"}, 2},
+		"100 Gb/s":           {ibmock.InfiniBandHost(), []string{"UCX_MAX_RMA_RAILS=4"}, 1, 1},
+		"NDR":                {ndrHost(), nil, 1, 2},
+		"NDR, one path":      {ndrHost(), []string{"UCX_IB_NUM_PATHS=1"}, 1, 1},
+		"bond":               {bondedHost(4), nil, 1, 4},
+		"bond, a large job":  {fewQPs, []string{"UCX_NUM_EPS=16"}, 1, 2},
+		"bond, a larger job": {fewQPs, []string{"UCX_NUM_EPS=60"}, 1, 1},
+		"asked for":          {ibmock.RoCEHost(), []string{"UCX_IB_NUM_PATHS=2"}, 1, 2},
+		"two on one of two":  {twoAdapters(), []string{"UCX_IB_NUM_PATHS=2"}, 1, 2},
+		"two on each of two": {twoAdapters(), []string{"UCX_MAX_RMA_RAILS=2", "UCX_IB_NUM_PATHS=2"}, 2, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fabric := gtest.NewFabric(t, c.host)
@@ -61,7 +68,7 @@ func TestSeveralQueuePairsOnOnePort(t *testing.T) {
 			})
 			require.NoError(t, remote.Put(t.Context(), 0, src))
 			fabric.Tap(nil)
-			require.Len(t, ports, len(c.host.Devices), "other devices come first")
+			require.Len(t, ports, c.ports)
 			require.Len(t, written, c.want)
 			for _, n := range written {
 				require.Equal(t, size/c.want, n)
@@ -69,5 +76,64 @@ func TestSeveralQueuePairsOnOnePort(t *testing.T) {
 			require.NoError(t, remote.Get(t.Context(), 0, back))
 			require.True(t, bytes.Equal(src, back))
 		})
+	}
+}
+
+// requestsOf returns the writes and reads that do sends. Each is w, r, or f for the read of a
+// flush, and the number of its queue pair, counted in the order of first use.
+func requestsOf(fabric *gtest.Fabric, do func()) (requests []string) {
+	var queuePairs []uint32
+	fabric.Tap(func(p ibmock.Packet) {
+		kind, from := "w", p.SourceQP
+		switch {
+		case len(p.Payload) == 0 || p.Op != verbs.OpWrite && p.Op != verbs.OpRead:
+			return
+		case p.Reply && len(p.Payload) > 8:
+			kind, from = "r", p.DestQP
+		case p.Reply:
+			kind, from = "f", p.DestQP
+		}
+		if !slices.Contains(queuePairs, from) {
+			queuePairs = append(queuePairs, from)
+		}
+		requests = append(requests, fmt.Sprint(kind, slices.Index(queuePairs, from)+1))
+	})
+	defer fabric.Tap(nil)
+	do()
+	return slices.Compact(requests) // a request has many packets
+}
+
+// An adapter may still hold a completed put, which only its own queue pair is sure to see.
+func TestOnlyStripedTransfersFlushBetweenPaths(t *testing.T) {
+	const small, large = 64, 128 << 10
+	fabric := gtest.NewFabric(t, ndrHost())
+	a, b := fabric.NewNode(options(false)), fabric.NewNode(options(false))
+	ep := a.Connect(b)
+	remote, local := a.Import(ep, b.Alloc(large, readWrite)), a.Alloc(large, 0).Bytes()
+	put := func(size int) { require.NoError(t, remote.Put(t.Context(), 0, local[:size])) }
+	get := func(size int) { require.NoError(t, remote.Get(t.Context(), 0, local[:size])) }
+	batch := func() {
+		blocks := []ucp.Block{{Remote: remote, Data: local[:small]}, {Remote: remote, Offset: small, Data: local[:small]}}
+		require.NoError(t, ep.PutBatch(t.Context(), ucp.Batch{Blocks: blocks}))
+	}
+	giveUpGet := func() {
+		fabric.Pause()
+		defer fabric.Resume()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		require.ErrorIs(t, remote.Get(ctx, 0, local), context.DeadlineExceeded)
+	}
+	for _, c := range []struct {
+		do   func()
+		want string
+	}{
+		{func() { get(large) }, "[r1 r2]"},
+		{func() { put(small); put(large - 1); get(small) }, "[w1 r1]"},
+		{func() { get(large); get(large) }, "[f1 r1 r2 r1 r2]"},
+		{func() { put(small); put(large); put(large) }, "[w1 f1 w1 w2 f1 f2 w1 w2 f1 f2]"},
+		{func() { batch(); get(large) }, "[w1 f1 r1 r2]"},
+		{func() { put(small); giveUpGet(); get(large) }, "[w1 f1 r1 r2]"},
+	} {
+		require.Equal(t, c.want, fmt.Sprint(requestsOf(fabric, c.do)))
 	}
 }

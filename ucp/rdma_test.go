@@ -59,7 +59,7 @@ func TestRMAOnAMockFabric(t *testing.T) {
 			o: options(true, "UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2", "UCX_ATOMIC_MODE=cpu"),
 		},
 		{name: "relaxed ordering", host: ibmock.RoCEHost(), o: options(false, "UCX_TLS=rc_v", "UCX_IB_PCI_RELAXED_ORDERING=y"), route: rc},
-		{name: "a bond, lossy", host: bondedHost(2), o: options(false, "UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=2"), route: rc, faults: lossy},
+		{name: "a bond, lossy", host: bondedHost(2), o: options(false, "UCX_TLS=rc_v"), route: rc, faults: lossy},
 		{name: "UD", host: ibmock.RoCEHost(), o: options(true, "UCX_TLS=ud_v"), route: ud},
 		{
 			name: "RC on mlx5, lossy", host: ibmock.RoCEHost(), o: options(false, "UCX_TLS=rc_x"),

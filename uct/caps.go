@@ -12,8 +12,8 @@ type Caps struct {
 	// Paired is set if endpoints are connected by exchanging their addresses
 	// over another transport. The interface is then a [Pairer], else a [Dialer].
 	Paired bool
-	// Paths is how many endpoints to one peer it takes to fill a Paired resource, and so
-	// how many rails it can be. 0 means 1.
+	// Paths is how many endpoints to one peer it takes to fill a Paired resource. They
+	// share large transfers. 0 means 1.
 	Paths int
 	// UCXWire is set if addresses, keys and framing are those of C UCX's
 	// transport of the same name. Otherwise C peers never see the resource.

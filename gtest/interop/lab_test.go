@@ -39,7 +39,7 @@ func TestLabRC(t *testing.T) {
 
 func TestLabRelaxedOrdering(t *testing.T) {
 	n := lab(t, "rc_verbs", "rxe0:1", "rxe1:1")
-	n.goEnv = append(n.goEnv, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2", "UCX_MAX_RMA_RAILS=2")
+	n.goEnv = append(n.goEnv, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2")
 	byAddress(t, n, goFirst, ucp.CErrorModePeer, 1)
 }
 

@@ -60,6 +60,7 @@ var variations = [][]string{
 	{"UCX_ATOMIC_MODE=cpu"},
 	{"UCX_SHM_RING_SIZE=4K", "UCX_SHM_RING_SIZE=64K"},
 	{"UCX_IB_TX_QUEUE_LEN=16"},
+	{"UCX_IB_NUM_PATHS=2"},
 	{"UCX_RC_TX_MAX_BUFS=4"},
 	{"UCX_RC_FC_WND_SIZE=4"},
 	{"UCX_UD_MAX_WINDOW=8"},

@@ -74,7 +74,7 @@ func (p path) options(initiator bool) ucp.Options {
 	}
 	env := []string{"UCX_TLS=" + p.tls, "UCX_NET_DEVICES=" + device, "UCX_MAX_UNEXPECTED=" + window, "UCX_CMA_ALLOW_PTRACE=y"}
 	if p.parallel && !*isReleased {
-		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2", "UCX_MAX_RMA_RAILS=2")
+		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2")
 	}
 	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(env...)}
 }

@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/uct"
 )
 
 // MaxStaged is the most that an operation may stage without being emulated.
 const MaxStaged = 8 << 10
+
+// minPathStripe is the least that is worth giving to one of a device's several lanes. They
+// add less bandwidth than another device does, and cost a put the same flush.
+const minPathStripe = 64 << 10
 
 // Protocol is a way to perform an operation.
 type Protocol uint8
@@ -47,7 +52,7 @@ func (p Protocol) String() string {
 // Lane is an endpoint's lane as it relates to one region.
 type Lane struct {
 	Name string
-	Caps *uct.Caps
+	Caps *uct.Caps // the same for all lanes of one interface
 	// NoKey says why the region could not be imported here.
 	NoKey error
 	// AtomicDevice is set if the lane leads to the region's atomic domain.
@@ -200,24 +205,33 @@ func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
 		}
 	}
 	for _, p := range []Protocol{ZeroCopy, Registered} {
-		if c := r.stripe(choices, p); len(c.Lanes) > 1 {
-			choices = append(choices, c)
+		rails, paths := r.stripe(choices, p, false), r.stripe(choices, p, true)
+		if len(rails.Lanes) > 1 {
+			choices = append(choices, rails)
+		}
+		if len(paths.Lanes) > len(rails.Lanes) {
+			choices = append(choices, paths)
 		}
 	}
 	return choices, refusals
 }
 
-// stripe joins the network lanes on which p works. Each gets an equal share, so
-// the slowest sets the pace.
-func (r *Route) stripe(choices []Choice, p Protocol) Choice {
-	all := Choice{Protocol: p, Max: math.MaxInt}
+// stripe joins the network lanes on which p works: all of them, or the first of each
+// interface. Each gets an equal share, so the slowest sets the pace.
+func (r *Route) stripe(choices []Choice, p Protocol, allPaths bool) Choice {
+	all, least := Choice{Protocol: p, Max: math.MaxInt}, r.MinStripe
+	if allPaths {
+		least = max(least, minPathStripe)
+	}
 	for _, c := range choices {
-		if len(c.Lanes) == 1 && c.Protocol == p && r.Lanes[c.Lanes[0]].Caps.Network {
+		caps := r.Lanes[c.Lanes[0]].Caps
+		joined := slices.ContainsFunc(all.Lanes, func(lane int) bool { return r.Lanes[lane].Caps == caps })
+		if len(c.Lanes) == 1 && c.Protocol == p && caps.Network && (allPaths || !joined) {
 			all.Lanes = append(all.Lanes, c.Lanes[0])
 			all.cost = line{max(all.cost.fixed, c.cost.fixed), max(all.cost.perByte, c.cost.perByte)}
 		}
 	}
-	all.Min = len(all.Lanes) * r.MinStripe
+	all.Min = len(all.Lanes) * least
 	all.cost.perByte /= float64(max(len(all.Lanes), 1))
 	return all
 }

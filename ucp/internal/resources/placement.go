@@ -64,3 +64,18 @@ func (p *Placement) CheckShare(r *uct.Resource) error {
 	}
 	return nil
 }
+
+// Paths returns how many lanes a new endpoint gets on r. It gets several only while they
+// leave half of the rank's share free, and would if all expected endpoints had as many.
+func (p *Placement) Paths(r *uct.Resource) int {
+	if !r.Caps.Paired {
+		return 1
+	}
+	paths := r.Caps.Paths
+	for _, u := range usageOf(r.Domain) {
+		if u.Kind == r.Caps.EndpointUses {
+			paths = min(paths, u.Share/2-u.Used, u.Share/2/max(p.endpoints, 1))
+		}
+	}
+	return max(paths, 1)
+}

@@ -129,7 +129,7 @@ func (r *Remote) startDirect(op Op, offset uint64, local []byte, flags uct.Flags
 		t.unflushed = l.Set()
 	}
 	if done {
-		e.core.MarkUnflushed(t.unflushed)
+		e.notePut(t.unflushed)
 		t.Request.Complete(nil)
 		return &t.Request
 	}
@@ -160,7 +160,7 @@ func (t *directTransfer) end(err error) {
 	if err != nil {
 		t.Fail(err)
 	}
-	t.endpoint.core.MarkUnflushed(t.unflushed)
+	t.endpoint.notePut(t.unflushed)
 	t.forget()
 	t.settle(false)
 }

@@ -2,7 +2,6 @@ package rma
 
 import (
 	"maps"
-	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -18,8 +17,11 @@ type Endpoint struct {
 	// mustLock is set while operations on mappings must take the lock too: behind a fence,
 	// and once the endpoint refuses new ones.
 	mustLock atomic.Bool
-	// severalLanes is set if consecutive operations may take different lanes.
+	// severalLanes is set if consecutive operations may take different lanes even if they
+	// are not striped.
 	severalLanes bool
+	// unseenPuts is set if a put has completed that only its own lane is sure to see.
+	unseenPuts bool
 
 	// native waits for transports, and emulated for the message lane. They are apart so
 	// that a stopped peer delays no native operation.
@@ -51,7 +53,6 @@ func (w *Worker) Open(ce *core.Endpoint) core.Protocol {
 	return e
 }
 
-func (e *Endpoint) countLanes() { e.severalLanes = bits.OnesCount32(uint32(e.core.OpenLaneSet())) > 1 }
 
 // Status implements [core.Protocol].
 func (e *Endpoint) Status() core.Status {

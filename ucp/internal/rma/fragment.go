@@ -107,10 +107,7 @@ func (f *fragment) succeed() {
 		e.core.Heard() // a message is moving, so its peer does not count as silent
 	}
 	if t.op == OpPut && l.Iface.Caps.Transfer.Posted {
-		e.core.MarkUnflushed(l.Set())
-		if e.severalLanes && t.Err() == nil {
-			t.unflushed |= l.Set()
-		}
+		t.notePiece(l.Set())
 	}
 }
 

@@ -51,6 +51,8 @@ type transferState struct {
 	jobs      int                  // that are running outside the lock
 	// unflushed has the lanes with pieces that have completed, but may not be visible yet.
 	unflushed core.LaneSet
+	// striped is set once a block takes several lanes, and awaitsPuts while it may not yet.
+	striped, awaitsPuts bool
 }
 
 // block is a range of a remote region, and how it is reached.
@@ -124,6 +126,9 @@ func (t *Transfer) postBlock(budget *core.Budget) error {
 		if err := t.beginBlock(); err != nil {
 			return err
 		}
+	}
+	if len(b.choice.Lanes) > 1 && !t.followEarlierPuts() {
+		return core.ErrWait
 	}
 	for t.posted < b.length {
 		if budget.Spent() || t.inFlight >= maxInFlight {
@@ -204,8 +209,8 @@ func (t *Transfer) Posted(err error) {
 
 func (t *Transfer) flushing() bool { return t.flush != nil && t.flush.Running() }
 
-// step flushes the transfer's own lanes before it finishes, if the endpoint has several.
-// A later operation may take another lane, and must see this one.
+// step flushes the transfer's own lanes before it finishes, if a later operation may take
+// another lane. That must see this one.
 func (t *Transfer) step() {
 	if t.entry.Listed() || !t.fragments.Empty() || t.jobs > 0 {
 		return
@@ -217,20 +222,21 @@ func (t *Transfer) step() {
 		t.copying.copied = false
 	}
 	if t.unflushed != 0 && t.queries == 0 {
-		if t.flush == nil {
-			t.flush = new(core.LaneFlush)
-		}
-		t.flush.Start(t.endpoint.core, t.unflushed, t)
+		t.startFlush(t.unflushed)
 		t.unflushed = 0
 	}
 	t.settle(t.queries > 0 || t.flushing())
 }
 
-// Continue implements [core.Continuation], for that flush.
-func (t *Transfer) Continue(err error) { t.Posted(err) }
+// Continue implements [core.Continuation], for the transfer's flush.
+func (t *Transfer) Continue(err error) {
+	t.stopWaitingForPuts(err != nil)
+	t.Posted(err)
+}
 
 func (t *Transfer) stop() {
 	t.unflushed = 0
+	t.stopWaitingForPuts(true)
 	if t.flush != nil {
 		t.flush.Stop()
 	}

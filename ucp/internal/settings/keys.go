@@ -46,7 +46,7 @@ var (
 	PeerTimeout = config.Declare(Table, "PEER_TIMEOUT", "10s", config.Duration(10*time.Millisecond),
 		"How long a peer may stay silent while we wait for its software.")
 	rails = config.Declare(Table, "MAX_RMA_RAILS", "1", config.Count(1, 16),
-		"How many network devices, or paths through one, share a large put or get.")
+		"How many network devices share a large put or get.")
 	minStripe = config.Declare(Table, "MIN_RMA_CHUNK_SIZE", "8K", config.Size(1, 1<<30),
 		"The least of a put or get that one of several rails carries.")
 	rendezvous = config.Declare(Table, "RNDV_THRESH", "auto", configtype.Keyed(thresholdType, "intra", "inter"),

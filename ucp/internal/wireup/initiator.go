@@ -204,7 +204,7 @@ func (h *initiator) onChallenge(first *core.Lane, m *wire.Control) {
 		Fallback: winner.Data, Confirms: true,
 	}
 	var missing string
-	for _, pair := range h.Plan.Lanes(winner, h.silent, w.Settings.Rails)[1:] {
+	for _, pair := range h.Plan.Lanes(winner, h.silent, w.Settings.Rails, w.Placement.Paths)[1:] {
 		if unopened := h.requestLane(&request, pair); unopened != nil {
 			missing = fmt.Sprintf("%s: %v", pair.Iface, unopened)
 		}

@@ -100,8 +100,8 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 }
 
 // Lanes chooses the lanes to open once first has answered; it stays lane 0.
-// The pairs in silent were dialed and did not answer.
-func (p *Plan) Lanes(first *Pair, silent []*Pair, rails int) []*Pair {
+// The pairs in silent were dialed and did not answer. paths says how many lanes a rail gets.
+func (p *Plan) Lanes(first *Pair, silent []*Pair, rails int, paths func(*uct.Resource) int) []*Pair {
 	var usable []*Pair
 	for _, pair := range p.pairs {
 		dead := slices.ContainsFunc(silent, func(s *Pair) bool {
@@ -128,7 +128,7 @@ func (p *Plan) Lanes(first *Pair, silent []*Pair, rails int) []*Pair {
 	if i := slices.IndexFunc(usable, atomics); i >= 0 && !slices.ContainsFunc(lanes, atomics) {
 		add(usable[i])
 	}
-	for _, pair := range furtherPaths(network, rails) {
+	for _, pair := range furtherPaths(network, paths) {
 		add(pair)
 	}
 	return lanes
@@ -150,12 +150,15 @@ func rmaLanes(usable []*Pair, rails int) (host, network []*Pair) {
 	return host, network
 }
 
-// furtherPaths gives the rails that are left over to copies of the pairs, in turn, where one
-// connection does not fill the device.
-func furtherPaths(network []*Pair, rails int) (further []*Pair) {
-	for path := 1; path < rails; path++ {
-		for _, pair := range network {
-			if pair.Caps.Paired && path < pair.Caps.Paths && len(network)+len(further) < rails {
+// furtherPaths returns copies of the pairs, in turn, where one connection does not fill the device.
+func furtherPaths(network []*Pair, paths func(*uct.Resource) int) (further []*Pair) {
+	wanted := make([]int, len(network))
+	for i, pair := range network {
+		wanted[i] = paths(pair.Resource)
+	}
+	for path := 1; path < wire.MaxLanes; path++ {
+		for i, pair := range network {
+			if path < wanted[i] {
 				further = append(further, new(*pair))
 			}
 		}

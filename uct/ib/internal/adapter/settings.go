@@ -39,7 +39,7 @@ var (
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
 
 	pathsKey = config.DeclareLocal(Settings, "NUM_PATHS", "auto", config.OrAuto(config.Int(1, 16)),
-		"How many of UCX_MAX_RMA_RAILS a port can be, with a queue pair for each.\n"+
+		"How many queue pairs of one port share a large put or get.\n"+
 			"auto is the number of a bond's ports, and at least 2 from 400 Gb/s on.")
 	relaxedKey = config.DeclareLocal(Settings, "PCI_RELAXED_ORDERING", "auto", configtype.Ternary(),
 		"Whether an adapter may reorder its accesses to memory that no peer can write to. auto is so on AMD CPUs.\n"+
