@@ -166,5 +166,6 @@ func (r *Registration) Close(time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("deregister from %s: %w", r.device.Name, err)
 	}
+	r.whole = verbs.Segment{} // so that a stale key keeps no memory alive
 	return nil
 }

@@ -80,10 +80,10 @@ func (p *Pool) Close() error {
 	if p == nil || p.registration == nil {
 		return nil
 	}
+	memory := p.registration.whole.Data
 	if err := p.registration.Close(0); err != nil {
 		return err
 	}
-	memory := p.registration.whole.Data
 	p.registration, p.free = nil, nil
 	return mmap.Limit("unmap buffers", unix.Munmap(memory))
 }
