@@ -13,7 +13,7 @@ RELEASED = bin/released/today.test -released bin/released/released.test -test.ti
 BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ORACLE = SOFTNIC_LINKS=ib,roce CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec $(CURDIR)/scripts/softnic ./uct/ib/mlx5/internal/oracle
 
-.PHONY: api dist test-api test-dist test-install test-bench
+.PHONY: api dist test-api test-dist test-install test-bench bin/lab/native.test bin/released/released.test
 .PHONY: build run bench bench-rdma bin/bench bin/cost test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
 
 build:
@@ -103,10 +103,12 @@ test-hardware:
 	CGO_ENABLED=1 $(GO) test -c -tags rdmalab -o bin/lab/ ./gtest
 	$(LAUNCH) env GTEST_DEVICES='$(DEVICES)' GTEST_KINDS='$(KINDS)' bin/lab/gtest.test -test.timeout=20m -test.run='$(HARDWARE_TESTS)' $(LAB_FLAGS)
 
+bin/lab/native.test:
+	CGO_ENABLED=1 GOEXPERIMENT=cgocheck2 $(GO) test -c -tags rdmalab -o $@ ./uct/ib/internal/native
+
 # Needs a C compiler and scripts/rdma-lab --setup. Builds here, and runs in one guest.
 test-rdma: export CGO_ENABLED = 1
-test-rdma:
-	GOEXPERIMENT=cgocheck2 $(GO) test -c -tags rdmalab -o bin/lab/ ./uct/ib/internal/native
+test-rdma: bin/lab/native.test
 	$(GO) test -c -tags rdmalab -o bin/lab/ ./gtest ./examples/kvcache
 	$(GO) build -o bin/lab/ ./cmd/ucxgo
 	scripts/rdma-lab --out bin/lab/out --timeout 720 -- sh -c \
@@ -126,11 +128,13 @@ test-interop:
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip=^TestLab
 	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
 
+bin/released/released.test:
+	CGO_ENABLED=1 GO='$(GO)' scripts/released build $@
+
 # Needs git with the project's history, a C compiler and scripts/rdma-lab --setup.
 test-released: export CGO_ENABLED = 1
-test-released:
+test-released: bin/released/released.test
 	GO='$(GO)' scripts/released test-transport
-	GO='$(GO)' scripts/released build bin/released/released.test
 	$(GO) test -c -tags released -o bin/released/today.test ./gtest/released
 	$(RELEASED) -test.skip=^TestLab
 	scripts/rdma-lab --out bin/released/out --timeout 330 -- $(RELEASED) -test.run='$(LAB_TESTS)'
