@@ -114,11 +114,11 @@ func checkSmallReplies(t *testing.T, a, b *gtest.Node, lane string) {
 
 func TestSoftnicWithoutDoorbellPages(t *testing.T) {
 	onSoftnic(t)
-	out := command(t, 1, "doctor", "SOFTNIC_UARS=0", "UCX_TLS=ib")
-	require.Regexp(t, `FAIL +mlx5_0:1 +doorbell pages: `, out)
-	require.NotContains(t, out, "ulimit")
-
-	out = command(t, 1, "doctor", "SOFTNIC_UARS=0", "UCX_TLS=rc_verbs,shm")
-	require.Regexp(t, `FAIL +rc_verbs/mlx5_0:1 +transfer: .*no doorbell page \(UAR\) left.*\n +fix: use fewer workers`, out)
-	require.NotContains(t, out, "ulimit")
+	for _, pages := range []string{"SOFTNIC_UARS=0", "SOFTNIC_UARS=1"} { // the first serves CQs, and the next QPs
+		for _, tls := range []string{"UCX_TLS=ib", "UCX_TLS=rc_verbs,shm"} {
+			out := command(t, 1, "doctor", pages, tls)
+			require.Regexp(t, `FAIL +\S*mlx5_0:1 .*no doorbell page \(UAR\) left.*\n +fix: use fewer workers`, out)
+			require.NotContains(t, out, "ulimit")
+		}
+	}
 }

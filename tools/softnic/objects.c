@@ -113,6 +113,8 @@ static int create_cq(int device, const struct ib_uverbs_ex_create_cq *r, const s
 	const struct file *channel = file_of(r->comp_channel);
 	if (r->comp_vector || (r->comp_channel >= 0 && (!channel || channel->kind != EVENTS)) || (rings->cqe_size != 64 && rings->cqe_size != 128))
 		return EINVAL;
+	if (!(rings->flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)) // there is no static UAR to arm it through
+		return EINVAL;
 	uint32_t handle = CLAIM(cqs, .device = device, .user = r->user_handle);
 	if (!handle)
 		return ENOMEM;

@@ -148,8 +148,8 @@ func (d *device) createMLX5QP(init *C.struct_ux_qp_init_attr, send *cq, direct b
 	return handle, errno
 }
 
-// lacksRegisters returns an error if the device has no doorbell page left. A QP without a
-// thread domain takes its page as it is made, and fails as it would for locked memory.
+// lacksRegisters returns an error if the device has no doorbell page left. For want of one,
+// a CQ fails as it would for a bad size, and a QP without a thread domain as for locked memory.
 func (d *device) lacksRegisters() error {
 	var trial threadDomain
 	_, err := trial.open(d)

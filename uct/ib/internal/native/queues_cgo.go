@@ -4,6 +4,8 @@ package native
 import "C"
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -51,6 +53,8 @@ func (d *device) createCQ(name string, notify func(), call func(vector C.int) (*
 		handle, errno := call(d.nextVector())
 		if q.handle = handle; handle != nil {
 			d.cqs.Store(handle, q)
+		} else if d.mlx5 != nil && errors.Is(errno, syscall.EINVAL) {
+			errno = cmp.Or(d.lacksRegisters(), errno)
 		}
 		return handle, errno
 	}); err != nil {
