@@ -74,7 +74,7 @@ func (p *pair) measure(test func(*pair), length time.Duration) {
 	for range warmSamples {
 		sample()
 	}
-	samples := make([]float64, 0, 1<<16)
+	samples := make([]float64, 0, 1<<18)
 	var before, after runtime.MemStats
 	entries := p.watch.entries()
 	runtime.ReadMemStats(&before)
@@ -96,7 +96,14 @@ func must[T any](v T, err error) T {
 
 func check(err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "cost:", err)
-		os.Exit(1)
+		fail(err)
 	}
+}
+
+// fail is apart so that check is inlined, as a caller's own test of an error would be.
+//
+//go:noinline
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, "cost:", err)
+	os.Exit(1)
 }

@@ -4,13 +4,13 @@ package main
 #cgo CFLAGS: -I${SRCDIR}/../../softnic
 #cgo LDFLAGS: -ldl
 #cgo nocallback step
-#cgo noescape step
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include "softnic.h"
 
-static struct softnic *find(void) { return dlsym(RTLD_DEFAULT, "softnic"); }
-static void step(struct softnic *nic) { nic->step(); }
+static struct softnic *found;
+static struct softnic *find(void) { return found = dlsym(RTLD_DEFAULT, "softnic"); }
+static void step(void) { found->step(); }
 */
 import "C"
 
@@ -29,5 +29,5 @@ func findAdapter() (adapter, error) {
 func (a adapter) takeOver()       { a.nic.manual = 1 }
 func (a adapter) keepBusy()       { a.nic.busy = 1 }
 func (a adapter) release()        { a.nic.manual = 0 }
-func (a adapter) step()           { C.step(a.nic) }
+func (adapter) step()             { C.step() }
 func (a adapter) entries() uint64 { return uint64(a.nic.counters.entries) }

@@ -12,7 +12,7 @@
 
 #include "../../../softnic/softnic.h"
 
-enum { SAMPLE_OPS = 256, WARM_SAMPLES = 32, MIN_SAMPLES = 31, MAX_SAMPLES = 1 << 16, REGION_SIZE = 1 << 20, TAG = 1 };
+enum { SAMPLE_OPS = 256, WARM_SAMPLES = 32, MIN_SAMPLES = 31, MAX_SAMPLES = 1 << 18, REGION_SIZE = 1 << 20, TAG = 1 };
 
 static struct softnic *nic;
 static struct side {
