@@ -9,6 +9,12 @@ import (
 // Address returns the address of b's first byte.
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
+// Within reports whether b starts inside outer, and ends there too.
+func Within(b, outer []byte) bool {
+	offset := Address(b) - Address(outer)
+	return offset < uintptr(len(outer)) && len(b) <= len(outer)-int(offset)
+}
+
 // At64 views b's first 8 bytes, which must be aligned, as an atomic word.
 func At64(b []byte) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer((*[8]byte)(b))) }
 

@@ -2,99 +2,114 @@ package rc
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// sent ends a completion's request, and all of its endpoint's before it.
-func (i *iface) sent(c *verbs.Completion) {
-	s := &i.tx
-	last := &s.table[uint32(c.ID)]
-	if last.id != c.ID || last.endpoint == nil { // it was only counted, or has been released
-		i.countedFailed(c)
+// completions is an interface as an [adapter.Handler].
+type completions iface
+
+// Sent implements [adapter.Handler].
+func (c *completions) Sent(id uint64, reply []byte) {
+	e, last := c.endpoints.find(uint32(id>>32)), serial(id)
+	if e == nil || !e.awaits(last) {
 		return
 	}
-	e := last.endpoint
-	failure := e.failureOf(c)
-	for r := (*request)(nil); r != last; {
-		r = &s.table[e.first]
+	e.advance(last)
+	for q := &e.kept; !q.empty(); q.head++ {
+		r := q.at(q.head)
+		if r.serial.after(last) {
+			break
+		}
+		var err error
 		switch {
-		case r.done == nil || e.handler == nil:
-		case failure != nil && (r == last || c.Status == verbs.Flushed):
-			r.done.Complete(failure)
-		case r.into == nil && r.atomic == nil:
-			r.done.Complete(nil)
+		case r.into == nil && r.atomic == nil || e.handler == nil:
+		case r.serial != last || reply == nil:
+			err = e.deliver(r, nil)
+		case len(r.into) == len(reply):
+			err = fault.Copy(r.into, reply)
 		default:
-			r.done.Complete(s.deliver(r))
+			err = e.deliver(r, reply)
 		}
-		s.releaseFirst(e)
-	}
-	if failure != nil {
-		e.report(failure)
-	}
-}
-
-// countedFailed handles the completion of a request that was only counted.
-func (i *iface) countedFailed(c *verbs.Completion) {
-	if uint32(c.ID) != 0 {
-		return
-	}
-	if e := i.endpoints[uint32(c.ID>>32)]; e != nil {
-		if failure := e.failureOf(c); failure != nil {
-			e.report(failure)
+		if r.done != nil && e.handler != nil {
+			r.done.Complete(err)
+		}
+		r.done, r.into, r.atomic = nil, nil, nil
+		if r.buffer != noBuffer {
+			e.freeScratch(r)
 		}
 	}
 }
 
-// failureOf returns the error to report for a completion, if there is one.
-func (e *endpoint) failureOf(c *verbs.Completion) error {
-	switch {
-	case c.Status == verbs.Success || e.handler == nil:
+// awaits reports whether a request is outstanding.
+func (e *endpoint) awaits(s serial) bool { return s-e.completed-1 < e.added-e.completed }
+
+// advance counts the requests up to last as completed.
+func (e *endpoint) advance(last serial) {
+	e.iface.tx.free += int(last - e.completed)
+	e.completed = last
+}
+
+var errReplyLength = errors.New("the adapter has given a reply of the wrong length")
+
+// deliver hands over the result of a get or an atomic. reply is nil unless that was in the completion.
+func (e *endpoint) deliver(r *request, reply []byte) error {
+	if reply == nil && r.buffer == noBuffer { // the adapter has written to the caller's buffer
 		return nil
-	case c.Status == verbs.Flushed && e.err != nil:
-		return e.err
 	}
-	return e.failure(c)
-}
-
-// deliver hands over the reply of a staged get or an atomic.
-func (s *sender) deliver(r *request) error {
-	reply := s.cells.Bytes(int(r.index()))
+	size := len(r.into)
 	if r.atomic != nil {
+		size = atomicSize
+	}
+	if reply == nil {
+		reply = e.iface.tx.bytes(r.buffer)[:size]
+	}
+	switch {
+	case len(reply) != size:
+		e.doom(errReplyLength)
+		return e.err
+	case r.atomic != nil:
 		r.atomic.Old = binary.NativeEndian.Uint64(reply)
 		return nil
 	}
-	if r.buffer != noBuffer {
-		reply = s.copies.Bytes(int(r.buffer))
-	}
-	return fault.Copy(r.into, reply[:len(r.into)])
+	return fault.Copy(r.into, reply)
 }
 
-// releaseFirst frees the endpoint's oldest request in the table, and those that it stands for.
-func (s *sender) releaseFirst(e *endpoint) {
-	index := e.first
-	r := &s.table[index]
-	if r.buffer != noBuffer {
-		s.copies.Put(int(r.buffer))
-		r.buffer = noBuffer
-		e.buffers--
+// Failed implements [adapter.Handler].
+func (c *completions) Failed(failed verbs.Completion) {
+	if failed.ID&adapter.ReceiveID != 0 {
+		(*iface)(c).receiveFailed(failed)
+		return
 	}
-	e.first = r.next
-	if e.first == 0 {
-		e.last = 0
+	e, last := c.endpoints.find(uint32(failed.ID>>32)), serial(failed.ID)
+	if e == nil || !e.awaits(last) {
+		return
 	}
-	e.requests -= int(r.count)
-	s.free += int(r.count)
-	r.endpoint, r.done, r.into, r.atomic = nil, nil, nil, nil
-	r.next, s.firstFree = s.firstFree, index
+	failure := e.err
+	if failed.Status != verbs.Flushed || failure == nil {
+		failure = e.failure(failed)
+	}
+	if failed.Status != verbs.Flushed { // the requests before it have succeeded
+		c.Sent(failed.ID&^(1<<32-1)|uint64(last-1), nil)
+	}
+	e.release(last, failure)
+	e.report(failure)
 }
 
-// releaseAll frees the requests of an endpoint whose QP is gone.
-func (s *sender) releaseAll(e *endpoint) {
-	for e.first != 0 {
-		s.releaseFirst(e)
+// release ends the requests up to last with an error.
+func (e *endpoint) release(last serial, err error) {
+	e.advance(last)
+	for q := &e.kept; !q.empty() && !q.at(q.head).serial.after(last); q.head++ {
+		r := q.at(q.head)
+		if r.done != nil && e.handler != nil {
+			r.done.Complete(err)
+		}
+		if r.buffer != noBuffer {
+			e.freeScratch(r)
+		}
+		*r = request{}
 	}
-	s.free += e.requests
-	e.requests, e.counted = 0, 0
 }

@@ -30,11 +30,11 @@ type endpoint struct {
 	err     error             // why no operation can start
 	number  uint32
 
-	first, last      int32 // of its requests in the table
-	counted          int32 // its requests behind last
-	requests         int   // of either kind
-	unsignaled       int
-	buffers          int
+	// The newest request, the newest that asks for a completion, and the newest that has ended.
+	added, signaled, completed serial
+	kept                       requests
+
+	buffers          int // how many send buffers it holds
 	inline           int
 	narrow           int // the most inline data of a request that counts once
 	maxMessage       int
@@ -69,24 +69,15 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 		iface: i, qp: qp, work: i.tx.batch.WorkQueue(qp), handler: h, err: errUnconnected, number: qp.Number(),
 		narrow: qp.Limits().Inline, maxMessage: uct.MinMessage,
 	}
+	i.tx.firstSerial += serialStep
+	e.added, e.signaled, e.completed = i.tx.firstSerial, i.tx.firstSerial, i.tx.firstSerial
 	e.inline = min(adapter.MaxInline(e.work, e.narrow), i.tx.maxInline)
 	if reportsLastReceive(i.view.Device.Attr.Driver) {
 		i.lastReceives.expect(e.number)
 	}
 	i.faults.forget(e.number)
-	i.endpoints[e.number] = e
+	i.endpoints.all[e.number] = e
 	return e, nil
-}
-
-// countInline follows the adding of so many inline bytes, before the request is kept or ended.
-// A wide one is counted a second time, for the room that it takes in the ring.
-func (e *endpoint) countInline(size int) {
-	if size > e.narrow {
-		e.counted++
-		e.requests++
-		e.unsignaled++
-		e.iface.tx.free--
-	}
 }
 
 func (e *endpoint) Address() []byte {
@@ -128,7 +119,7 @@ func (e *endpoint) Close() error {
 		// Not every device says when a QP has let go of its last receive buffer.
 		// The flush of a send that was posted afterwards is the next best sign.
 		e.mark(nil)
-		for end := time.Now().Add(closeWait); e.requests > 0 && i.broken == nil && time.Now().Before(end); {
+		for end := time.Now().Add(closeWait); e.outstanding() > 0 && i.broken == nil && time.Now().Before(end); {
 			e.sweep()
 		}
 	}
@@ -136,7 +127,7 @@ func (e *endpoint) Close() error {
 	err := e.destroy()
 	e.sweep()
 	if err == nil { // or else the device may still use their memory
-		i.tx.releaseAll(e)
+		e.release(e.added, errClosed)
 	}
 	if i.roomier = i.refused || len(i.rx.owed) > 0 || i.rx.due(); i.roomier || len(i.backlog) > 0 {
 		i.wake()
@@ -148,29 +139,28 @@ func (e *endpoint) Close() error {
 func (e *endpoint) retire() {
 	e.handler, e.err = nil, errClosed
 	e.iface.keepalive.forget(e)
-	if s := &e.iface.tx; s.holder == e {
-		s.dropBatch()
-	}
+	e.dropBatch()
 }
 
 // sweep handles the completions of a retired endpoint, and keeps the others'.
 func (e *endpoint) sweep() {
 	i := e.iface
 	i.drain()
-	i.backlog = slices.DeleteFunc(i.backlog, func(c verbs.Completion) bool {
+	i.backlog = slices.DeleteFunc(i.backlog, func(c early) bool {
 		if c.QP != e.number {
 			return false
 		}
-		i.dispatch(&c)
+		c.handTo((*completions)(i))
 		return true
 	})
 }
 
 func (e *endpoint) destroy() error {
+	e.dropBatch()
 	err := e.iface.view.CloseQP(e.qp)
-	delete(e.iface.endpoints, e.number)
+	e.iface.endpoints.remove(e)
 	e.iface.lastReceives.forget(e.number)
-	e.qp, e.iface.rx.recent = nil, nil
+	e.qp = nil
 	if err != nil {
 		return fmt.Errorf("destroy %v: %w", e, err)
 	}

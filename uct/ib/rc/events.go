@@ -58,7 +58,7 @@ func (i *iface) onEvent(e verbs.Event) {
 // not say which it is, and a broken one may just stay silent.
 func (i *iface) checkFaults() {
 	for _, event := range i.faults.take() {
-		switch e := i.endpoints[event.QP]; {
+		switch e := i.endpoints.find(event.QP); {
 		case event.Type == verbs.EventCQError:
 			i.breakDown(errors.New("the device has reported a broken completion queue"))
 		case event.Type == verbs.EventSRQError:

@@ -11,10 +11,9 @@ import (
 )
 
 // failure describes a failed completion.
-func (e *endpoint) failure(c *verbs.Completion) error {
-	named := *c
-	named.QP = e.number
-	return e.path.Failure(named)
+func (e *endpoint) failure(c verbs.Completion) error {
+	c.QP = e.number
+	return e.path.Failure(c)
 }
 
 // report tells the handler of a failure, inside Progress.
@@ -53,7 +52,7 @@ func (i *iface) reportDoomed() (work int) {
 // breakDown fails every endpoint, as their shared queues no longer work.
 func (i *iface) breakDown(cause error) {
 	i.broken = cause
-	for _, e := range i.endpoints {
+	for _, e := range i.endpoints.all {
 		e.doom(cause)
 	}
 }
@@ -63,7 +62,7 @@ func (i *iface) breakDown(cause error) {
 // that is down may be back before the adapter runs out of retries.
 func (i *iface) checkPort() {
 	s := i.view.Port.State()
-	for _, e := range i.endpoints {
+	for _, e := range i.endpoints.all {
 		local, attr := &e.path.Local, &e.path.Attr
 		switch {
 		case !e.working():

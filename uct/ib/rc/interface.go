@@ -8,7 +8,6 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 const (
@@ -37,6 +36,7 @@ type iface struct {
 
 	// The rest is made for the first endpoint.
 	poller    *adapter.Poller
+	reader    adapter.Reader
 	resolver  *adapter.Resolver
 	tx        sender
 	rx        receiver
@@ -44,10 +44,8 @@ type iface struct {
 	tailLoss  tailLoss
 	flushed   uct.Registration // what peers read in Flush
 	unwatch   func()
-	endpoints map[uint32]*endpoint // by QP number
 
-	// backlog is completions that were polled ahead of their turn.
-	backlog []verbs.Completion
+	backlog backlog
 	// doomed endpoints are told of their failure once the completions before it
 	// are through. While unsettled is set, those may still be in the queue.
 	doomed    []*endpoint
@@ -56,6 +54,8 @@ type iface struct {
 
 	refused bool // a call gave ErrBusy
 	roomier bool // something that had to wait may succeed now
+
+	endpoints directory
 }
 
 func (i *iface) Address() uct.Address { return uct.Address{Device: i.view.Address()} }
@@ -75,11 +75,14 @@ func (i *iface) start() (err error) {
 	if err = i.rx.open(i.view, &i.tuning); err != nil {
 		return err
 	}
+	if i.reader, err = adapter.NewReader(i.poller, i.rx.srq, &i.rx.pool.Buffers); err != nil {
+		return err
+	}
 	i.flushed, err = i.view.Device.RegisterFlushWord(flushSize)
 	if err != nil {
 		return err
 	}
-	i.endpoints = map[uint32]*endpoint{}
+	i.endpoints.all = map[uint32]*endpoint{}
 	i.unwatch = i.view.Device.Watch(i.onEvent)
 	return nil
 }
@@ -96,19 +99,19 @@ func (i *iface) stop() (err error) {
 	i.keepalive.stop()
 	i.tailLoss.stop()
 	err = errors.Join(err, i.rx.close(), i.tx.close(), i.poller.Close())
-	i.poller, i.flushed, i.unwatch, i.backlog, i.doomed, i.broken = nil, nil, nil, nil, nil, nil
+	i.poller, i.reader, i.flushed, i.unwatch, i.backlog, i.doomed, i.broken = nil, nil, nil, nil, nil, nil, nil
 	return err
 }
 
 func (i *iface) Close() (err error) {
 	i.closed = true
-	for _, e := range i.endpoints {
+	for _, e := range i.endpoints.all {
 		e.retire()
 	}
 	if i.resolver != nil {
 		i.resolver.Close()
 	}
-	for _, e := range i.endpoints {
+	for _, e := range i.endpoints.all {
 		err = errors.Join(err, e.destroy())
 	}
 	return errors.Join(err, i.stop())
@@ -124,39 +127,59 @@ func (i *iface) Progress() (work int) {
 		return 0
 	}
 	if i.signals.Load() != 0 {
-		signals := i.signals.Swap(0)
-		if signals&signalPort != 0 {
-			i.checkPort()
-		}
-		if signals&signalFault != 0 {
-			i.checkFaults()
-		}
-		if signals&signalTick != 0 {
-			i.tick()
-		}
-		if signals&signalLoss != 0 {
-			i.checkForLoss()
-		}
+		i.takeSignals()
 	}
 	if i.resolver.Due() {
 		work = i.resolver.Finish()
 	}
-	work += i.submit()
-	completions := i.next()
-	for n := range completions {
-		i.dispatch(&completions[n])
+	work += i.tx.batched
+	i.submit()
+	var n int
+	if i.unsettled || len(i.backlog) > 0 || i.broken != nil {
+		n = i.catchUp()
+	} else {
+		var err error
+		n, err = i.reader.Read((*completions)(i))
+		if err != nil {
+			i.pollFailed(err)
+		}
 	}
-	if len(completions) > 0 {
-		work += len(completions)
+	if n > 0 {
+		work += n
 		i.roomier = i.refused
 	}
-	// Buffers go back before a grant invites more messages.
-	if i.rx.due() {
-		if err := i.rx.refill(); err != nil {
+	if i.rx.due() || len(i.rx.owed)+i.keepalive.due+len(i.doomed) > 0 {
+		work += i.finishPoll()
+	}
+	return work
+}
+
+func (i *iface) takeSignals() {
+	signals := i.signals.Swap(0)
+	if signals&signalPort != 0 {
+		i.checkPort()
+	}
+	if signals&signalFault != 0 {
+		i.checkFaults()
+	}
+	if signals&signalTick != 0 {
+		i.tick()
+	}
+	if signals&signalLoss != 0 {
+		i.checkForLoss()
+	}
+}
+
+// finishPoll does what the completions and the timers have made due.
+func (i *iface) finishPoll() (work int) {
+	// Buffers go back before a grant invites more messages. Those of the backlog wait, which bounds it.
+	if i.rx.due() && len(i.backlog) == 0 {
+		i.rx.spent = 0
+		if err := i.reader.Refill(); err != nil {
 			i.breakDown(err)
 		}
 	}
-	if len(i.rx.owed) > 0 {
+	if len(i.rx.owed) > 0 && len(i.backlog) == 0 {
 		work += i.sendGrants()
 	}
 	if i.keepalive.due > 0 {
@@ -168,46 +191,28 @@ func (i *iface) Progress() (work int) {
 	return work
 }
 
-// next returns the completions whose turn it is.
-func (i *iface) next() []verbs.Completion {
+// catchUp handles completions from the backlog, and returns how many.
+func (i *iface) catchUp() int {
 	if i.unsettled {
 		i.unsettled = false
 		i.drain()
 	}
-	if n := min(len(i.backlog), pollBatch); n > 0 {
-		first := i.backlog[:n]
-		i.backlog = i.backlog[n:]
-		return first
-	}
-	return i.poll()
-}
-
-func (i *iface) poll() []verbs.Completion {
-	if i.broken != nil {
-		return nil
-	}
-	completions, err := i.poller.Poll()
-	if err != nil {
-		i.breakDown(fmt.Errorf("poll a completion queue: %w", err))
-	}
-	return completions
+	return i.backlog.handOver((*completions)(i))
 }
 
 // drain empties the completion queue into the backlog. It ends, because nothing
 // is posted meanwhile.
 func (i *iface) drain() {
-	for completions := i.poll(); len(completions) > 0; completions = i.poll() {
-		i.backlog = append(i.backlog, completions...)
+	for n := 1; n > 0 && i.broken == nil; {
+		var err error
+		n, err = i.reader.Read(&i.backlog)
+		if err != nil {
+			i.pollFailed(err)
+		}
 	}
 }
 
-func (i *iface) dispatch(c *verbs.Completion) {
-	if c.ID&receiveID != 0 {
-		i.received(c)
-	} else {
-		i.sent(c)
-	}
-}
+func (i *iface) pollFailed(err error) { i.breakDown(fmt.Errorf("poll a completion queue: %w", err)) }
 
 func (i *iface) Arm() bool {
 	if i.poller == nil {
@@ -222,7 +227,7 @@ func (i *iface) Arm() bool {
 		i.keepalive.due > 0 && i.tx.free > reservedRequests {
 		return false
 	}
-	return i.broken != nil || i.poller.Arm()
+	return i.broken != nil || i.reader.Arm()
 }
 
 // busy refuses a call, and posts what the caller would otherwise wait for in vain.
@@ -237,7 +242,7 @@ func (i *iface) ready() error {
 	switch {
 	case i.closed:
 		return fmt.Errorf("%w: the interface of %s", ucs.ErrClosed, i.view.Port.Name)
-	case i.broken != nil && len(i.endpoints) > 0:
+	case i.broken != nil && len(i.endpoints.all) > 0:
 		return fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, i.view.Port.Name, i.broken)
 	case i.broken != nil:
 		if err := i.stop(); err != nil {

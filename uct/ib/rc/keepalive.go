@@ -84,7 +84,7 @@ func (i *iface) probe() (visited int) {
 		k.round.MoveToBack(e.turn)
 		k.due--
 		// A completion that is under way tells as much.
-		awaited := e.requests > 0 && e.unsignaled == 0
+		awaited := e.outstanding() > 0 && e.signaled == e.added
 		if e.err == nil && !awaited && !k.now.Before(e.probeFrom) && e.hasRoom() {
 			e.mark(nil)
 		}

@@ -3,8 +3,10 @@ package rc
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -13,41 +15,51 @@ func (e *endpoint) MaxMessage() int { return e.maxMessage }
 // Send sets the solicited bit, as a sleeping C peer wakes for no other message.
 func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	size := 1 + len(header) + len(payload)
-	if size <= e.inline && e.admits() && e.admitsMessage(id, size) {
-		e.begin()
-		e.work.AddSend(e.countedID(), id|e.credits.spend(), header, payload)
-		e.countInline(size)
-		e.endCounted(flags)
-		return nil
-	}
-	if size <= e.inline || !e.admitsCopy(size) || !e.admitsMessage(id, size) {
+	if !e.admits() || !e.admitsMessage(id, size) {
 		return e.refuseMessage(id, size)
 	}
+	if size > e.inline {
+		return e.sendCopy(id, header, payload, flags)
+	}
 	e.begin()
-	r := e.keep(nil)
-	local := e.iface.tx.scratch(r, size)
-	copy(e.frame(local.Data, id, header), payload)
-	e.work.AddTransfer(r.id, verbs.OpSend, 0, 0, local)
-	e.iface.tx.urgent = e.iface.tx.urgent || r.buffer != noBuffer
-	e.end(false, flags)
+	weight := e.weightOf(size)
+	e.work.AddSend(e.nextID(weight), id|e.credits.spend(), header, payload)
+	e.count(weight)
+	e.postUnless(flags)
+	return nil
+}
+
+func (e *endpoint) sendCopy(id uint8, header, payload []byte, flags uct.Flags) error {
+	s, size := &e.iface.tx, 1+len(header)+len(payload)
+	if !e.hasScratch(size) {
+		return e.refusal()
+	}
+	e.begin()
+	e.kept.makeRoom()
+	region, data := e.scratch(e.kept.push(e.added+1, nil), size)
+	memcopy.Copy(e.frame(data, id, header), payload)
+	e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
+	s.urgent = s.urgent || s.runningLow()
+	e.count(1)
+	e.postUnless(flags)
 	return nil
 }
 
 func (e *endpoint) SendZeroCopy(m *uct.Message, c uct.Completion) (bool, error) {
-	i, size := e.iface, 1+len(m.Header)+len(m.Payload)
-	var payload verbs.Segment
-	if err := i.view.Device.SetSegment(&payload, m.LocalKey, m.Payload, false); err != nil {
-		return false, err
+	device, size := e.iface.view.Device, 1+len(m.Header)+len(m.Payload)
+	local := device.Covering(m.LocalKey, m.Payload)
+	if local == nil {
+		return false, device.NotRegistered()
 	}
-	if !e.admitsCopy(1+len(m.Header)) || !e.admitsMessage(m.ID, size) {
+	if !e.admits() || !e.hasScratch(1+len(m.Header)) || !e.admitsMessage(m.ID, size) {
 		return false, e.refuseMessage(m.ID, size)
 	}
 	e.begin()
-	r := e.keep(c)
-	head := i.tx.scratch(r, 1+len(m.Header))
+	head := segmentIn(e.scratch(e.keep(1, c), 1+len(m.Header)))
 	e.frame(head.Data, m.ID, m.Header)
-	e.add(verbs.SendRequest{ID: r.id, Op: verbs.OpSend, Flags: verbs.Solicited, Local: [2]verbs.Segment{*head, payload}})
-	e.endKept(false, m.Flags)
+	e.add(verbs.SendRequest{Op: verbs.OpSend, Flags: verbs.Solicited, Local: [2]verbs.Segment{head, segmentIn(local.Region(), m.Payload)}})
+	e.count(1)
+	e.postUnless(m.Flags)
 	return false, nil
 }
 
@@ -67,20 +79,20 @@ func (e *endpoint) refuseMessage(id uint8, size int) error {
 // frame starts a message in b, and returns the rest of b.
 func (e *endpoint) frame(b []byte, id uint8, header []byte) []byte {
 	b[0] = id | e.credits.spend()
-	return b[1+copy(b[1:], header):]
+	memcopy.Copy(b[1:][:len(header)], header)
+	return b[1+len(header):]
 }
 
 // sendGrant sends a pure grant, for which the endpoint has room.
 func (e *endpoint) sendGrant() {
 	e.begin()
-	if e.inline > 0 {
-		e.work.AddSend(e.countedID(), pureGrant, nil, nil)
-		e.endCounted(0)
-		return
+	if e.narrow > 0 {
+		e.work.AddSend(e.nextID(1), pureGrant, nil, nil)
+	} else {
+		region, data := e.scratch(e.keep(1, nil), 1)
+		data[0] = pureGrant
+		e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
 	}
-	r := e.keep(nil)
-	local := e.iface.tx.scratch(r, 1)
-	local.Data[0] = pureGrant
-	e.work.AddTransfer(r.id, verbs.OpSend, 0, 0, local)
-	e.end(false, 0)
+	e.count(1)
+	e.post()
 }

@@ -7,19 +7,14 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// receiveID marks the ID of a receive, whose low half is its buffer.
-const receiveID uint64 = 1 << 63
-
 // receiver is the shared receive queue of an interface.
 type receiver struct {
 	srq     verbs.SRQ
 	pool    *adapter.Pool
-	size    int
-	spent   []verbs.RecvRequest // yet to be posted
-	atLeast int                 // how many make that worth a call
+	spent   int // buffers that are yet to be posted
+	atLeast int // how many make that worth a call
 
-	recent *endpoint   // of the last message
-	owed   []*endpoint // those whose peers wait for a pure grant
+	owed []*endpoint // those whose peers wait for a pure grant
 }
 
 func (r *receiver) open(view *adapter.View, t *tuning) (err error) {
@@ -30,12 +25,8 @@ func (r *receiver) open(view *adapter.View, t *tuning) (err error) {
 	if err != nil {
 		return adapter.Limit("create a shared receive queue on "+view.Port.Name, err)
 	}
-	r.srq, r.size, r.atLeast = srq, t.segment, min(max(t.receives/8, 1), pollBatch)
-	r.spent = make([]verbs.RecvRequest, 0, t.receives)
-	for buffer := range t.receives {
-		r.recycle(receiveID | uint64(buffer))
-	}
-	return r.refill()
+	r.srq, r.atLeast = srq, min(max(t.receives/8, 1), pollBatch)
+	return nil
 }
 
 func (r *receiver) close() (err error) {
@@ -47,47 +38,32 @@ func (r *receiver) close() (err error) {
 	return err
 }
 
-func (r *receiver) recycle(id uint64) {
-	r.spent = r.spent[:len(r.spent)+1]
-	request := &r.spent[len(r.spent)-1]
-	request.ID = id
-	r.pool.SetSegment(&request.Local, int(uint32(id)), r.size)
-}
-
-func (r *receiver) due() bool { return len(r.spent) >= r.atLeast }
-
-func (r *receiver) refill() error {
-	_, err := r.srq.PostRecv(r.spent)
-	r.spent = r.spent[:0]
-	return adapter.Limit("post receive buffers", err)
-}
+func (r *receiver) due() bool { return r.spent >= r.atLeast }
 
 var errEmptyMessage = errors.New("the peer sent a message without a header")
 
-func (i *iface) received(c *verbs.Completion) {
-	r := &i.rx
-	r.recycle(c.ID) // not posted before the handler has returned
-	e := r.recent
-	if e == nil || e.number != c.QP {
-		e = i.endpoints[c.QP]
-		r.recent = e
-	}
-	switch {
+// Received implements [adapter.Handler].
+func (c *completions) Received(qp uint32, message []byte) {
+	c.rx.spent++
+	switch e := c.endpoints.find(qp); {
 	case e == nil || e.handler == nil:
-	case c.Status != verbs.Success:
-		// A send's completion may yet give the cause.
-		e.doomWith(e.failure(c))
-	case c.Length == 0:
+	case len(message) == 0:
 		e.doom(errEmptyMessage)
 	default:
-		data := r.pool.Bytes(int(uint32(c.ID)))[:c.Length]
-		first := data[0]
+		first := message[0]
 		if first&pureGrant != 0 {
 			e.receiveCredits(first)
 		}
 		if first&pureGrant != pureGrant {
-			e.handler.Receive(first&idMask, data[1:])
+			e.handler.Receive(first&idMask, message[1:])
 		}
+	}
+}
+
+func (i *iface) receiveFailed(c verbs.Completion) {
+	i.rx.spent++
+	if e := i.endpoints.find(c.QP); e != nil && e.handler != nil {
+		e.doomWith(e.failure(c)) // a send's completion may yet give the cause
 	}
 }
 

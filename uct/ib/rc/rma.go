@@ -27,95 +27,120 @@ func (e *endpoint) Import(r uct.RemoteRegion, _ uct.Completion) (uct.RemoteKey, 
 	return &remoteKey{key}, true, nil
 }
 
-// check returns the remote key of a transfer, and sets the sender's segment to the local
-// buffer if that has a key.
-func (e *endpoint) check(t *uct.Transfer, get bool) (key uint32, err error) {
+// check says what is wrong with a transfer.
+func (e *endpoint) check(t *uct.Transfer, get bool) error {
 	i, size := e.iface, len(t.Local)
-	remote, ok := t.Key.(*remoteKey)
-	switch {
-	case !ok:
-		return 0, errForeignKey
+	_, imported := t.Key.(*remoteKey)
+	switch local := i.view.Device.Covering(t.LocalKey, t.Local); {
+	case !imported:
+		return errForeignKey
 	case size == 0 || size > i.maxTransfer || t.LocalKey == nil && size > i.maxCopy:
-		return 0, fmt.Errorf("%w: a transfer of %d bytes; the most is %d, or %d without a local key",
+		return fmt.Errorf("%w: a transfer of %d bytes; the most is %d, or %d without a local key",
 			ucs.ErrInvalid, size, i.maxTransfer, i.maxCopy)
-	case t.LocalKey != nil:
-		err = i.view.Device.SetSegment(&i.tx.segment, t.LocalKey, t.Local, get)
+	case t.LocalKey != nil && local == nil:
+		return i.view.Device.NotRegistered()
+	case get && local != nil && !local.Writable:
+		return fault.Err
+	case !e.admits():
+		return e.refusal()
 	}
-	return remote.Remote, err
+	return nil
 }
 
 func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
-	s, size := &e.iface.tx, len(t.Local)
-	key, err := e.check(t, false)
-	if err != nil {
-		return false, err
+	i, size := e.iface, len(t.Local)
+	remote, imported := t.Key.(*remoteKey)
+	local := i.view.Device.Covering(t.LocalKey, t.Local)
+	if !imported || local == nil || size <= e.inline || size > i.maxTransfer || !e.admits() {
+		return false, e.putCopy(t, c)
 	}
 	e.begin()
-	switch {
-	case !e.admits():
-		err = e.refusal()
-	case size <= e.inline:
-		err = fault.Catch(func() { e.work.AddWrite(s.nextID(), t.Address, key, t.Local) })
-		if err == nil {
-			e.countInline(size)
-			e.keep(c)
-		}
-	case t.LocalKey != nil:
-		e.work.AddTransfer(e.keep(c).id, verbs.OpWrite, t.Address, key, &s.segment)
-	default:
-		err = e.addStagedWrite(t, key, c)
-	}
-	s.forgetSegment()
-	if err != nil {
-		return false, err
-	}
-	e.written = true
-	e.endKept(false, t.Flags)
+	e.kept.makeRoom()
+	e.kept.push(e.added+1, c)
+	e.work.AddTransfer(e.nextID(1), adapter.Write, t.Address, remote.Remote, local.Region(), t.Local)
+	e.written, i.tx.urgent = true, true
+	e.count(1)
+	e.postUnless(t.Flags)
 	return false, nil
 }
 
-func (e *endpoint) addStagedWrite(t *uct.Transfer, key uint32, c uct.Completion) error {
-	if !e.admitsCopy(len(t.Local)) {
-		return e.refusal()
-	}
-	r := e.keep(c)
-	local := e.iface.tx.scratch(r, len(t.Local))
-	if err := fault.Copy(local.Data, t.Local); err != nil {
-		// The request becomes an empty write that nobody waits for.
-		r.done = nil
-		e.add(verbs.SendRequest{ID: r.id, Op: verbs.OpWrite})
-		e.endKept(false, 0)
+// putCopy starts a put that is inline or staged, or says why a put cannot start.
+func (e *endpoint) putCopy(t *uct.Transfer, c uct.Completion) error {
+	if err := e.check(t, false); err != nil {
 		return err
 	}
-	e.work.AddTransfer(r.id, verbs.OpWrite, t.Address, key, local)
+	key, size, weight := t.Key.(*remoteKey).Remote, len(t.Local), serial(1)
+	e.begin()
+	switch {
+	case size <= e.inline:
+		weight = e.weightOf(size)
+		if err := fault.Catch(func() { e.work.AddWrite(e.nextID(weight), t.Address, key, t.Local) }); err != nil {
+			return err
+		}
+		e.keep(weight, c)
+	case !e.hasScratch(size):
+		return e.refusal()
+	default:
+		var staged request
+		region, data := e.scratch(&staged, size)
+		if err := fault.Copy(data, t.Local); err != nil {
+			e.freeScratch(&staged)
+			return err
+		}
+		e.keep(1, c).buffer = staged.buffer
+		e.work.AddTransfer(e.nextID(1), adapter.Write, t.Address, key, region, data)
+	}
+	e.written = true
+	e.count(weight)
+	e.postUnless(t.Flags)
 	return nil
 }
 
 func (e *endpoint) Get(t *uct.Transfer, c uct.Completion) (bool, error) {
 	i, size := e.iface, len(t.Local)
-	s := &i.tx
-	key, err := e.check(t, true)
-	if err != nil {
-		return false, err
-	}
-	// A reply that arrives in its completion is staged too, or the poll would copy it into
-	// the caller's buffer with no guard against faults.
-	scattered := size <= i.scattered
-	staged := scattered || t.LocalKey == nil
-	if !e.admits() || staged && !e.admitsCopy(size) {
-		s.forgetSegment()
-		return false, e.refusal()
+	remote, imported := t.Key.(*remoteKey)
+	local := i.view.Device.Covering(t.LocalKey, t.Local)
+	if !imported || local == nil || !local.Writable || size == 0 || size > i.maxTransfer || !e.admits() {
+		return false, e.getStaged(t, c)
 	}
 	e.begin()
-	r := e.keep(c)
-	if staged {
-		s.scratch(r, size)
+	e.kept.makeRoom()
+	r := e.kept.push(e.added+1, c)
+	if size <= i.scattered {
 		r.into = t.Local
+		e.work.AddTransfer(e.nextID(1), adapter.SignaledRead, t.Address, remote.Remote, local.Region(), t.Local)
+		e.countSignaled()
+	} else {
+		e.work.AddTransfer(e.nextID(1), adapter.Read, t.Address, remote.Remote, local.Region(), t.Local)
+		i.tx.urgent = true
+		e.count(1)
 	}
-	e.work.AddTransfer(r.id, verbs.OpRead, t.Address, key, &s.segment)
-	s.forgetSegment()
-	e.endKept(scattered, t.Flags)
+	e.postUnless(t.Flags)
 	return false, nil
+}
+
+// getStaged starts a get that has no local key, or says why a get cannot start.
+func (e *endpoint) getStaged(t *uct.Transfer, c uct.Completion) error {
+	if err := e.check(t, true); err != nil {
+		return err
+	}
+	key, size := t.Key.(*remoteKey).Remote, len(t.Local)
+	if !e.hasScratch(size) {
+		return e.refusal()
+	}
+	e.begin()
+	r := e.keep(1, c)
+	r.into = t.Local
+	region, data := e.scratch(r, size)
+	if size <= e.iface.scattered {
+		e.work.AddTransfer(e.nextID(1), adapter.SignaledRead, t.Address, key, region, data)
+		e.countSignaled()
+	} else {
+		e.work.AddTransfer(e.nextID(1), adapter.Read, t.Address, key, region, data)
+		e.count(1)
+	}
+	e.postUnless(t.Flags)
+	return nil
 }
 
 // MaxPost implements [uct.Poster].
@@ -133,14 +158,15 @@ func (e *endpoint) PostPut(key uct.RemoteKey, address uint64, data []byte, flags
 		return e.refusal()
 	}
 	e.begin()
-	e.work.AddWrite(e.countedID(), address, remote.Remote, data)
-	e.countInline(len(data))
+	weight := e.weightOf(len(data))
+	e.work.AddWrite(e.nextID(weight), address, remote.Remote, data)
 	e.written = true
-	e.endCounted(flags)
+	e.count(weight)
+	e.postUnless(flags)
 	return nil
 }
 
-// prepareAtomic fills in the sender's general request, but for its id and local buffer.
+// prepareAtomic fills in the sender's general request, but for its local buffer.
 func (e *endpoint) prepareAtomic(a *uct.Atomic) (*verbs.SendRequest, error) {
 	key, ok := a.Key.(*remoteKey)
 	switch device := e.iface.view.Device; {
@@ -156,7 +182,7 @@ func (e *endpoint) prepareAtomic(a *uct.Atomic) (*verbs.SendRequest, error) {
 	e.begin()
 	e.written = true
 	w := &e.iface.tx.general
-	w.Op, w.Flags = verbs.OpFetchAdd, 0
+	w.ID, w.Op, w.Flags = e.nextID(1), verbs.OpFetchAdd, 0
 	if a.Op == uct.AtomicCompareSwap {
 		w.Op = verbs.OpCompareSwap
 	}
@@ -172,11 +198,14 @@ func (e *endpoint) Atomic(a *uct.Atomic, c uct.Completion) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	i, r := e.iface, e.keep(c)
-	r.atomic, w.ID = a, r.id
-	i.tx.cells.SetSegment(&w.Local[0], int(r.index()), atomicSize)
+	r := e.keep(1, c)
+	r.atomic, w.Flags = a, verbs.Signaled
+	region, data := e.scratch(r, atomicSize)
+	local := &w.Local[0]
+	local.Data, local.Address, local.Key = data, adapter.AddressIn(region, data), region.Key
 	e.work.Add(w)
-	e.endKept(true, a.Flags)
+	e.countSignaled()
+	e.postUnless(a.Flags)
 	return false, nil
 }
 
@@ -186,9 +215,10 @@ func (e *endpoint) PostAtomic(a *uct.Atomic) error {
 	if err != nil {
 		return err
 	}
-	w.ID, w.Local[0] = e.countedID(), e.iface.tx.sink
+	w.Local[0] = e.iface.tx.sink
 	e.work.Add(w)
-	e.endCounted(a.Flags)
+	e.count(1)
+	e.postUnless(a.Flags)
 	return nil
 }
 
@@ -198,7 +228,7 @@ func (e *endpoint) PostAtomic(a *uct.Atomic) error {
 // gone. Some C peers keep none, and get only the acknowledgement, as from UCX.
 func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 	read := e.written && e.peer.flushKey != adapter.NoKey
-	if e.err == nil && e.requests == 0 && !read {
+	if e.err == nil && e.outstanding() == 0 && !read {
 		return true, nil
 	}
 	if !e.admits() {
@@ -209,9 +239,10 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 		return false, nil
 	}
 	e.begin()
-	r := e.keep(c)
-	e.work.AddTransfer(r.id, verbs.OpRead, 0, e.peer.flushKey, e.iface.tx.scratch(r, flushSize))
+	region, data := e.scratch(e.keep(1, c), flushSize)
+	e.work.AddTransfer(e.nextID(1), adapter.SignaledRead, 0, e.peer.flushKey, region, data)
 	e.written = false
-	e.endKept(true, 0)
+	e.countSignaled()
+	e.post()
 	return false, nil
 }

@@ -1,7 +1,6 @@
 package rc
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/uct"
@@ -10,91 +9,64 @@ import (
 )
 
 const (
-	// cellSize is how much registered memory each request has of its own.
-	cellSize = 64
 	// minInline is how much inline data we use if a QP offers it unasked.
 	minInline = 256
-	// reservedRequests is kept back, in the table and in each send queue, for Close.
+	// reservedRequests is kept back, in the completion queue and in each send queue, for Close.
 	reservedRequests = 1
-	noBuffer         = -1
 )
 
-// request is what is kept of a send request, until its own or a later completion. One that
-// is unsignalled, and has neither a buffer nor anybody waiting for it, is only counted.
-type request struct {
-	id       uint64 // a serial number, and in the low half its index
-	endpoint *endpoint
-	next     int32 // of the endpoint's requests, or of the free ones; 0 ends both
-	buffer   int32
-	// count is 1, plus the requests that were only counted between the last one and this.
-	count int32
-
-	done   uct.Completion
-	into   []byte // where a staged get goes
-	atomic *uct.Atomic
-}
-
-func (r *request) index() int32 { return int32(uint32(r.id)) }
-
-// countedID is the id of the requests that are only counted. It shows in a completion only
-// if one fails. No request has index 0.
-func (e *endpoint) countedID() uint64 { return uint64(e.number) << 32 }
+// Adding a request takes these steps, which are small functions so that they are inlined:
+// admits, begin, keep if anything depends on its completion, one of the work queue's Add
+// functions, count, and postUnless.
 
 // sender is what the send queues of an interface share.
 type sender struct {
-	table     []request
-	firstFree int32
-	free      int           // requests, of either kind
-	cells     *adapter.Pool // by index in the table
-	copies    *adapter.Pool
-	// sink takes the results of atomics that nobody asks for.
-	sink verbs.Segment
+	free int // requests
+	buffers
 
 	// batched requests of one endpoint, the holder, are yet to be posted.
 	batched   int
 	holder    *endpoint
-	urgent    bool // a completion or buffer depends on them
+	urgent    bool // somebody waits for their completion
 	batch     *adapter.Batch
 	maxInline int
 
-	// These are passed to the work queue. On the stack they would escape.
-	segment verbs.Segment
+	// firstSerial is where the next endpoint starts. It varies, so that a completion which an
+	// earlier QP of the same number has left behind names no request.
+	firstSerial serial
+	// general is passed to the work queue. On the stack it would escape.
 	general verbs.SendRequest
 }
 
-func (s *sender) open(view *adapter.View, t *tuning) (err error) {
-	s.table = make([]request, t.requests+1)
-	for n := t.requests; n > 0; n-- {
-		s.table[n] = request{id: uint64(n), next: s.firstFree, buffer: noBuffer}
-		s.firstFree = int32(n)
-	}
+// serialStep spreads the first serials evenly: it is 2³² divided by the golden ratio.
+const serialStep = 0x9e3779b9
+
+func (s *sender) open(view *adapter.View, t *tuning) error {
 	s.free, s.maxInline = t.requests, max(t.inline, minInline)
 	s.batch = adapter.NewBatch(t.maxBatch, s.maxInline)
-	if s.cells, err = view.Device.NewPool(len(s.table)+1, cellSize); err != nil {
-		return err
-	}
-	s.sink = s.cells.Segment(len(s.table), atomicSize)
-	s.copies, err = view.Device.NewPool(t.buffers, t.segment)
-	return err
+	return s.buffers.open(view.Device, t)
 }
 
 func (s *sender) close() error {
-	err := errors.Join(s.cells.Close(), s.copies.Close())
+	err := s.buffers.close()
 	*s = sender{}
 	return err
 }
+
+// outstanding counts the endpoint's requests that have not completed.
+func (e *endpoint) outstanding() int { return int(e.added - e.completed) }
 
 // admits reports whether a caller's operation that needs no buffer can start. An endpoint
 // takes no more once it has half of what is still free, so that those whose peers have
 // stopped leave some for the others. A further place in its send queue is kept for a grant.
 func (e *endpoint) admits() bool {
-	i := e.iface
-	return e.err == nil && e.requests+reservedRequests+1 < i.depth && 2*e.requests+reservedRequests < i.tx.free
+	i, n := e.iface, e.outstanding()
+	return e.err == nil && n+reservedRequests+1 < i.depth && 2*n+reservedRequests < i.tx.free
 }
 
-// admitsCopy is admits for an operation that needs this many bytes of registered memory.
-func (e *endpoint) admitsCopy(n int) bool {
-	return e.admits() && (n <= cellSize || 2*e.buffers < e.iface.tx.copies.Free())
+// hasScratch reports whether an operation may have this many bytes of registered memory.
+func (e *endpoint) hasScratch(n int) bool {
+	return n <= cellSize || 2*e.buffers < e.iface.tx.copies.Free()
 }
 
 // refusal is the error of an operation that was not admitted.
@@ -107,124 +79,100 @@ func (e *endpoint) refusal() error {
 
 // hasRoom is admits for our own grants and probes.
 func (e *endpoint) hasRoom() bool {
-	return e.requests+reservedRequests < e.iface.depth && e.iface.tx.free > reservedRequests
+	return e.outstanding()+reservedRequests < e.iface.depth && e.iface.tx.free > reservedRequests
 }
 
-// begin comes before a request is added to the endpoint's work queue, and end after.
+// begin makes the endpoint the holder of the batch.
 func (e *endpoint) begin() {
-	if holder := e.iface.tx.holder; holder != e && holder != nil {
-		e.iface.submit()
+	if e.iface.tx.holder != e {
+		e.takeBatch()
 	}
 }
 
-// nextID returns the id that keep will give next.
-func (s *sender) nextID() uint64 { return (s.table[s.firstFree].id + 1<<32) &^ receiveID }
+//go:noinline
+func (e *endpoint) takeBatch() {
+	e.iface.submit()
+	e.iface.tx.holder = e
+}
 
-// forgetSegment keeps the sender from holding a caller's buffer alive.
-func (s *sender) forgetSegment() { s.segment.Data = nil }
+// weightOf returns how many serials a request with so many inline bytes takes.
+func (e *endpoint) weightOf(inline int) serial {
+	if inline > e.narrow {
+		return 2
+	}
+	return 1
+}
 
-// keep returns a place in the table for the request that is being added, which must then
-// be ended with endKept.
-func (e *endpoint) keep(done uct.Completion) *request {
+// nextID returns the id of the next request: the QP's number, and then the serial.
+func (e *endpoint) nextID(weight serial) uint64 { return uint64(e.number)<<32 | uint64(e.added+weight) }
+
+// keep keeps the next request. If done is not nil, the batch will ask for a completion.
+func (e *endpoint) keep(weight serial, done uct.Completion) *request {
+	e.kept.makeRoom()
+	e.iface.tx.urgent = e.iface.tx.urgent || done != nil
+	return e.kept.push(e.added+weight, done)
+}
+
+// count follows the adding of a request.
+func (e *endpoint) count(weight serial) {
 	s := &e.iface.tx
-	index := s.firstFree
-	r := &s.table[index]
-	r.id, r.count = s.nextID(), e.counted+1
-	s.firstFree, r.next = r.next, 0
-	r.endpoint, r.done = e, done
-	if e.last == 0 {
-		e.first = index
-	} else {
-		s.table[e.last].next = index
+	e.added += weight
+	s.free -= int(weight)
+	s.batched++
+}
+
+// countSignaled is count for a request that asks for a completion of its own.
+func (e *endpoint) countSignaled() {
+	e.count(1)
+	e.signaled, e.iface.tx.urgent = e.added, false
+}
+
+// postUnless posts the batch, unless more may follow and it has room for that.
+func (e *endpoint) postUnless(flags uct.Flags) {
+	if flags&uct.More == 0 || e.iface.tx.batched == e.iface.maxBatch {
+		e.post()
 	}
-	e.last, e.counted = index, 0
-	return r
 }
 
-// scratch gives a request n bytes of registered memory.
-func (s *sender) scratch(r *request, n int) *verbs.Segment {
-	pool, index := s.cells, int(r.index())
-	if n > cellSize {
-		pool = s.copies
-		index, _ = pool.Get() // admitsCopy has seen one
-		r.buffer = int32(index)
-		r.endpoint.buffers++
-	}
-	pool.SetSegment(&s.segment, index, n)
-	return &s.segment
-}
-
-// endCounted ends a request that is only counted.
-func (e *endpoint) endCounted(flags uct.Flags) {
-	e.counted++
-	e.end(false, flags)
-}
-
-// endKept ends a request that has a place in the table. Something waits for its completion.
-func (e *endpoint) endKept(signal bool, flags uct.Flags) {
-	e.iface.tx.urgent = true
-	e.end(signal, flags)
-}
-
-func (e *endpoint) end(signal bool, flags uct.Flags) {
+// post posts the batch, which is the endpoint's and not empty.
+func (e *endpoint) post() {
 	i := e.iface
 	s := &i.tx
-	e.requests++
-	e.unsignaled++
-	s.free--
-	if s.batched == 0 {
-		s.holder = e
-	}
-	s.batched++
-	if signal || e.unsignaled >= i.moderation {
-		e.signalLast()
-	}
-	if flags&uct.More == 0 || s.batched == i.maxBatch {
-		i.submit()
-	}
-}
-
-// signalLast asks for a completion of the endpoint's newest request, which is in the batch.
-func (e *endpoint) signalLast() {
-	s := &e.iface.tx
-	if e.counted > 0 {
-		e.counted--
-		e.keep(nil)
-	}
-	e.work.SignalLast(s.table[e.last].id)
-	e.unsignaled, s.urgent = 0, false
-}
-
-// submit posts the batch, and returns its size.
-func (i *iface) submit() int {
-	s := &i.tx
-	size, e := s.batched, s.holder
-	if size == 0 {
-		return 0
-	}
 	// The unsignalled tails of idle endpoints may take up only half of the requests.
-	if e.unsignaled > 0 && (s.urgent || s.free < i.requests/2) {
-		e.signalLast()
+	unsignaled := int(e.added - e.signaled)
+	signal := unsignaled > 0 && (s.urgent || unsignaled >= i.moderation || 2*s.free < i.requests)
+	if signal {
+		e.signaled = e.added
 	}
-	s.batched, s.holder = 0, nil
-	if err := e.work.Post(); err != nil {
+	s.batched, s.urgent = 0, false
+	if err := e.work.Post(signal); err != nil {
 		e.doom(fmt.Errorf("post a request: %w", err))
 	}
 	if !e.stall.watched {
 		i.watchForLoss(e)
 	}
-	return size
 }
 
-func (s *sender) dropBatch() {
-	s.holder.work.Discard()
-	s.batched, s.holder, s.urgent = 0, nil, false
+// submit posts the batch, if there is one.
+func (i *iface) submit() {
+	if i.tx.batched > 0 {
+		i.tx.holder.post()
+	}
+}
+
+// dropBatch forgets the endpoint's requests that are not posted. The next completion covers them.
+func (e *endpoint) dropBatch() {
+	if s := &e.iface.tx; s.holder == e {
+		e.work.Discard()
+		s.batched, s.holder, s.urgent = 0, nil, false
+	}
 }
 
 // add adds a request that the work queue has no function of its own for.
 func (e *endpoint) add(r verbs.SendRequest) {
 	general := &e.iface.tx.general
 	*general = r
+	general.ID = e.nextID(1)
 	e.work.Add(general)
 	general.Local[1].Data = nil // which may be a caller's
 }
@@ -233,6 +181,10 @@ func (e *endpoint) add(r verbs.SendRequest) {
 // software. It completes after all earlier requests.
 func (e *endpoint) mark(done uct.Completion) {
 	e.begin()
-	e.add(verbs.SendRequest{ID: e.keep(done).id, Op: verbs.OpWrite})
-	e.endKept(true, 0)
+	if done != nil {
+		e.keep(1, done)
+	}
+	e.add(verbs.SendRequest{Op: verbs.OpWrite, Flags: verbs.Signaled})
+	e.countSignaled()
+	e.post()
 }

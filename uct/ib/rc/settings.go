@@ -24,8 +24,9 @@ var (
 
 	segmentKey = config.Declare(settings, "SEG_SIZE", "8256", config.Size(minSegment, maxSegment),
 		"Size of a send or receive buffer. C peers need at least their own.")
-	buffersKey = config.Declare(settings, "TX_MAX_BUFS", "64", config.Int(4, 65535),
-		"How many buffers a worker has on a port for what it copies. They count as locked memory.")
+	buffersKey = config.Declare(settings, "TX_MAX_BUFS", "auto", config.OrAuto(config.Int(4, 65535)),
+		"How many buffers a worker has on a port for what it copies. They count as locked memory.\n"+
+			"auto is half of what RX_QUEUE_LEN=auto gives.")
 	requestsKey = config.Declare(settings, "TX_CQ_LEN", "2048", config.Int(64, 1<<20),
 		"How many send requests a worker may have outstanding on a port.")
 	moderationKey = config.Declare(settings, "TX_CQ_MODERATION", "64", config.Int(0, 65535),
@@ -107,7 +108,7 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	t := tuning{
 		depth:    min(count(adapter.SendQueueKey), attr.MaxQPWR),
 		receives: min(view.ReceiveQueueLen(table, size(segmentKey)), attr.MaxSRQWR, attr.MaxCQE/2),
-		buffers:  count(buffersKey), segment: size(segmentKey), maxBatch: count(batchKey),
+		buffers:  view.AutoBuffers(size(segmentKey)) / 2, segment: size(segmentKey), maxBatch: count(batchKey),
 		inline: size(adapter.InlineKey), inlineResponse: size(inlineResponseKey),
 		maxTransfer: int(min(view.Port.State().Attr.MaxMessage, 1<<30)),
 		readsIn:     min(attr.MaxReadsIn, 255), readsOut: min(attr.MaxReadsOut, 255),
@@ -122,6 +123,9 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 		t.scattered = mlx5dv.MaxInlineResponse
 	}
 	t.maxCopy = min(maxCopy, t.segment, t.maxTransfer)
+	if buffers := buffersKey.Via(table).Get(cfg); !buffers.Auto {
+		t.buffers = buffers.Value
+	}
 	if reads := readsKey.Via(table).Get(cfg); !reads.Auto {
 		t.readsIn, t.readsOut = min(t.readsIn, reads.Value), min(t.readsOut, reads.Value)
 	}

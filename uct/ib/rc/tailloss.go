@@ -23,9 +23,9 @@ type tailLoss struct {
 
 // stall is what tailLoss knows of one endpoint.
 type stall struct {
-	watched bool
-	oldest  uint64 // the id of its first request in the table, at the last check
-	checks  int    // in a row that have found that one
+	watched   bool
+	completed serial // at the last check
+	checks    int    // in a row that have found it so
 }
 
 // watchForLoss follows a post of an endpoint that is not watched yet.
@@ -48,11 +48,11 @@ func (i *iface) checkForLoss() {
 	kept := t.watched[:0]
 	for _, e := range t.watched {
 		s := &e.stall
-		if oldest := i.tx.table[e.first].id; oldest != s.oldest {
-			s.oldest, s.checks = oldest, 0
+		if e.completed != s.completed {
+			s.completed, s.checks = e.completed, 0
 		}
 		s.checks++
-		s.watched = e.err == nil && e.requests > 0 && s.checks <= maxLossChecks
+		s.watched = e.err == nil && e.outstanding() > 0 && s.checks <= maxLossChecks
 		if !s.watched {
 			continue
 		}

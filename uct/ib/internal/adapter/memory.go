@@ -136,21 +136,21 @@ func lockedLimit() string {
 	return strconv.FormatUint(limit.Cur>>10, 10) + " KiB"
 }
 
-// SetSegment makes s name b through a [uct.Transfer]'s local key. It fails unless the key
-// is this device's, covers b, and allows the device to write if write is set.
-func (d *Device) SetSegment(s *verbs.Segment, key uct.Registration, b []byte, write bool) error {
-	if r, ok := key.(*Registration); ok && r.device == d {
-		if write && !r.Writable {
-			return fault.Err
-		}
-		offset, size := uint64(word.Address(b)-word.Address(r.whole.Data)), uint64(len(r.whole.Data))
-		if offset <= size && uint64(len(b)) <= size-offset {
-			s.Data, s.Address, s.Key = b, r.whole.Address+offset, r.whole.Key
-			return nil
-		}
+// Covering returns a [uct.Transfer]'s local key if it is this device's and covers b, or nil.
+func (d *Device) Covering(key uct.Registration, b []byte) *Registration {
+	if r, ok := key.(*Registration); ok && r.device == d && word.Within(b, r.whole.Data) {
+		return r
 	}
+	return nil
+}
+
+// NotRegistered is the error of a buffer for which Covering returns nil.
+func (d *Device) NotRegistered() error {
 	return fmt.Errorf("%w: the local buffer is not registered with %s", ucs.ErrInvalid, d.Name)
 }
+
+// Region returns the registered memory, as work requests name it.
+func (r *Registration) Region() *verbs.Segment { return &r.whole }
 
 // Key returns what a peer passes to [ParseKey].
 func (r *Registration) Key() []byte {

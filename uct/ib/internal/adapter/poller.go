@@ -24,7 +24,14 @@ func (v *View) NewPoller(entries, batch int, wake func()) (*Poller, error) {
 	if err != nil {
 		return nil, share.refused("create a completion queue on "+v.Port.Name, err)
 	}
-	return &Poller{CQ: cq, share: share, batch: make([]verbs.Completion, batch)}, nil
+	p := PollerOf(cq, batch)
+	p.share = share
+	return p, nil
+}
+
+// PollerOf returns a poller of a queue that the caller closes itself.
+func PollerOf(cq verbs.CQ, batch int) *Poller {
+	return &Poller{CQ: cq, batch: make([]verbs.Completion, batch)}
 }
 
 // Poll returns the next completions, which are valid until the next Poll or Arm.

@@ -19,6 +19,11 @@ func (v *View) ReceiveQueueLen(table *config.Table, size int) int {
 	if n := receiveQueueKey.Via(table).Get(v.Env.Config); !n.Auto {
 		return n.Value
 	}
+	return v.AutoBuffers(size)
+}
+
+// AutoBuffers returns how many buffers of a size suit the limit on locked memory.
+func (v *View) AutoBuffers(size int) int {
 	n := minAutoReceives
 	if device, ok := v.Device.Verbs.(lockLimited); ok {
 		for room := device.LockedMemoryLimit() / receiveShare; n < maxAutoReceives && uint64(2*n*size) <= room; {

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -10,22 +11,38 @@ import (
 // implements it builds each entry straight in its ring.
 //
 // The caller keeps within the QP's limits, and an error shows in Post. A fault while inline
-// data is read leaves the queue as it was.
+// data is read leaves the queue as it was. The completions are for a [Reader].
 type WorkQueue interface {
 	// AddSend adds a solicited send of the byte first, header and payload, as inline data.
 	AddSend(id uint64, first byte, header, payload []byte)
 	// AddWrite adds a write of inline data, which is not empty.
 	AddWrite(id, address uint64, key uint32, data []byte)
-	// AddTransfer adds a write or a read of one segment, or a solicited send, which is not empty.
-	AddTransfer(id uint64, op verbs.Opcode, address uint64, key uint32, local *verbs.Segment)
+	// AddTransfer adds a request whose one local buffer is data, which is not empty and lies in region.
+	AddTransfer(id uint64, kind Transfer, address uint64, key uint32, region *verbs.Segment, data []byte)
 	// Add adds any request that has no inline data.
 	Add(r *verbs.SendRequest)
-	// SignalLast asks for a completion of the newest request, and changes its id.
-	SignalLast(id uint64)
-	// Post hands the device all that was added, which is not nothing.
-	Post() error
+	// Post hands the device all that was added, which is not nothing. With signal, it asks for
+	// a completion of the last.
+	Post(signal bool) error
 	// Discard forgets all that was added.
 	Discard()
+}
+
+// Transfer is a kind of request for [WorkQueue.AddTransfer].
+type Transfer uint8
+
+// The kinds.
+const (
+	Write Transfer = iota
+	Read
+	SignaledRead
+	// Send is solicited, and has no remote address.
+	Send
+)
+
+// AddressIn returns the iova of data, which lies in region.
+func AddressIn(region *verbs.Segment, data []byte) uint64 {
+	return region.Address + uint64(word.Address(data)-word.Address(region.Data))
 }
 
 // Batch makes a [WorkQueue] of any QP. The QPs that share one take turns: each posts or
@@ -79,23 +96,26 @@ func (q *batchQueue) AddWrite(id, address uint64, key uint32, data []byte) {
 	r.Flags, r.Local[0].Data, r.RemoteAddress, r.RemoteKey = verbs.Inline, inline, address, key
 }
 
-func (q *batchQueue) AddTransfer(id uint64, op verbs.Opcode, address uint64, key uint32, local *verbs.Segment) {
-	r := q.next(id, op)
-	r.Local[0], r.RemoteAddress, r.RemoteKey = *local, address, key
-	if op == verbs.OpSend {
-		r.Flags = verbs.Solicited
-	}
+var transfers = [...]struct {
+	op    verbs.Opcode
+	flags verbs.SendFlags
+}{
+	Write: {verbs.OpWrite, 0}, Read: {verbs.OpRead, 0}, SignaledRead: {verbs.OpRead, verbs.Signaled}, Send: {verbs.OpSend, verbs.Solicited},
+}
+
+func (q *batchQueue) AddTransfer(id uint64, kind Transfer, address uint64, key uint32, region *verbs.Segment, data []byte) {
+	r := q.next(id, transfers[kind].op)
+	r.Flags, r.RemoteAddress, r.RemoteKey = transfers[kind].flags, address, key
+	local := &r.Local[0]
+	local.Data, local.Address, local.Key = data, AddressIn(region, data), region.Key
 }
 
 func (q *batchQueue) Add(r *verbs.SendRequest) { *q.next(r.ID, r.Op) = *r }
 
-func (q *batchQueue) SignalLast(id uint64) {
-	r := &q.requests[len(q.requests)-1]
-	r.ID = id
-	r.Flags |= verbs.Signaled
-}
-
-func (q *batchQueue) Post() error {
+func (q *batchQueue) Post(signal bool) error {
+	if signal {
+		q.requests[len(q.requests)-1].Flags |= verbs.Signaled
+	}
 	_, err := q.qp.PostSend(q.requests)
 	q.Discard()
 	return err

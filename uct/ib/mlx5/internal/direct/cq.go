@@ -28,6 +28,8 @@ type cq struct {
 
 	number uint32
 	uar    mlx5dv.Register
+	// old is the result of the atomic whose entry is being read.
+	old    [atomicSize]byte
 	events atomic.Uint32 // the adapter ignores an arming that does not count them
 	owner  *queues       // nil once closed
 	inner  verbs.CQ
@@ -89,49 +91,52 @@ func (c *cq) Poll(into []verbs.Completion) (n int, err error) {
 		fromDevice()
 		if !c.decode(e, &into[n]) {
 			if n == 0 { // or else the next call gets here
-				err = fmt.Errorf("an mlx5 completion of no known kind or request: %x: %w", e[:], syscall.EIO)
-				c.skip()
+				err = c.skip(e)
 			}
 			break
 		}
 		c.next++
 	}
 	if n > 0 {
-		fromDevice() // the adapter may now overwrite what we read
-		publish(&c.record[0], c.next&numberMask)
+		c.release()
 	}
 	return n, err
 }
 
-// skip consumes the next entry, so that the queue works again once its QPs have been reset.
-func (c *cq) skip() {
-	c.next++
+// release lets the adapter overwrite the entries that were read.
+func (c *cq) release() {
 	fromDevice()
 	publish(&c.record[0], c.next&numberMask)
+}
+
+// skip consumes the next entry, which makes no sense, so that the queue works again once its
+// QPs have been reset.
+func (c *cq) skip(e *cqe) error {
+	err := fmt.Errorf("an mlx5 completion of no known kind or request: %x: %w", e[:], syscall.EIO)
+	c.next++
+	c.release()
+	return err
+}
+
+func (c *cq) understands(format byte) bool {
+	return format <= scatter32 || format == scatter64 && c.wide != 0
 }
 
 // decode turns the next entry into a completion, and retires its request.
 func (c *cq) decode(e *cqe, out *verbs.Completion) bool {
 	p, format := c.qps.find(e.qp()), e.format()
-	if p == nil || format == formatMask || format == scatter64 && c.wide == 0 {
+	if p == nil || !c.understands(format) {
 		return false
 	}
 	*out = verbs.Completion{QP: p.number}
 	switch op := e.opcode(); {
 	case op == cqeSent:
-		slot := p.send.complete(e.counter())
-		out.ID = slot.id
-		switch e.sendOpcode() {
-		case opRead:
-			out.Length = e.length()
-		case opCompareSwap, opFetchAdd:
-			out.Length = atomicSize
-		}
-		if first, second := slot.takeReply(); format != 0 {
-			out.Status = c.scatter(e, out.Length, first, second)
+		out.ID, out.Length = p.send.complete(e.counter()), e.replyLength()
+		if to := p.send.takeReply(e.counter()); format != 0 {
+			out.Status = c.scatter(e, out.Length, to.first, to.second)
 		}
 	case op == cqeSendError:
-		out.ID, out.Status, out.Vendor = p.send.complete(e.counter()).id, e.status(), e.vendor()
+		out.ID, out.Status, out.Vendor = p.send.complete(e.counter()), e.status(), e.vendor()
 	case e.isReceive():
 		slot := p.takeReceive(e)
 		if slot == nil {
@@ -152,21 +157,30 @@ func (c *cq) decode(e *cqe, out *verbs.Completion) bool {
 	return true
 }
 
+// inline returns the room for data in the next entry, whose format says that it has some.
+func (c *cq) inline(e *cqe) []byte {
+	if e.format() == scatter64 {
+		return c.blocks[c.place(c.next)-1][:]
+	}
+	return e[:32]
+}
+
+// oldValue returns the result of an atomic that is inside the next entry. The adapter turns
+// that to host order only on its way to a buffer. UCX knows that, in
+// UCT_RC_MLX5_DEFINE_ATOMIC_LE_HANDLER; libmlx5 does not.
+func (c *cq) oldValue(e *cqe) []byte {
+	binary.NativeEndian.PutUint64(c.old[:], binary.BigEndian.Uint64(c.inline(e)))
+	return c.old[:]
+}
+
 // scatter copies what the adapter left in the next entry instead of in the buffers.
 func (c *cq) scatter(e *cqe, length uint32, first, second []byte) verbs.Status {
-	data := e[:32]
-	if e.format() == scatter64 {
-		data = c.blocks[c.place(c.next)-1][:]
-	}
+	data := c.inline(e)
 	if int(length) > min(len(data), len(first)+len(second)) {
 		return verbs.LocalLengthError
 	}
-	if op := e.sendOpcode(); e.opcode() == cqeSent && (op == opCompareSwap || op == opFetchAdd) {
-		// The adapter turns the old value to host order only on its way to a buffer.
-		// UCX knows that, in UCT_RC_MLX5_DEFINE_ATOMIC_LE_HANDLER; libmlx5 does not.
-		var old [atomicSize]byte
-		binary.NativeEndian.PutUint64(old[:], binary.BigEndian.Uint64(data))
-		data = old[:]
+	if e.opcode() == cqeSent && e.isAtomic() {
+		data = c.oldValue(e)
 	}
 	if int(length) <= len(first) {
 		memcopy.Copy(first[:length], data[:length])

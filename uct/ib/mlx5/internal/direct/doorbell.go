@@ -1,7 +1,6 @@
 package direct
 
 import (
-	"runtime"
 	"sync"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
@@ -47,14 +46,8 @@ func (q *queues) newDoorbell(r *mlx5dv.QPRings) (doorbell, error) {
 	}, nil
 }
 
-// ring gives the device so many blocks of an entry, or with 0 its first 8 bytes.
-func (d *doorbell) ring(entry *segment, blocks uint32) {
-	if d.written == nil {
-		for !tryRing(d, entry, blocks) {
-			runtime.Gosched()
-		}
-		return
-	}
+// ringSoftware is tryRing for a software device, which must be told of the stores.
+func (d *doorbell) ringSoftware(entry *segment, blocks uint32) {
 	d.shared.software.Lock()
 	defer d.shared.software.Unlock()
 	offset := d.shared.half & d.blueFlame
@@ -62,8 +55,9 @@ func (d *doorbell) ring(entry *segment, blocks uint32) {
 	d.written(int(offset), int(max(blocks*blockSize, doorbellSize)))
 }
 
-// tryRing is ring, unless the register is locked. The stores follow all earlier
-// ones, and have left this CPU before another gets the register.
+// tryRing gives the device so many blocks of an entry, or with 0 its first 8 bytes, unless
+// the register is locked. The stores follow all earlier ones, and have left this CPU before
+// another gets the register.
 //
 //go:noescape
 func tryRing(d *doorbell, entry *segment, blocks uint32) bool

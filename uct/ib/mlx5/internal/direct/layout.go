@@ -80,6 +80,7 @@ type cqe [blockSize]byte
 // The opcodes of a completion entry.
 const (
 	cqeSent         = 0
+	cqeReceived     = 2 // with no immediate data
 	cqeLastReceived = 4 // from 1
 	cqeSendError    = 13
 	cqeReceiveError = 14
@@ -104,6 +105,22 @@ func (e *cqe) qp() uint32        { return binary.BigEndian.Uint32(e[56:]) & numb
 func (e *cqe) counter() uint16   { return binary.BigEndian.Uint16(e[60:]) }
 func (e *cqe) opcode() byte      { return e[63] >> 4 }
 func (e *cqe) format() byte      { return e[63] & formatMask }
+
+// kind is the opcode, shifted left by 4, and the format.
+func (e *cqe) kind() byte { return e[63] & (0xf0 | formatMask) }
+
+// isAtomic and replyLength are for a send's entry.
+func (e *cqe) isAtomic() bool { return e.sendOpcode() == opCompareSwap || e.sendOpcode() == opFetchAdd }
+
+func (e *cqe) replyLength() uint32 {
+	switch {
+	case e.sendOpcode() == opRead:
+		return e.length()
+	case e.isAtomic():
+		return atomicSize
+	}
+	return 0
+}
 
 func (e *cqe) isReceive() bool {
 	op := e.opcode()

@@ -91,6 +91,7 @@ type srq struct {
 	receiveRing
 	head, tail int
 	posted     uint16
+	appended   uint16 // counts the changes of the tail
 	record     *uint32
 	owner      *queues // nil once closed
 	inner      verbs.SRQ
@@ -157,9 +158,15 @@ func (s *srq) release(index int) *receiveSlot {
 	if index >= len(s.slots) {
 		return nil
 	}
+	s.append(index)
+	return &s.slots[index]
+}
+
+// append makes an entry the tail.
+func (s *srq) append(index int) {
 	binary.BigEndian.PutUint16(s.link(s.tail), uint16(index))
 	s.tail = index
-	return &s.slots[index]
+	s.appended++
 }
 
 func (s *srq) Close() error {

@@ -12,13 +12,18 @@ func (p *qp) PostSend(requests []verbs.SendRequest) (n int, err error) {
 		return 0, p.refusal()
 	}
 	for ; n < len(requests); n++ {
-		err = p.build(&requests[n])
+		r := &requests[n]
+		err = p.build(r)
 		if err != nil {
 			break
 		}
+		first, second := r.Local[0].Data, r.Local[1].Data
+		if r.Op != verbs.OpSend && r.Op != verbs.OpWrite && len(first)+len(second) <= mlx5dv.MaxInlineResponse {
+			p.send.expectReply(reply{first, second})
+		}
 	}
 	if n > 0 {
-		_ = p.Post() // the QP is sending, and what could not be built was not added
+		_ = p.Post(false) // the QP is sending, and what could not be built was not added
 	}
 	return n, err
 }
@@ -81,7 +86,7 @@ func (p *qp) build(r *verbs.SendRequest) error {
 		size++
 	}
 	s := &p.send
-	if !s.fits(size) {
+	if s.atLimit() || !s.fits(size) {
 		return errFull
 	}
 
@@ -100,13 +105,8 @@ func (p *qp) build(r *verbs.SendRequest) error {
 		}
 	}
 
-	slot := s.commit(r.ID, sh.opcode, p.number<<8|size, controlFlags[r.Flags&7])
-	if sh.replied && length <= mlx5dv.MaxInlineResponse {
-		slot.reply, slot.overflow = first.Data, nil
-		if len(second.Data) > 0 {
-			slot.overflow = new(second.Data)
-		}
-	}
+	s.setControl(s.next(), sh.opcode, p.number<<8|size, controlFlags[r.Flags&7])
+	s.commit(r.ID, size)
 	return nil
 }
 

@@ -12,5 +12,5 @@ import (
 // With a ring of 32 KiB, that keeps an endpoint within 48.
 func TestSendQueueKeepsLittleOnTheHeap(t *testing.T) {
 	s := newSendQueue(mlx5dv.Ring{Memory: make([]byte, 32<<10), Count: 512, Stride: blockSize}, 256)
-	require.LessOrEqual(t, cap(s.slots)*int(reflect.TypeFor[sendSlot]().Size())+2*cap(s.slotOf), 14<<10)
+	require.LessOrEqual(t, cap(s.slots)*int(reflect.TypeFor[sendSlot]().Size())+cap(s.replies), 8<<10)
 }

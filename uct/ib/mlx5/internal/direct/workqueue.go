@@ -1,14 +1,16 @@
 package direct
 
 import (
+	"cmp"
 	"encoding/binary"
+	"runtime"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
-	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// This file makes a qp an adapter.WorkQueue. The common requests each have a function that
+// This file makes a qp an [adapter.WorkQueue]. The common requests each have a function that
 // writes their entry with no further decisions.
 
 func inlineSegments(length int) uint32 {
@@ -19,32 +21,34 @@ func (p *qp) AddSend(id uint64, first byte, header, payload []byte) {
 	s, length := &p.send, 1+len(header)+len(payload)
 	size := 1 + inlineSegments(length)
 	if !s.fits(size) {
-		s.err = errFull
+		s.overflowed = true
 		return
 	}
 	const dataOffset = segmentSize + inlineHeader + 1
-	entry := s.next().bytes()
-	binary.BigEndian.PutUint32(entry[segmentSize:], uint32(length)|inlineBit)
-	entry[dataOffset-1] = first
+	entry := s.next()
+	s.setControl(entry, opSend, p.number<<8|size, controlSolicited)
+	binary.BigEndian.PutUint32(entry[1][:], uint32(length)|inlineBit)
+	entry[1][inlineHeader] = first
 	if size <= perBlock {
-		rest := entry[dataOffset:]
+		rest := entry.bytes()[dataOffset:]
 		memcopy.Copy(rest[:len(header)], header)
 		memcopy.Copy(rest[len(header):][:len(payload)], payload)
 	} else {
 		s.write(s.write(s.offset(0)+dataOffset, header), payload)
 	}
-	s.commit(id, opSend, p.number<<8|size, controlSolicited)
+	s.commit(id, size)
 }
 
 func (p *qp) AddWrite(id, address uint64, key uint32, data []byte) {
 	s := &p.send
 	size := 2 + inlineSegments(len(data))
 	if !s.fits(size) {
-		s.err = errFull
+		s.overflowed = true
 		return
 	}
 	const dataOffset = 2*segmentSize + inlineHeader
 	entry := s.next()
+	s.setControl(entry, opWrite, p.number<<8|size, 0)
 	entry[1].set(address, uint64(key)<<32)
 	binary.BigEndian.PutUint32(entry[2][:], uint32(len(data))|inlineBit)
 	if size <= perBlock {
@@ -52,31 +56,28 @@ func (p *qp) AddWrite(id, address uint64, key uint32, data []byte) {
 	} else {
 		s.write(s.offset(0)+dataOffset, data)
 	}
-	s.commit(id, opWrite, p.number<<8|size, 0)
+	s.commit(id, size)
 }
 
-func (p *qp) AddTransfer(id uint64, op verbs.Opcode, address uint64, key uint32, local *verbs.Segment) {
-	s := &p.send
+// transfers describes the entry of each [adapter.Transfer]. The last segment is the local buffer.
+var transfers = [4]struct{ opcode, flags, size byte }{
+	adapter.Write:        {opWrite, 0, 3},
+	adapter.Read:         {opRead, 0, 3},
+	adapter.SignaledRead: {opRead, controlSignaled, 3},
+	adapter.Send:         {opSend, controlSolicited, 2},
+}
+
+func (p *qp) AddTransfer(id uint64, kind adapter.Transfer, address uint64, key uint32, region *verbs.Segment, data []byte) {
+	s, t := &p.send, &transfers[kind%4]
 	if !s.fits(perBlock) {
-		s.err = errFull
+		s.overflowed = true
 		return
 	}
-	entry := s.next()
-	if op == verbs.OpSend {
-		entry[1].setData(local)
-		s.commit(id, opSend, p.number<<8|2, controlSolicited)
-		return
-	}
+	entry, size := s.next(), uint32(t.size%perBlock)
+	s.setControl(entry, uint32(t.opcode), p.number<<8|size, t.flags)
 	entry[1].set(address, uint64(key)<<32)
-	entry[2].setData(local)
-	opcode := uint32(opWrite)
-	if op == verbs.OpRead {
-		opcode = opRead
-	}
-	slot := s.commit(id, opcode, p.number<<8|3, 0)
-	if op == verbs.OpRead && len(local.Data) <= mlx5dv.MaxInlineResponse {
-		slot.reply = local.Data
-	}
+	entry[(size-1)%perBlock].set(uint64(len(data))<<32|uint64(region.Key), adapter.AddressIn(region, data))
+	s.commit(id, size)
 }
 
 func (p *qp) Add(r *verbs.SendRequest) {
@@ -85,22 +86,14 @@ func (p *qp) Add(r *verbs.SendRequest) {
 	}
 }
 
-func (p *qp) SignalLast(id uint64) {
+func (p *qp) Post(signal bool) error {
 	s := &p.send
-	if s.err == nil {
-		s.blockAt(s.lastStart)[0][controlFlagsByte] |= controlSignaled
-		s.slots[int(s.added.requests-1)&(len(s.slots)-1)].id = id
+	if !p.sending || s.overflowed || s.err != nil {
+		return p.refusePost()
 	}
-}
-
-func (p *qp) Post() error {
-	s := &p.send
-	if !p.sending {
-		s.err = p.refusal()
-	}
-	if err := s.err; err != nil {
-		p.Discard()
-		return err
+	last := &s.blockAt(s.lastStart)[0]
+	if signal {
+		last[controlFlagsByte] |= controlSignaled
 	}
 	toDevice()
 	publish(&p.record[1], s.added.blocks&0xffff)
@@ -110,8 +103,22 @@ func (p *qp) Post() error {
 		blocks = blocksOf(s.lastSize)
 	}
 	s.posted = s.added
-	p.bell.ring(&s.blockAt(s.lastStart)[0], blocks)
+	if p.bell.written != nil {
+		p.bell.ringSoftware(last, blocks)
+		return nil
+	}
+	for !tryRing(&p.bell, last, blocks) {
+		runtime.Gosched()
+	}
 	return nil
 }
 
-func (p *qp) Discard() { p.send.added, p.send.err = p.send.posted, nil }
+func (p *qp) refusePost() error {
+	defer p.Discard()
+	if !p.sending {
+		return p.refusal()
+	}
+	return cmp.Or(p.send.err, errFull)
+}
+
+func (p *qp) Discard() { p.send.added, p.send.overflowed, p.send.err = p.send.posted, false, nil }

@@ -2,15 +2,16 @@ package selfcheck
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"runtime"
 	"time"
 
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 const (
-	receiveID uint64 = 1 << 63
 	// patience is for one batch, which takes an adapter microseconds.
 	patience = 500 * time.Millisecond
 	// armings takes the two bits of their sequence number round.
@@ -65,15 +66,13 @@ func await(done func() bool) bool {
 }
 
 func (c *check) awaitCompletions() (err error) {
-	var polled [1]verbs.Completion
 	ended := await(func() bool {
 		for err == nil && len(c.sent)+len(c.received) > 0 {
 			var n int
-			n, err = c.cq.Poll(polled[:])
+			n, err = c.poll()
 			if n == 0 {
 				return err != nil
 			}
-			err = c.match(&polled[0])
 		}
 		return true
 	})
@@ -83,9 +82,23 @@ func (c *check) awaitCompletions() (err error) {
 	return err
 }
 
+// poll matches the next completion, if there is one.
+func (c *check) poll() (int, error) {
+	if c.reader != nil {
+		n, err := c.reader.Read(c.reader)
+		return n, cmp.Or(err, c.reader.mismatch)
+	}
+	var polled [1]verbs.Completion
+	n, err := c.cq.Poll(polled[:])
+	if n == 0 {
+		return 0, err
+	}
+	return n, c.match(&polled[0])
+}
+
 // match takes a completion off its list, on which it must be the first.
 func (c *check) match(got *verbs.Completion) error {
-	list, isReceive := &c.sent, got.ID&receiveID != 0
+	list, isReceive := &c.sent, got.ID&adapter.ReceiveID != 0
 	if isReceive {
 		list = &c.received
 	}
@@ -106,13 +119,13 @@ func (c *check) match(got *verbs.Completion) error {
 	return nil
 }
 
-// compare checks all of the memory. If late is set, that may take a while to be right: an
+// compare checks all the areas. If late is set, that may take a while to be right: an
 // adapter acknowledges a write or an atomic that is still on its way there.
 func (c *check) compare(late bool) error {
 	if late {
-		await(func() bool { return bytes.Equal(c.memory, c.want) })
+		await(func() bool { return bytes.Equal(c.memory[:areasSize], c.want) })
 	}
-	if bytes.Equal(c.memory, c.want) {
+	if bytes.Equal(c.memory[:areasSize], c.want) {
 		return nil
 	}
 	for i, want := range c.want {

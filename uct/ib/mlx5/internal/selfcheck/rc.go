@@ -60,10 +60,31 @@ type loop struct {
 	work adapter.WorkQueue
 }
 
+// reliable checks the calls of package verbs, and then those that package rc makes.
 func (c *check) reliable() error {
-	srq, err := c.queues.CreateSRQ(queueSize - 1)
+	l, err := c.newLoop()
 	if err != nil {
 		return err
+	}
+	maxInline := l.qp.Limits().Inline
+	if err := l.runAll(maxInline, l.postSend); err != nil {
+		return err
+	}
+
+	if l, err = c.newLoop(); err != nil {
+		return err
+	}
+	defer func() { c.reader = nil }()
+	if c.reader, err = c.newReader(l.srq, l.qp); err != nil {
+		return err
+	}
+	return l.runAll(adapter.MaxInline(l.work, maxInline), l.postWork)
+}
+
+func (c *check) newLoop() (*loop, error) {
+	srq, err := c.queues.CreateSRQ(readerBuffers)
+	if err != nil {
+		return nil, err
 	}
 	c.open = append(c.open, srq)
 	qp, err := c.start(verbs.QPInit{Type: verbs.RC, SRQ: srq, InlineResponse: mlx5dv.MaxInlineResponse}, verbs.QPAttr{
@@ -75,18 +96,16 @@ func (c *check) reliable() error {
 		verbs.AttrTimeout | verbs.AttrRetries | verbs.AttrRNRRetries | verbs.AttrSendPSN | verbs.AttrReadsOut,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	maxInline := qp.Limits().Inline
-	l := loop{c, srq, qp, adapter.NewBatch(maxBatch, maxInline).WorkQueue(qp)}
+	return &loop{c, srq, qp, adapter.NewBatch(maxBatch, qp.Limits().Inline).WorkQueue(qp)}, nil
+}
+
+// runAll runs each operation alone, and in batches.
+func (l *loop) runAll(maxInline int, post func([]verbs.SendRequest) error) error {
 	for _, size := range []int{1, maxBatch - 1, maxBatch} {
-		for batch := range slices.Chunk(c.operations(maxInline), size) {
-			if err := l.run(batch, l.postSend); err != nil {
-				return err
-			}
-		}
-		for batch := range slices.Chunk(c.operations(adapter.MaxInline(l.work, maxInline)), size) {
-			if err := l.run(batch, l.postWork); err != nil {
+		for batch := range slices.Chunk(l.operations(maxInline), size) {
+			if err := l.run(batch, post); err != nil {
 				return err
 			}
 		}
@@ -153,26 +172,27 @@ func (l *loop) postSend(requests []verbs.SendRequest) error {
 	return err
 }
 
-// postWork gives each request to the function that package rc has for it. As there, one that
-// is signalled gets its id only then.
+// postWork gives each request to the function that package rc has for it.
 func (l *loop) postWork(requests []verbs.SendRequest) error {
 	for _, r := range requests {
-		data, isInline := r.Local[0].Data, r.Flags&verbs.Inline != 0
+		local, isInline := &r.Local[0], r.Flags&verbs.Inline != 0
+		data := local.Data
 		switch {
 		case isInline && r.Op == verbs.OpSend:
-			l.work.AddSend(0, data[0], data[1:4], data[4:])
+			l.work.AddSend(r.ID, data[0], data[1:4], data[4:])
 		case isInline:
-			l.work.AddWrite(0, r.RemoteAddress, r.RemoteKey, data)
+			l.work.AddWrite(r.ID, r.RemoteAddress, r.RemoteKey, data)
 		case len(data) == 0 || len(r.Local[1].Data) > 0 || r.Op == verbs.OpFetchAdd || r.Op == verbs.OpCompareSwap:
-			general := r
-			general.ID, general.Flags = 0, 0
-			l.work.Add(&general)
+			l.work.Add(&r)
+		case r.Op == verbs.OpSend:
+			l.work.AddTransfer(r.ID, adapter.Send, 0, 0, local, data)
+		case r.Op == verbs.OpWrite:
+			l.work.AddTransfer(r.ID, adapter.Write, r.RemoteAddress, r.RemoteKey, local, data)
+		case r.Flags&verbs.Signaled != 0:
+			l.work.AddTransfer(r.ID, adapter.SignaledRead, r.RemoteAddress, r.RemoteKey, local, data)
 		default:
-			l.work.AddTransfer(0, r.Op, r.RemoteAddress, r.RemoteKey, &r.Local[0])
-		}
-		if r.Flags&verbs.Signaled != 0 {
-			l.work.SignalLast(r.ID)
+			l.work.AddTransfer(r.ID, adapter.Read, r.RemoteAddress, r.RemoteKey, local, data)
 		}
 	}
-	return l.work.Post()
+	return l.work.Post(true)
 }

@@ -24,6 +24,9 @@ const (
 
 	// Each request of a batch has an area, which is its source and then its destination.
 	halfArea = 2048
+	// After the areas come the buffers of the reader.
+	areasSize     = maxBatch * 2 * halfArea
+	readerBuffers = queueSize - 1
 
 	allRights = verbs.LocalWrite | verbs.RemoteWrite | verbs.RemoteRead
 )
@@ -42,6 +45,8 @@ type check struct {
 	mr     verbs.MR
 	cq     verbs.CQ
 	woken  chan struct{}
+	// reader takes the place of the CQ's Poll, while it is not nil.
+	reader *reader
 
 	// What the requests that were added since the last wait must leave behind.
 	want            []byte
@@ -55,11 +60,11 @@ func Run(v *adapter.View, queues verbs.Queues) (err error) {
 	if c.path, err = v.Path(v.Address()); err != nil {
 		return err
 	}
-	c.memory, err = unix.Mmap(-1, 0, maxBatch*2*halfArea, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	c.memory, err = unix.Mmap(-1, 0, areasSize+readerBuffers*halfArea, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return fmt.Errorf("map memory: %w", err)
 	}
-	c.want = make([]byte, len(c.memory))
+	c.want = make([]byte, areasSize)
 	defer func() { err = errors.Join(err, c.close()) }()
 	if c.mr, err = v.Device.Verbs.Register(c.memory, c.address(0), c.rights()); err != nil {
 		return err
@@ -123,6 +128,9 @@ func (c *check) start(init verbs.QPInit, attr verbs.QPAttr, masks [3]verbs.QPMas
 func (c *check) prepare(area, length int) (id uint64, from, to int) {
 	c.serial++
 	from, to = area*2*halfArea, (area*2+1)*halfArea
+	if c.reader != nil {
+		c.reader.destinations[c.serial] = c.memory[to:][:halfArea]
+	}
 	for i := range length {
 		c.memory[from+i] = byte((int(c.serial)+i)%251 + 1)
 	}
@@ -133,7 +141,10 @@ func (c *check) prepare(area, length int) (id uint64, from, to int) {
 
 // receive posts a buffer for a message of this length.
 func (c *check) receive(queue verbs.Receiver, qp verbs.QP, id uint64, to, length int) error {
-	c.received = append(c.received, verbs.Completion{ID: id | receiveID, QP: qp.Number(), Length: uint32(length)})
-	_, err := queue.PostRecv([]verbs.RecvRequest{{ID: id | receiveID, Local: c.segment(to, halfArea)}})
+	c.received = append(c.received, verbs.Completion{ID: id | adapter.ReceiveID, QP: qp.Number(), Length: uint32(length)})
+	if c.reader != nil {
+		return c.reader.Refill()
+	}
+	_, err := queue.PostRecv([]verbs.RecvRequest{{ID: id | adapter.ReceiveID, Local: c.segment(to, halfArea)}})
 	return err
 }
