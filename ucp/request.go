@@ -19,12 +19,7 @@ func request(h core.Handle, err error) (Request, error) { return Request{h}, err
 // Wait returns the operation's outcome, and uses the request up. If ctx ends
 // first, the operation is given up and may be partly applied. Should a device
 // not let go of the buffer promptly, that fails the endpoint.
-func (r Request) Wait(ctx context.Context) error {
-	if r.handle.Redeem() {
-		return nil
-	}
-	return r.handle.Wait(ctx, nil)
-}
+func (r Request) Wait(ctx context.Context) error { return r.handle.Wait(ctx) }
 
 // Ready reports whether Wait would return at once. It polls the transports if not, and
 // leaves the request to be waited for.
@@ -40,15 +35,20 @@ func future[T any](h core.Handle, err error) (Future[T], error) { return Future[
 
 // Wait is [Request.Wait]. With an error the value is zero, unless that is ucs.ErrTruncated.
 func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
-	if f.handle.Redeem() {
+	if redeemed := f.handle.Redeem(); redeemed {
 		return f.early, nil
 	}
-	return f.wait(ctx)
-}
-
-func (f Future[T]) wait(ctx context.Context) (T, error) {
-	value := f.early
-	err := f.handle.Wait(ctx, func(op core.Operation) { value = resultOf[T](op) })
+	op, err := f.handle.Claim(ctx)
+	if op == nil {
+		value = f.early
+	} else {
+		if info, isTag := any(&value).(*TagInfo); isTag { // the commonest, without a call
+			*info = TagInfo(op.(*msg.Receive).Info())
+		} else {
+			value = resultOf[T](op)
+		}
+		f.handle.ReleaseAndUnlock()
+	}
 	if err != nil && !errors.Is(err, ucs.ErrTruncated) {
 		var zero T
 		return zero, err
@@ -59,7 +59,7 @@ func (f Future[T]) wait(ctx context.Context) (T, error) {
 // Ready is [Request.Ready].
 func (f Future[T]) Ready() bool { return f.handle.Ready() }
 
-// resultOf returns the result of an operation that was started for a Future[T].
+// resultOf returns the result of an operation that was started for a Future[T], unless T is TagInfo.
 func resultOf[T any](op core.Operation) (value T) {
 	switch v := any(&value).(type) {
 	case *uint64:
@@ -68,8 +68,6 @@ func resultOf[T any](op core.Operation) (value T) {
 		*v = uint32(op.(*rma.Atomic).Result())
 	case **Remote:
 		*v = (*Remote)(op.(*rma.Import).Result)
-	case *TagInfo:
-		*v = TagInfo(op.(*msg.Receive).Info())
 	case *Message:
 		*v = messageOf(op.(*msg.Receive).Result())
 	case **Endpoint:

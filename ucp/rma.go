@@ -13,26 +13,26 @@ import (
 // If ctx ends first, it is given up as in [Request.Wait], which on an adapter can
 // cost the endpoint, for all who share it. That holds for gets, atomics and batches too.
 func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
-	return (*rma.Remote)(r).Put(ctx, offset, src)
+	return (*rma.Remote)(r).Transfer(ctx, rma.OpPut, offset, src)
 }
 
 // Get fills dst from offset.
 func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
-	return (*rma.Remote)(r).Get(ctx, offset, dst)
+	return (*rma.Remote)(r).Transfer(ctx, rma.OpGet, offset, dst)
 }
 
 // StartPut starts a [Remote.Put]. Leave src untouched until the request has been
 // waited for. Like a send, it may be held back behind another operation; see
 // [Endpoint.StartSendTag].
 func (r *Remote) StartPut(offset uint64, src []byte) (req Request, err error) {
-	req.handle, err = (*rma.Remote)(r).StartPut(offset, src)
+	req.handle, err = (*rma.Remote)(r).StartTransfer(rma.OpPut, offset, src)
 	return req, err
 }
 
 // StartGet starts a [Remote.Get]. Leave dst alone until the request has been
 // waited for. It may be held back as a put may.
 func (r *Remote) StartGet(offset uint64, dst []byte) (req Request, err error) {
-	req.handle, err = (*rma.Remote)(r).StartGet(offset, dst)
+	req.handle, err = (*rma.Remote)(r).StartTransfer(rma.OpGet, offset, dst)
 	return req, err
 }
 

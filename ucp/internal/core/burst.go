@@ -27,8 +27,7 @@ func (w *Worker) HoldBack() uct.Flags {
 
 // BurstFlags returns the flags of a non-blocking send.
 func (w *Worker) BurstFlags() uct.Flags {
-	last := w.burst.lastStarted
-	if w.tickets.open(last.id) || last.request != nil && last.unclaimed() {
+	if w.InRequestBurst() || w.InTicketBurst() {
 		return w.HoldBack()
 	}
 	return 0
@@ -44,7 +43,10 @@ func (w *Worker) PostFlags() uct.Flags {
 	return 0
 }
 
-// InTicketBurst is a quick test for BurstFlags, which holds while sends leave at once.
+// InRequestBurst and InTicketBurst are the tests of BurstFlags, for callers that inline them.
+func (w *Worker) InRequestBurst() bool { return w.burst.lastStarted.unclaimed() }
+
+// InTicketBurst holds while sends leave at once.
 func (w *Worker) InTicketBurst() bool { return w.tickets.open(w.burst.lastStarted.id) }
 
 // SetLastStarted notes the request of a non-blocking operation.

@@ -37,6 +37,9 @@ type Lender interface {
 	Lent() (since uint64, lent bool)
 }
 
+// Epoch returns the current epoch, for a [Lender] to note.
+func (w *Worker) Epoch() uint64 { return w.Graces.Epoch() }
+
 // Reclaim takes back what a request that was given up has lent. If a device does not let go
 // within its grace, the endpoint fails. It releases the lock meanwhile.
 func (r *Request) Reclaim(ctx context.Context, op Lender) {

@@ -29,52 +29,116 @@ func (h Handle) unclaimed() bool {
 	return h.request.generation == h.id && h.request.holder == unclaimed
 }
 
+// succeeded reports whether Wait has nothing to do but to release the request.
+func (h Handle) succeeded() bool {
+	r := h.request
+	return h.unclaimed() && r.state == requestRetired && r.plain() && !r.worker.HeldBack()
+}
+
 // Redeem is all of Wait for a ticket, while no send is held back. It reports whether it
 // has used the handle up.
 func (h Handle) Redeem() bool {
 	return h.id&ticketBit != 0 && !h.request.worker.HeldBack() && h.request.worker.tickets.redeem(h.id)
 }
 
-// Wait is [Request.Await], and uses the handle up. Unless the operation had succeeded at
-// its start, it is passed to collect, if that is not nil, for reading the result.
-func (h Handle) Wait(ctx context.Context, collect func(Operation)) error {
+// Wait is [Request.Await] for an operation that has no result, and uses the handle up.
+func (h Handle) Wait(ctx context.Context) error {
 	r := h.request
-	if r == nil {
-		return ErrStale
+	if h.id&ticketBit != 0 || r == nil {
+		if redeemed := h.Redeem(); redeemed {
+			return nil
+		}
+		return h.redeemSlowly()
 	}
 	w := r.worker
-	if h.id&ticketBit != 0 {
-		if w.HeldBack() {
-			w.endBurst()
-		}
-		if !w.tickets.redeem(h.id) {
-			return ErrStale
-		}
-		return nil
-	}
-
 	w.Lock()
+	if !h.succeeded() {
+		return h.waitAndUnlock(ctx)
+	}
+	race.Sync()
+	requestStates.Move(&r.state, requestFree)
+	r.reset()
+	r.operation.Recycle()
+	w.UnlockUnchanged()
+	return nil
+}
+
+func (h Handle) waitAndUnlock(ctx context.Context) error {
+	w := h.request.worker
+	stale, err := h.await(ctx)
+	if !stale {
+		h.request.Release()
+	}
+	w.UnlockUnchanged()
+	return err
+}
+
+// Claim is Wait for an operation that has a result. If it returns that operation, the lock is
+// held: read the result, and call [Handle.ReleaseAndUnlock]. If it returns neither an operation nor an
+// error, the operation had succeeded at its start.
+func (h Handle) Claim(ctx context.Context) (op Operation, err error) {
+	r := h.request
+	if h.id&ticketBit != 0 || r == nil {
+		return nil, h.redeemSlowly()
+	}
+	r.worker.Lock()
+	if !h.succeeded() {
+		var stale bool
+		stale, err = h.await(ctx)
+		if stale {
+			r.worker.UnlockUnchanged()
+			return nil, err
+		}
+	}
+	race.Sync()
+	if _, isInstant := r.operation.(*instant); isInstant {
+		h.ReleaseAndUnlock()
+		return nil, nil
+	}
+	return r.operation, err
+}
+
+// ReleaseAndUnlock follows Claim.
+func (h Handle) ReleaseAndUnlock() {
+	r, w := h.request, h.request.worker
+	if r.state == requestRetired && r.plain() {
+		requestStates.Move(&r.state, requestFree)
+		r.reset()
+		r.operation.Recycle()
+	} else {
+		r.Release()
+	}
+	w.UnlockUnchanged()
+}
+
+// await is what a wait does under the lock unless the request has succeeded.
+func (h Handle) await(ctx context.Context) (stale bool, err error) {
+	r, w := h.request, h.request.worker
 	if w.HeldBack() {
 		w.Progress()
 		w.poller.disarm()
 	}
 	if !h.unclaimed() {
-		w.UnlockUnchanged()
+		return true, ErrStale
+	}
+	err = r.Await(ctx)
+	race.Sync()
+	return false, err
+}
+
+// redeemSlowly is a wait for a handle that is a ticket, or zero.
+func (h Handle) redeemSlowly() error {
+	if h.request == nil {
 		return ErrStale
 	}
-	var err error
-	if r.state != requestRetired || r.err != nil {
-		err = r.Await(ctx)
+	w := h.request.worker
+	if w.HeldBack() {
+		w.endBurst()
 	}
-	race.Sync()
-	if collect != nil {
-		if _, trivial := r.operation.(*instant); !trivial {
-			collect(r.operation)
-		}
+	if redeemed := w.tickets.redeem(h.id); !redeemed {
+		return ErrStale
 	}
-	r.Release()
-	w.UnlockUnchanged()
-	return err
+	return nil
 }
 
 // Ready reports whether Wait would return at once. It polls if not.

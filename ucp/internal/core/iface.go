@@ -20,22 +20,28 @@ type Iface struct {
 
 	// connections counts those that are open; see [Iface.CountConnection].
 	connections int
+	// unused is set while it is an adapter's, and has none.
+	unused bool
 }
 
 // CountConnection is called with 1 for each connection on the interface that is opened, and
 // with -1 when it is closed.
-func (i *Iface) CountConnection(change int) { i.connections += change }
+func (i *Iface) CountConnection(change int) {
+	i.connections += change
+	i.unused = i.connections == 0 && i.Caps.Adapter
+}
 
 // unusedPolls is how often an adapter's interface is polled while it has no connections. It
 // then only waits for new peers, and a worker has several such beside the one in use.
 const unusedPolls = 16
 
 func (i *Iface) dueAt(poll uint64) bool {
-	return i.connections > 0 || poll%unusedPolls == 0 || !i.Caps.Adapter
+	return !i.unused || poll%unusedPolls == 0
 }
 
 func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uct.Handler) (*Iface, error) {
 	iface := &Iface{Resource: r, DomainNumber: w.Resources.Domains.Number(r.Domain), WireupOnly: w.Resources.WireupOnly(r)}
+	iface.CountConnection(0)
 	var err error
 	iface.Interface, err = r.Open(uct.Params{
 		Accept: func(conn uct.Endpoint) uct.Handler { return accept(iface, conn) },

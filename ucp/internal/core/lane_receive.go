@@ -11,6 +11,13 @@ import (
 func (l *Lane) Receive(id uint8, data []byte) {
 	race.Sync()
 	switch e := l.endpoint; {
+	case e.state == established && l == e.messages && e.liveness.acknowledged && id < wire.IDControl:
+		// This is Dispatch for the usual message.
+		e.Heard()
+		receive := e.worker.protocols.handlers[id].Receive
+		if valid := receive != nil && receive(e, id, data); !valid {
+			e.badMessage(id)
+		}
 	case !e.listening():
 		if e.handshake != nil {
 			e.handshake.Receive(l, id, data)

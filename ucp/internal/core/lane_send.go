@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/binary"
 	"errors"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
@@ -25,6 +26,30 @@ func (l *Lane) Splits() bool { return l.splitter != nil }
 func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	l.lend(payload)
 	return l.sent(id, l.conn.Send(id, header, payload, flags))
+}
+
+// SendShort is Send for a header of one word, and has its own guard. It reports false for a
+// fault too. The caller marks the lane as unflushed.
+func (l *Lane) SendShort(id uint8, head uint64, payload []byte, flags uct.Flags) (sent bool) {
+	const headSize = 8
+	w := l.endpoint.worker
+	header := w.header[:headSize]
+	binary.LittleEndian.PutUint64(header, head)
+	if len(payload) > len(w.header)-headSize {
+		_ = w.Guard(func() { sent = l.Send(id, header, payload, flags) })
+		return sent
+	}
+	// A copy of a few bytes costs less than guarding the transport's call.
+	copied := w.header[headSize:][:len(payload)]
+	if err := fault.Copy(copied, payload); err != nil {
+		return false
+	}
+	race.Sync()
+	if err := l.conn.Send(id, header, copied, flags); err != nil {
+		return l.sent(id, err)
+	}
+	w.scheduler.posts++
+	return true
 }
 
 // lend comes before the transport gets a payload. Touching it finds a bad buffer while
@@ -119,37 +144,17 @@ func (l *Lane) Get(t *uct.Transfer, c uct.Completion) (done bool, err error) {
 	return l.posted(l.transfers.Get(t, c))
 }
 
-// TransferSafely is Get or Put for a transport that is [uct.Caps.FaultSafe], and needs no guard.
-func (l *Lane) TransferSafely(get bool, t *uct.Transfer, c uct.Completion) (done bool, err error) {
-	if get {
-		done, err = l.transfers.Get(t, c)
-	} else {
-		done, err = l.transfers.Put(t, c)
+// SafeTransfers returns the transport's own Put and Get if they are [uct.Caps.FaultSafe], and
+// so need no guard. After an error from those, try [Lane.Put] or [Lane.Get], which handle it.
+func (l *Lane) SafeTransfers() uct.TransferEndpoint {
+	if !l.Iface.Caps.FaultSafe {
+		return nil
 	}
-	if err != nil {
-		return l.posted(false, err)
-	}
-	return done, nil
+	return l.transfers
 }
 
-// MaxPost is the most that [Lane.PostPut] takes. It is 0 if the transport is no [uct.Poster].
-func (l *Lane) MaxPost() int {
-	if l.poster == nil {
-		return 0
-	}
-	return l.poster.MaxPost()
-}
-
-// PostPut is [uct.Poster.PostPut]. A fault leaves the lane usable.
-func (l *Lane) PostPut(key uct.RemoteKey, address uint64, data []byte, flags uct.Flags) error {
-	return l.poster.PostPut(key, address, data, flags)
-}
-
-// Posts reports whether the transport is a [uct.Poster].
-func (l *Lane) Posts() bool { return l.poster != nil }
-
-// PostAtomic is [uct.Poster.PostAtomic].
-func (l *Lane) PostAtomic(a *uct.Atomic) error { return l.poster.PostAtomic(a) }
+// Poster returns the transport as a [uct.Poster], or nil. A fault in it leaves the lane usable.
+func (l *Lane) Poster() uct.Poster { return l.poster }
 
 // Atomic is [uct.AtomicEndpoint.Atomic].
 func (l *Lane) Atomic(a *uct.Atomic, c uct.Completion) (done bool, err error) {

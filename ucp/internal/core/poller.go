@@ -102,6 +102,9 @@ func (w *Worker) CountShortcut() bool {
 	return w.poller.shortcuts >= PollEvery
 }
 
+// PollDue reports whether PollIfDue would poll.
+func (w *Worker) PollDue() bool { return w.poller.shortcuts+1 >= PollEvery }
+
 // PollIfDue is CountShortcut, and the poll if one is due.
 func (w *Worker) PollIfDue() {
 	w.poller.shortcuts++

@@ -100,12 +100,25 @@ type requests struct {
 
 // Start makes a free request active. e is the endpoint that its error names, or nil.
 func (w *Worker) Start(r *Request, op Operation, name string, e *Endpoint) {
+	w.Bind(r, op, name, e)
+	r.Activate()
+}
+
+// Bind is the part of Start that a pooled request can keep from its last use.
+func (w *Worker) Bind(r *Request, op Operation, name string, e *Endpoint) {
 	if r.worker == nil {
 		r.worker, r.operation = w, op
 	}
-	requestStates.Move(&r.state, requestActive)
 	r.name, r.endpoint = name, e
-	w.requests.open++
+}
+
+// IsBoundTo reports whether Bind would change nothing.
+func (r *Request) IsBoundTo(name string, e *Endpoint) bool { return r.name == name && r.endpoint == e }
+
+// Activate is the rest of Start, and is inlined.
+func (r *Request) Activate() {
+	requestStates.Move(&r.state, requestActive)
+	r.worker.requests.open++
 }
 
 // Active reports whether the request has yet to finish.
@@ -147,9 +160,15 @@ func (r *Request) Retire() {
 
 // Complete is Fail, Finish and Retire.
 func (r *Request) Complete(err error) {
-	r.Fail(err)
-	r.Finish()
-	r.Retire()
+	if err != nil || r.parked || r.then != nil || r.holder == released || !r.Lease.Contiguous() {
+		r.Fail(err)
+		r.Finish()
+		r.Retire()
+		return
+	}
+	requestStates.Move(&r.state, requestFinished)
+	requestStates.Move(&r.state, requestRetired)
+	r.Lease.EndContiguous()
 }
 
 // Release says that nobody will ask for the result. It may recycle the operation.
@@ -162,11 +181,20 @@ func (r *Request) Release() {
 
 func (r *Request) free() {
 	requestStates.Move(&r.state, requestFree)
-	r.generation++
-	r.delegate, r.then, r.endpoint, r.err = nil, nil, nil, nil
-	r.holder, r.uncounted = unclaimed, false
-	r.worker.requests.open--
+	r.delegate, r.then, r.err, r.uncounted = nil, nil, nil, false
+	r.reset()
 	r.operation.Recycle()
+}
+
+// plain reports whether reset is all that freeing the request takes.
+func (r *Request) plain() bool {
+	return r.err == nil && r.delegate == nil && r.then == nil && !r.uncounted
+}
+
+func (r *Request) reset() {
+	r.generation++
+	r.holder = unclaimed
+	r.worker.requests.open--
 }
 
 // SetEndpoint names the endpoint of a request that started without one.

@@ -37,7 +37,7 @@ func TestARequestIsRecycledOnlyWhenRetiredAndReleased(t *testing.T) {
 	require.False(t, handle.Ready())
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, handle.Wait(ended, nil), context.Canceled)
+	require.ErrorIs(t, handle.Wait(ended), context.Canceled)
 	h.Do(func() {
 		require.Zero(t, o.Lease.Len(), "the buffer is the caller's again")
 		require.Zero(t, o.recycled, "a part of it is still on the wire")
@@ -49,8 +49,8 @@ func TestARequestIsRecycledOnlyWhenRetiredAndReleased(t *testing.T) {
 	next := start(h, o, nil)
 	h.Do(func() { o.Complete(nil) })
 	require.Equal(t, 1, o.recycled, "nobody has asked for the result")
-	require.Equal(t, core.ErrStale, handle.Wait(t.Context(), nil), "a handle of the earlier use")
-	require.NoError(t, next.Wait(t.Context(), nil))
+	require.Equal(t, core.ErrStale, handle.Wait(t.Context()), "a handle of the earlier use")
+	require.NoError(t, next.Wait(t.Context()))
 	require.Equal(t, 2, o.recycled)
 }
 
@@ -62,7 +62,9 @@ func TestEveryHandleOfAnInstantSuccessWorksOnce(t *testing.T) {
 		h.Do(func() { handles = append(handles, h.SucceededLocked()) })
 	}
 	for _, handle := range handles {
-		require.NoError(t, handle.Wait(t.Context(), func(core.Operation) { t.Error("it has no result") }))
-		require.Equal(t, core.ErrStale, handle.Wait(t.Context(), nil))
+		op, err := handle.Claim(t.Context())
+		require.NoError(t, err)
+		require.Nil(t, op, "it has no result")
+		require.Equal(t, core.ErrStale, handle.Wait(t.Context()))
 	}
 }

@@ -56,6 +56,7 @@ type Worker struct {
 
 	mu        spin.Mutex
 	slowPath  func() // unlockSlow, bound once
+	plainPath func() // mu.Unlock, likewise
 	state     workerState
 	poller    poller
 	deferred  deferred
@@ -83,8 +84,9 @@ func NewWorker(env *Env, id uint64) *Worker {
 	w := &Worker{Env: *env, ID: id, Dropped: slices.Clone(env.Resources.Dropped), endpoints: map[uint64]*Endpoint{}}
 	w.life, w.endLife = context.WithCancel(context.Background())
 	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	w.watchdog.worker, w.slowPath = w, w.unlockSlow
+	w.watchdog.worker, w.slowPath, w.plainPath = w, w.unlockSlow, w.mu.Unlock
 	w.requests.ticketed.worker = w
+	w.burst.lastStarted = Handle{&w.requests.ticketed, ticketBit}
 	w.Leases.Open(env.Memory, &w.mu)
 	return w
 }
@@ -112,7 +114,7 @@ func (w *Worker) Unlock() { w.mu.UnlockUnlessFlagged(w.slowPath) }
 
 // UnlockUnchanged releases the lock after a call that has only read. Unlike Unlock, it
 // does not wake the background goroutine.
-func (w *Worker) UnlockUnchanged() { w.mu.Unlock() }
+func (w *Worker) UnlockUnchanged() { w.mu.UnlockUnlessFlagged(w.plainPath) }
 
 // LockWanted reports whether another goroutine waits for the lock.
 func (w *Worker) LockWanted() bool { return w.mu.Wanted() }

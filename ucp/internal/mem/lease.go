@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
-	"github.com/ucxgo/ucxgo/ucp/internal/list"
 )
 
 // Lease is an operation's hold on its caller's buffers, and its only way to them.
@@ -16,19 +15,23 @@ import (
 type Lease struct {
 	Buffer
 	header   []byte
-	link     list.Link[*Lease]
-	set      *Leases   // nil unless taken
 	exposure *Exposure // see [Lease.Expose]
+	taken    bool
+
+	// A lease stays in its worker's list after it has ended, as its request is pooled and will
+	// take it again. set is nil while it is in none.
+	set  *Leases
+	next *Lease
 }
 
 // Leases are those of one worker. The worker's lock guards them and each [Lease].
 type Leases struct {
 	registry *Registry
 	lock     sync.Locker
-	held     list.List[*Lease]
-	// nonEmpty is 1 while held is not empty. It lets a region close without the lock of a
+	first    *Lease
+	// taken counts those that have not ended. It lets a region close without the lock of a
 	// worker that has no operations.
-	nonEmpty atomic.Uint64
+	taken atomic.Uint64
 	// recent is the region that [Leases.RegionForTransfer] has found last. It is set under
 	// the registry's lock too, so a region that leaves the index afterwards finds it here.
 	recent atomic.Pointer[Region]
@@ -58,19 +61,30 @@ func (s *Leases) Take(l *Lease, data *Buffer, header []byte) {
 
 // TakeContiguous is Take for one slice and no header.
 func (s *Leases) TakeContiguous(l *Lease, data []byte) {
-	l.single, l.length, l.set = data, len(data), s
-	s.held.Push(&l.link, l)
-	word.Release(&s.nonEmpty, 1)
+	l.single, l.length, l.taken = data, len(data), true
+	if l.set == nil {
+		l.set, l.next, s.first = s, s.first, l
+	}
+	word.Release(&s.taken, s.taken.Load()+1)
 }
 
 // RegionForTransfer returns a live region that buf lies in, or nil. If regions are nested,
 // it may be any of them. The region stays open until the worker's lock is released, and
 // from then on under a lease on buf.
 func (s *Leases) RegionForTransfer(buf []byte) *Region {
-	if r := s.recent.Load(); r != nil && r.holds(buf) {
+	if r := s.RecentRegion(buf); r != nil {
 		return r
 	}
 	return s.lookUp(buf)
+}
+
+// RecentRegion is the part of RegionForTransfer that is inlined. It knows only the region
+// that was found last.
+func (s *Leases) RecentRegion(buf []byte) *Region {
+	if r := s.recent.Load(); r != nil && word.Within(buf, r.spec.Data) {
+		return r
+	}
+	return nil
 }
 
 func (s *Leases) lookUp(buf []byte) *Region {
@@ -94,15 +108,21 @@ func (s *Leases) forget(r *Region) {
 	}
 }
 
+// overlap also takes the leases that have ended out of the list.
 func (s *Leases) overlap(data []byte) bool {
-	if s.nonEmpty.Load() == 0 {
+	if s.taken.Load() == 0 {
 		return false
 	}
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	for l := range s.held.All() {
-		if l.overlaps(data) || overlap(l.header, data) {
+	for link := &s.first; *link != nil; {
+		switch l := *link; {
+		case !l.taken:
+			*link, l.set, l.next = l.next, nil, nil
+		case l.overlaps(data) || overlap(l.header, data):
 			return true
+		default:
+			link = &l.next
 		}
 	}
 	return false
@@ -110,22 +130,26 @@ func (s *Leases) overlap(data []byte) bool {
 
 // End gives the buffers back. No transport may still have them.
 func (l *Lease) End() {
-	s := l.set
-	if s == nil {
+	if !l.taken {
 		return
 	}
 	if l.exposure != nil {
 		l.exposure.endWithLease()
 		l.exposure = nil
 	}
-	l.link.Leave()
-	l.single, l.length, l.set = nil, 0, nil
-	if l.parts != nil || l.header != nil {
-		l.Buffer, l.header = Buffer{}, nil
-	}
-	if s.held.Empty() {
-		word.Release(&s.nonEmpty, 0)
-	}
+	l.Buffer, l.header = Buffer{}, nil
+	l.EndContiguous()
+}
+
+// Contiguous reports whether the lease is on one slice, with no header, and no key was made for it.
+func (l *Lease) Contiguous() bool {
+	return l.taken && l.exposure == nil && l.parts == nil && l.header == nil
+}
+
+// EndContiguous is End for such a lease, and is inlined.
+func (l *Lease) EndContiguous() {
+	l.single, l.length, l.taken = nil, 0, false
+	word.Release(&l.set.taken, l.set.taken.Load()-1)
 }
 
 // Header returns the header of an active message, or the room for one.

@@ -201,11 +201,6 @@ func (r *Region) revoke() (err error) {
 	return g.quarantine.Retire(r.shared)
 }
 
-func (r *Region) holds(buf []byte) bool {
-	offset, size := word.Address(buf)-word.Address(r.spec.Data), uintptr(len(r.spec.Data))
-	return offset < size && uintptr(len(buf)) <= size-offset
-}
-
 // Bytes returns the memory.
 func (r *Region) Bytes() []byte { return r.spec.Data }
 

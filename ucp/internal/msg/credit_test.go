@@ -42,6 +42,6 @@ func TestASendWaitsForCreditWithoutPolling(t *testing.T) {
 
 	credit := (&quota{1, 4}).asCredit()
 	conn.Deliver(coretest.Packet{ID: wire.IDControl, Data: credit.Append(nil)})
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Equal(t, []coretest.Packet{{ID: wire.IDTag, Data: append(wire.AppendTag(nil, 7), "data"...)}}, conn.Sent())
 }

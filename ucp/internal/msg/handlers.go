@@ -11,7 +11,10 @@ import (
 // receiveTag is receiveEager for the commonest message. If a receive is waiting for it, it
 // needs no descriptor.
 func receiveTag(ce *core.Endpoint, _ uint8, message []byte) bool {
-	e := stateOf(ce)
+	e, opened := ce.OpenedProtocol(slot).(*endpoint)
+	if !opened {
+		e = stateOf(ce)
+	}
 	e.worker.direct.noteMessage(e)
 	tag, data, valid := wire.ParseTag(message)
 	if !valid {

@@ -28,9 +28,7 @@ type Receive struct {
 
 func (w *Worker) newReceive(name string) *Receive {
 	r := w.receives.Get()
-	if r.worker == nil {
-		r.worker = w
-	}
+	r.worker = w
 	w.core.Start(&r.Request, r, name, nil)
 	return r
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
+const receiveName = "receive"
+
 // Info describes a tagged message. It is ucp.TagInfo.
 type Info struct {
 	Tag    uint64
@@ -136,22 +138,24 @@ func (w *Worker) post(to *Destination) (*Receive, error) {
 	if err := w.core.Usable(); err != nil {
 		return nil, w.core.Wrap("receive", err)
 	}
-	r := w.newReceive("receive")
+	r := w.newReceive(receiveName)
 	r.claim = to.Claim
 	w.core.Leases.Take(&r.Lease, &to.Data, to.Header[:cap(to.Header)])
 	w.matchOrWait(r, w.inboxOf(to.Active), to.Tag, to.Mask)
 	return r, nil
 }
 
-// postTag is post for the commonest receive.
+// postTag is post for the commonest receive, with a shortcut that makes no calls.
 func (w *Worker) postTag(tag, mask uint64, buf []byte) (*Receive, error) {
-	w.core.PollIfDue()
-	if err := w.core.Usable(); err != nil {
-		return nil, w.core.Wrap("receive", err)
+	r := w.receives.Next()
+	if r == nil || !r.IsBoundTo(receiveName, nil) || !w.tagged.messages.Empty() || w.core.PollDue() || w.core.Usable() != nil {
+		return w.post(&Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)})
 	}
-	r := w.newReceive("receive")
+	w.core.CountShortcut()
+	w.receives.Pop()
+	r.Activate()
 	w.core.Leases.TakeContiguous(&r.Lease, buf)
-	w.matchOrWait(r, &w.tagged, tag, mask)
+	w.tagged.receives.Add(&r.place, r, tag, mask)
 	return r, nil
 }
 

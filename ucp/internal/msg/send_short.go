@@ -2,7 +2,6 @@ package msg
 
 import (
 	"context"
-	"encoding/binary"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
@@ -38,8 +37,8 @@ func SendShort(ctx context.Context, ce *core.Endpoint, id uint8, head uint64, da
 			if sent && r.Tx.Flush() {
 				r.Bell()
 			}
-		} else {
-			sent = e.postShort(id, head, data, 0)
+		} else if ce.Can(core.SingleLane) { // or else an active message needs a footer
+			sent = ce.Messages().SendShort(id, head, data, 0)
 		}
 	}
 	if !sent {
@@ -65,8 +64,12 @@ func StartSendShort(ce *core.Endpoint, id uint8, head uint64, data []byte) (core
 		if r := e.rings; r != nil && r.Polled && w.InTicketBurst() {
 			w.HoldBack()
 			sent = writeShort(r, id, head, data)
-		} else {
-			sent = e.postShort(id, head, data, w.BurstFlags())
+		} else if ce.Can(core.SingleLane) {
+			var flags uct.Flags
+			if w.InTicketBurst() || w.InRequestBurst() {
+				flags = w.HoldBack()
+			}
+			sent = ce.Messages().SendShort(id, head, data, flags)
 		}
 	}
 	if !sent {
@@ -86,18 +89,8 @@ func outgoing(id uint8, head uint64, data []byte) *Outgoing {
 	return &Outgoing{Active: id == wire.IDActive, Tag: head, Data: mem.Contiguous(data)}
 }
 
-// postShort reports false for a fault too, which Send then finds again and reports.
-func (e *endpoint) postShort(id uint8, head uint64, data []byte, flags uct.Flags) (sent bool) {
-	if !e.core.Can(core.SingleLane) { // an active message then needs a footer
-		return false
-	}
-	w := e.worker.core
-	header := binary.LittleEndian.AppendUint64(w.Header(), head)
-	_ = w.Guard(func() { sent = e.core.Messages().Send(id, header, data, flags) })
-	return sent
-}
-
-// writeShort is postShort for a ring, which it leaves as it was after a fault.
+// writeShort is [core.Lane.SendShort] for a ring, which it leaves as it was after a fault.
+// Send then finds that again, and reports it.
 func writeShort(r *ring.Duplex, id uint8, head uint64, data []byte) (sent bool) {
 	_ = fault.Catch(func() { sent = r.Tx.WriteShort(id, head, data) })
 	return sent

@@ -45,7 +45,7 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 	var lane *core.Lane
 	for i := range blocks.Len {
 		r, offset, data := blocks.At(i)
-		if r == nil || r.endpoint != e || !r.postable(offset, len(data)) || !r.direct.puts || i > 0 && r.direct.lane != lane {
+		if r == nil || r.endpoint != e || !r.postable(offset, len(data)) || r.direct.registered.upTo[OpPut] == 0 || i > 0 && r.direct.lane != lane {
 			return 0
 		}
 		lane = r.direct.lane
@@ -58,14 +58,10 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 		for ; posted < blocks.Len-1; posted++ {
 			r, offset, data := blocks.At(posted)
 			d := &r.direct
-			if err := lane.PostPut(d.key, r.base+offset, data, uct.More); err != nil {
+			if err := d.poster.PostPut(d.args.Key, r.base+offset, data, uct.More); err != nil {
 				return
 			}
-			if r.worker.Leases.RegionForTransfer(data) != nil {
-				d.registered.traffic.Count(len(data))
-			} else {
-				d.unregistered.traffic.Count(len(data))
-			}
+			d.rangeIn(r.worker.Leases.RegionForTransfer(data)).traffic.Count(len(data))
 		}
 	})
 	e.core.MarkUnflushed(lane.Set())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/uct"
@@ -17,18 +18,22 @@ import (
 // directPath is what such a transfer needs of a [Remote], worked out at the import. It is
 // zero while there is none.
 type directPath struct {
-	lane *core.Lane
-	key  uct.RemoteKey
-	// The largest transfers that it serves, for a buffer inside and outside our regions.
+	lane      *core.Lane
+	transfers uct.TransferEndpoint
+	poster    uct.Poster // nil unless maxPost is above 0
+	domain    uint8
+	// args is passed to the transport. Its Key stays.
+	args uct.Transfer
+	// What it serves for a buffer inside and outside our regions.
 	registered, unregistered directRange
-	// puts is false if a put must flush its lane before it ends, as the endpoint has others.
-	puts bool
 	// maxPost is the largest put that needs no completion.
 	maxPost int
 }
 
 type directRange struct {
-	upTo    int
+	// upTo is the largest put and the largest get. It is 0 without the right. It is also 0 for
+	// a put that must flush its lane before it ends, as the endpoint has others.
+	upTo    [2]int
 	traffic *stats.Traffic
 	// needsKey is set if the transport needs the local region's registration.
 	needsKey bool
@@ -44,123 +49,159 @@ func (r *Remote) findDirectPath() {
 	}
 	l := e.core.Lanes()[first.Lanes[0]]
 	caps := &l.Iface.Caps
-	if !caps.FaultSafe {
+	if l.SafeTransfers() == nil {
 		return
 	}
-	rangeOf := func(table proto.Table) directRange {
+	d := &r.direct
+	d.lane, d.args.Key = l, r.paths[l.Index()].key
+	d.transfers, d.poster, d.domain = l.SafeTransfers(), l.Poster(), l.Iface.DomainNumber
+	if d.poster != nil && r.access&uct.RemoteWrite != 0 {
+		d.maxPost = min(d.poster.MaxPost(), maxDirectPost)
+	}
+	rangeOf := func(table proto.Table) (serves directRange) {
 		c := table.Find(1)
 		if c == nil || c.Protocol != proto.ZeroCopy && c.Protocol != proto.Staged || !slices.Equal(c.Lanes, []int{l.Index()}) {
-			return directRange{}
+			d.maxPost = 0
+			return serves
 		}
-		return directRange{
-			upTo: min(table.Extent(1), caps.Transfer.Max, maxPiece), traffic: e.core.Traffic(trafficOf[c.Protocol]),
-			needsKey: caps.Transfer.NeedsKey && c.Protocol != proto.Staged,
+		upTo := min(table.Extent(1), caps.Transfer.Max, maxPiece)
+		d.maxPost = min(d.maxPost, upTo)
+		if r.access&uct.RemoteRead != 0 {
+			serves.upTo[OpGet] = upTo
 		}
+		if r.access&uct.RemoteWrite != 0 && (!caps.Transfer.Posted || !e.severalLanes) {
+			serves.upTo[OpPut] = upTo
+		}
+		serves.traffic, serves.needsKey = e.core.Traffic(trafficOf[c.Protocol]), caps.Transfer.NeedsKey && c.Protocol != proto.Staged
+		return serves
 	}
-	d := &r.direct
-	d.lane, d.key, d.puts = l, r.paths[l.Index()].key, !caps.Transfer.Posted || !e.severalLanes
 	d.registered, d.unregistered = rangeOf(r.route.registered), rangeOf(r.route.unregistered)
-	d.maxPost = min(l.MaxPost(), d.unregistered.upTo, d.registered.upTo, MaxPost)
+}
+
+// rangeIn returns what the path serves for a buffer in region, which may be nil.
+func (d *directPath) rangeIn(region *mem.Region) *directRange {
+	if region == nil {
+		return &d.unregistered
+	}
+	return &d.registered
 }
 
 // unobstructed reports whether an operation may go straight to its transport: no fence and
 // no other is ahead of it, and the endpoint takes new ones.
 func (e *Endpoint) unobstructed() bool { return !e.mustLock.Load() && e.native.Empty() }
 
-// prepare fills in the transport's arguments, and returns the counter of the transfer. It
-// returns nil if the direct path cannot serve it. The caller takes a lease on local before
-// it releases the lock, or calls this again.
-func (r *Remote) prepare(args *uct.Transfer, op Op, offset uint64, local []byte) *stats.Traffic {
-	d := &r.direct
-	region, serves := r.worker.Leases.RegionForTransfer(local), &d.unregistered
-	if region != nil {
-		serves = &d.registered
-	}
-	if len(local) == 0 || len(local) > serves.upTo || op == OpPut && !d.puts {
+// directTransfer is the request of a transfer on the direct path, and its [uct.Completion].
+// It stays bound to its last Remote and Op, as the next use mostly has the same.
+type directTransfer struct {
+	operation
+	worker *Worker
+	remote *Remote
+	lane   *core.Lane
+	op     Op
+	// unflushed is the lane of a put that the target's CPU may not see when it completes.
+	unflushed core.LaneSet
+
+	lent  bool // a transport has the transfer, since epoch
+	epoch uint64
+}
+
+// startDirect returns nil if the transfer must take the general path. Each call and each jump
+// shows in its cost, so whatever needs preparing goes to prepareDirect, which comes back here.
+func (r *Remote) startDirect(op Op, offset uint64, local []byte, flags uct.Flags, region *mem.Region) *core.Request {
+	e, w, d := r.endpoint, r.worker, &r.direct
+	serves, size := d.rangeIn(region), len(local)
+	if uint(size-1) >= uint(serves.upTo[op%2]) || offset > r.length || uint64(size) > r.length-offset ||
+		e.mustLock.Load() || !e.native.Empty() {
 		return nil
 	}
-	args.LocalKey = nil
+	t := e.worker.directs.Next()
+	if t == nil || t.remote != r || t.op != op || t.lane != d.lane {
+		return r.prepareDirect(op, offset, local, flags, region)
+	}
+	var key uct.Registration
 	if serves.needsKey {
-		args.LocalKey = region.Registration(d.lane.Iface.DomainNumber)
-		if args.LocalKey == nil {
+		key = region.Registration(d.domain)
+		if key == nil {
 			return nil
 		}
 	}
-	args.Local, args.Key, args.Address = local, d.key, r.base+offset
-	return serves.traffic
-}
-
-// directTransfer is the request of a transfer on the direct path, and its [uct.Completion].
-type directTransfer struct {
-	operation
-	remote *Remote // nil unless a transport has the transfer
-	// unflushed is the lane of a put that the target's CPU may not see when it completes.
-	unflushed  core.LaneSet
-	epoch      uint64
-	completion error
-}
-
-// startDirect returns nil if the transfer must take the general path.
-func (r *Remote) startDirect(op Op, offset uint64, local []byte, flags uct.Flags) *core.Request {
-	e, w := r.endpoint, r.worker
-	if r.direct.lane == nil || !e.unobstructed() || !r.permits(op.needs(), offset, len(local)) || w.Usable() != nil {
-		return nil
-	}
-	args, l := &e.worker.args, r.direct.lane
-	traffic := r.prepare(args, op, offset, local)
-	if traffic == nil {
-		return nil
-	}
-	args.Flags = flags
-
-	t := e.worker.directs.Get()
-	t.start(e, t, opNames[op])
+	e.worker.directs.Pop()
+	t.Activate()
+	t.abandoned = false
 	w.Leases.TakeContiguous(&t.Lease, local)
-	done, err := l.TransferSafely(op == OpGet, args, t)
-	args.Local = nil
+
+	var done bool
+	var err error
+	args := &d.args
+	args.Local, args.LocalKey, args.Address, args.Flags = local, key, r.base+offset, flags
+	if op == OpGet {
+		done, err = d.transfers.Get(args, t)
+	} else {
+		done, err = d.transfers.Put(args, t)
+	}
+	args.Local, args.LocalKey = nil, nil
 	if err != nil { // the general path meets it again, and waits or reports it
-		t.Request.Complete(nil)
-		t.Release()
+		return t.discard()
+	}
+	serves.traffic.Count(size)
+	t.lent, t.epoch = true, w.Epoch()
+	r.users++
+	e.sequence.started.Push(&t.order, &t.operation)
+	if done {
+		t.Complete(nil)
+	}
+	return &t.Request
+}
+
+// prepareDirect binds the next request of the pool, and starts the transfer.
+func (r *Remote) prepareDirect(op Op, offset uint64, local []byte, flags uct.Flags, region *mem.Region) *core.Request {
+	e, l := r.endpoint, r.direct.lane
+	if r.worker.Usable() != nil {
 		return nil
 	}
-	traffic.Count(len(local))
-	t.unflushed = 0
+	t := e.worker.directs.Get()
+	r.worker.Bind(&t.Request, t, opNames[op], e.core)
+	t.endpoint, t.self, t.worker = e, t, e.worker
+	t.remote, t.lane, t.op, t.unflushed = r, l, op, 0
 	if op == OpPut && l.Iface.Caps.Transfer.Posted {
 		t.unflushed = l.Set()
 	}
-	if done {
-		e.notePut(t.unflushed)
-		t.Request.Complete(nil)
-		return &t.Request
-	}
-	t.remote, t.epoch = r, w.Graces.Epoch()
-	r.users++
-	e.sequence.started.Push(&t.order, &t.operation)
-	return &t.Request
+	e.worker.directs.Put(t)
+	return r.startDirect(op, offset, local, flags, region)
+}
+
+// discard ends a transfer that the transport has refused, and returns nil.
+func (t *directTransfer) discard() *core.Request {
+	t.Request.Complete(nil)
+	t.Release()
+	return nil
 }
 
 // Complete implements [uct.Completion]. It must not call a transport, as closing a key would.
 func (t *directTransfer) Complete(err error) {
-	if t.remote.closed {
-		t.completion = err
-		t.endpoint.worker.core.Defer(t)
+	e, r := t.endpoint, t.remote
+	e.notePut(t.unflushed)
+	if r.closed {
+		t.completeLater(err)
 		return
 	}
-	t.end(err)
+	// This is forget and settle, without their calls.
+	r.users--
+	t.lent = false
+	t.order.Leave()
+	t.Request.Complete(err)
+	if e.sequence.mayAdvance() {
+		e.sequence.advance()
+	}
+}
+
+func (t *directTransfer) completeLater(err error) {
+	t.Fail(err)
+	t.worker.core.Defer(t)
 }
 
 // Run implements [core.Task].
 func (t *directTransfer) Run() {
-	err := t.completion
-	t.completion = nil
-	t.end(err)
-}
-
-func (t *directTransfer) end(err error) {
-	if err != nil {
-		t.Fail(err)
-	}
-	t.endpoint.notePut(t.unflushed)
 	t.forget()
 	t.settle(false)
 }
@@ -169,17 +210,17 @@ func (*directTransfer) stop() {}
 
 func (t *directTransfer) forget() {
 	t.remote.releaseKey()
-	t.remote = nil
+	t.lent = false
 }
 
 func (t *directTransfer) step() {
-	if t.remote == nil {
+	if !t.lent {
 		t.settle(false)
 	}
 }
 
 // Lent implements [core.Lender].
-func (t *directTransfer) Lent() (since uint64, lent bool) { return t.epoch, t.remote != nil }
+func (t *directTransfer) Lent() (since uint64, lent bool) { return t.epoch, t.lent }
 
 // GiveUp implements [core.Operation].
 func (t *directTransfer) GiveUp(ctx context.Context) {
@@ -188,4 +229,4 @@ func (t *directTransfer) GiveUp(ctx context.Context) {
 }
 
 // Recycle implements [core.Operation].
-func (t *directTransfer) Recycle() { t.endpoint.worker.directs.Put(t) }
+func (t *directTransfer) Recycle() { t.worker.directs.Put(t) }

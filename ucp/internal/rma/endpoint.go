@@ -20,8 +20,8 @@ type Endpoint struct {
 	// severalLanes is set if consecutive operations may take different lanes even if they
 	// are not striped.
 	severalLanes bool
-	// unseenPuts is set if a put has completed that only its own lane is sure to see.
-	unseenPuts bool
+	// unseenPuts has the lanes where a put has completed that only its own lane is sure to see.
+	unseenPuts core.LaneSet
 
 	// native waits for transports, and emulated for the message lane. They are apart so
 	// that a stopped peer delays no native operation.
@@ -52,7 +52,6 @@ func (w *Worker) Open(ce *core.Endpoint) core.Protocol {
 	e.countLanes()
 	return e
 }
-
 
 // Status implements [core.Protocol].
 func (e *Endpoint) Status() core.Status {

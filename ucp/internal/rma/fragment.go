@@ -52,7 +52,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	} else {
 		done, err = l.Get(args, f)
 	}
-	args.Local = nil
+	args.Local, args.LocalKey = nil, nil
 	if err != nil {
 		f.release()
 		return 0, err

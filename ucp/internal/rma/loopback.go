@@ -88,7 +88,11 @@ func (lb *loopback) importRegion(ctx context.Context, region *mem.Region) (r *Re
 	if err != nil {
 		return nil, err
 	}
-	err = request.Wait(ctx, func(op core.Operation) { r = op.(*Import).Result })
+	op, err := request.Claim(ctx)
+	if op != nil {
+		r = op.(*Import).Result
+		request.ReleaseAndUnlock()
+	}
 	return r, err
 }
 

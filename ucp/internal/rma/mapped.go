@@ -15,14 +15,6 @@ import (
 // path, which says what that is. A mapping that has gone stays gone, so that path repeats
 // only an access that has faulted.
 
-// mapped returns the mapping for a put or get, or nil.
-func (r *Remote) mapped(need uct.Access, offset uint64, size int) *uct.Mapping {
-	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.unfenced(m) {
-		return m
-	}
-	return nil
-}
-
 func (r *Remote) unfenced(m *uct.Mapping) bool { return !r.endpoint.mustLock.Load() && m.Valid() }
 
 // intact follows an access, which may have hit the pages that replace a revoked region's.
@@ -36,9 +28,23 @@ func (r *Remote) stillMapped(m *uct.Mapping) bool {
 	return intact(m) && r.mappedTransfers.Load() != nil
 }
 
-// copyMapped performs a put or get whose caller's buffer is local, and reports whether it
-// has succeeded.
-func (r *Remote) copyMapped(m *uct.Mapping, dst, src, local []byte) bool {
+// mapped returns the mapping for a put or get, or nil.
+func (r *Remote) mapped(need uct.Access, offset uint64, size int) *uct.Mapping {
+	if m := r.mappedTransfers.Load(); m != nil && r.permits(need, offset, size) && r.unfenced(m) {
+		return m
+	}
+	return nil
+}
+
+// copyMapped performs a put or get on the published mapping m, and reports whether it has succeeded.
+func (r *Remote) copyMapped(m *uct.Mapping, op Op, offset uint64, local []byte) bool {
+	if !r.permits(op.needs(), offset, len(local)) || !r.unfenced(m) {
+		return false
+	}
+	dst, src := m.Data[offset:][:len(local)], local
+	if op == OpGet {
+		dst, src = src, dst
+	}
 	var err error
 	if len(local) < mem.MinListedCopy {
 		err = fault.Copy(dst, src)

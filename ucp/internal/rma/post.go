@@ -21,6 +21,8 @@ import (
 const (
 	// MaxPost is the longest posted put. Its bytes are copied, so this is the limit on staging.
 	MaxPost = proto.MaxStaged
+	// maxDirectPost is the longest that goes to a [uct.Poster].
+	maxDirectPost = 256
 	// maxQueuedPosts bounds the posted operations of an endpoint that have a request.
 	maxQueuedPosts = 1024
 )
@@ -61,40 +63,59 @@ func (p *posts) takeError(count uint64) error {
 
 // PostPut posts a put. ctx counts only if it has to wait.
 func (r *Remote) PostPut(ctx context.Context, offset uint64, src []byte) error {
-	m := r.mapped(uct.RemoteWrite, offset, len(src))
-	if m != nil && len(src) <= MaxPost && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
+	if m := r.mappedTransfers.Load(); m != nil && len(src) <= MaxPost && r.copyMapped(m, OpPut, offset, src) {
 		return nil
 	}
-	e, w, d := r.endpoint, r.worker, &r.direct
+	w := r.worker
 	w.Lock()
-	for polled := false; r.postable(offset, len(src)) && e.unobstructed(); polled = true {
-		err, flags := fault.Err, w.PostFlags()
-		_ = fault.Catch(func() { err = d.lane.PostPut(d.key, r.base+offset, src, flags) })
-		if err == nil {
-			d.unregistered.traffic.Count(len(src))
-			e.notePost(d.lane)
-			w.Unlock()
+	if posted := r.postPut(offset, src); !posted {
+		return r.postPutAndUnlock(ctx, offset, src)
+	}
+	w.Unlock()
+	return nil
+}
+
+// postPutAndUnlock is PostPut after a first try has failed.
+func (r *Remote) postPutAndUnlock(ctx context.Context, offset uint64, src []byte) error {
+	defer r.worker.Unlock()
+	if r.postable(offset, len(src)) {
+		r.worker.Progress() // for the completions that make room
+		if posted := r.postPut(offset, src); posted {
 			return nil
 		}
-		if polled {
-			break
-		}
-		w.Progress() // for the completions that make room
 	}
-	defer w.Unlock()
 	return r.queuePut(ctx, offset, src)
+}
+
+// postPut reports whether the direct path's [uct.Poster] has taken a put.
+func (r *Remote) postPut(offset uint64, src []byte) bool {
+	e, w, d := r.endpoint, r.worker, &r.direct
+	if !r.postable(offset, len(src)) || e.mustLock.Load() || !e.native.Empty() {
+		return false
+	}
+	// A copy of so few bytes costs less than guarding the transport's call.
+	data := e.worker.posted[:len(src)]
+	if err := fault.Copy(data, src); err != nil {
+		return false
+	}
+	if err := d.poster.PostPut(d.args.Key, r.base+offset, data, w.PostFlags()); err != nil {
+		return false
+	}
+	d.unregistered.traffic.Count(len(src))
+	e.notePost(d.lane)
+	w.PollIfDue()
+	return true
 }
 
 // postable reports whether a put is valid, and small enough for the direct path's [uct.Poster].
 func (r *Remote) postable(offset uint64, size int) bool {
-	return size > 0 && size <= r.direct.maxPost && r.permits(uct.RemoteWrite, offset, size)
+	return uint(size-1) < uint(r.direct.maxPost) && offset <= r.length && uint64(size) <= r.length-offset
 }
 
 // notePost follows a post that a transport has taken.
 func (e *Endpoint) notePost(l *core.Lane) {
 	e.posts.count++
 	e.core.MarkUnflushed(l.Set())
-	e.worker.core.PollIfDue()
 }
 
 func (r *Remote) queuePut(ctx context.Context, offset uint64, src []byte) error {
@@ -132,9 +153,10 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 		a := &e.worker.atomicArgs
 		a.Op, a.Size, a.Operand, a.Flags = args.Op, args.Size, args.Operand, w.PostFlags()
 		a.Key, a.Address = r.paths[l.Index()].key, r.base+args.Address
-		if err := l.PostAtomic(a); err == nil {
+		if err := l.Poster().PostAtomic(a); err == nil {
 			e.core.Traffic(stats.Atomic).Count(args.Size)
 			e.notePost(l)
+			w.PollIfDue()
 			w.Unlock()
 			return nil
 		}
@@ -160,7 +182,7 @@ func (r *Remote) posterOf(a *uct.Atomic) *core.Lane {
 	if choice == nil || choice.Protocol != proto.NativeAtomic {
 		return nil
 	}
-	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Posts() {
+	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Poster() != nil {
 		return l
 	}
 	return nil

@@ -42,6 +42,7 @@ type Worker struct {
 	// These are passed to transports. On the stack they would escape.
 	args       uct.Transfer
 	atomicArgs uct.Atomic
+	posted     [maxDirectPost]byte
 }
 
 // Register adds the protocol to a worker that is not yet open. connectSelf makes a hidden

@@ -38,7 +38,10 @@ func importRegion(t *testing.T, ce *core.Endpoint) (r *Remote) {
 	t.Helper()
 	request, err := StartImport(ce, coretest.PeerKey(4096, regionSize))
 	require.NoError(t, err)
-	require.NoError(t, request.Wait(t.Context(), func(op core.Operation) { r = op.(*Import).Result }))
+	op, err := request.Claim(t.Context())
+	r = op.(*Import).Result
+	request.ReleaseAndUnlock()
+	require.NoError(t, err)
 	return r
 }
 
@@ -46,13 +49,13 @@ func TestAHeapBufferIsRegisteredWithoutTheLock(t *testing.T) {
 	h := newHarness(t)
 	ce, conn := h.Connect(t, core.NativeCaps)
 	h.Domain.OnCall = func() { h.Stats() } // which takes the lock
-	request, err := importRegion(t, ce).StartPut(0, []byte("payload"))
+	request, err := importRegion(t, ce).StartTransfer(OpPut, 0, []byte("payload"))
 	require.NoError(t, err)
 	conn.Complete(t, func(local []byte) {
 		require.Equal(t, "payload", string(local))
 		require.EqualValues(t, 1, h.Domain.Open.Load())
 	})
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Zero(t, h.Domain.Open.Load())
 }
 
@@ -63,7 +66,7 @@ func TestAnEndpointMayEndDuringARegistration(t *testing.T) {
 		h.Domain.OnCall = nil
 		conn.Fail(io.EOF)
 	}
-	require.ErrorIs(t, importRegion(t, ce).Put(t.Context(), 0, []byte("payload")), io.EOF)
+	require.ErrorIs(t, importRegion(t, ce).Transfer(t.Context(), OpPut, 0, []byte("payload")), io.EOF)
 	require.Zero(t, h.Domain.Open.Load())
 }
 
@@ -88,7 +91,7 @@ func TestATransferWaitsForItsOwnRegistration(t *testing.T) {
 	ce, conn := h.Connect(t, core.NativeCaps)
 	request := putBehindOneGivenUp(t, h, importRegion(t, ce), []byte("payload"))
 	conn.Complete(t, func(local []byte) { require.Equal(t, "payload", string(local)) })
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Zero(t, h.Domain.Open.Load())
 }
 
@@ -103,6 +106,6 @@ func TestATransferWaitsForItsOwnCopy(t *testing.T) {
 	r := importRegion(t, ce)
 	payload := bytes.Repeat([]byte{1}, regionSize/2)
 	request := putBehindOneGivenUp(t, h, r, payload)
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Equal(t, len(payload), bytes.Count(target, []byte{1}))
 }

@@ -61,6 +61,16 @@ func (s *sequence) submit(o *operation, p core.Work) {
 	ce.PostPending()
 }
 
+// mayAdvance is a quick test for advance. A fence and a shutdown both set mustLock.
+func (s *sequence) mayAdvance() bool {
+	if first := s.started.Front(); first != nil {
+		if _, isFlush := first.self.(*flush); isFlush {
+			return true
+		}
+	}
+	return s.endpoint.mustLock.Load()
+}
+
 // advance releases what has waited for earlier operations to retire.
 func (s *sequence) advance() {
 	e := s.endpoint

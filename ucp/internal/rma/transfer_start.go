@@ -7,49 +7,16 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// Put writes src at offset.
-func (r *Remote) Put(ctx context.Context, offset uint64, src []byte) error {
-	m := r.mapped(uct.RemoteWrite, offset, len(src))
-	if m != nil && ctx.Err() == nil && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
-		return nil
-	}
-	return r.transfer(ctx, OpPut, offset, src)
-}
-
-// Get fills dst from offset.
-func (r *Remote) Get(ctx context.Context, offset uint64, dst []byte) error {
-	m := r.mapped(uct.RemoteRead, offset, len(dst))
-	if m != nil && ctx.Err() == nil && r.copyMapped(m, dst, m.Data[offset:][:len(dst)], dst) {
-		return nil
-	}
-	return r.transfer(ctx, OpGet, offset, dst)
-}
-
-// StartPut starts a Put.
-func (r *Remote) StartPut(offset uint64, src []byte) (core.Handle, error) {
-	m := r.mapped(uct.RemoteWrite, offset, len(src))
-	if m != nil && r.copyMapped(m, m.Data[offset:][:len(src)], src, src) {
-		return r.worker.Succeeded(), nil
-	}
-	return r.startTransfer(OpPut, offset, src)
-}
-
-// StartGet starts a Get.
-func (r *Remote) StartGet(offset uint64, dst []byte) (core.Handle, error) {
-	m := r.mapped(uct.RemoteRead, offset, len(dst))
-	if m != nil && r.copyMapped(m, dst, m.Data[offset:][:len(dst)], dst) {
-		return r.worker.Succeeded(), nil
-	}
-	return r.startTransfer(OpGet, offset, dst)
-}
-
-func (r *Remote) transfer(ctx context.Context, op Op, offset uint64, local []byte) error {
-	ce := r.endpoint.core
+// Transfer performs a put or a get.
+func (r *Remote) Transfer(ctx context.Context, op Op, offset uint64, local []byte) error {
 	if err := ctx.Err(); err != nil {
-		return ce.Wrap(op.String(), err)
+		return r.endpoint.core.Wrap(op.String(), err)
+	}
+	if m := r.mappedTransfers.Load(); m != nil && r.copyMapped(m, op, offset, local) {
+		return nil
 	}
 	r.worker.Lock()
-	request, err := r.startDirect(op, offset, local, 0), error(nil)
+	request, err := r.startDirect(op, offset, local, 0, r.worker.Leases.RegionForTransfer(local)), error(nil)
 	if request == nil {
 		request, err = r.submitTransfer(op, offset, local)
 	}
@@ -60,11 +27,23 @@ func (r *Remote) transfer(ctx context.Context, op Op, offset uint64, local []byt
 	return err
 }
 
-func (r *Remote) startTransfer(op Op, offset uint64, local []byte) (h core.Handle, err error) {
+// StartTransfer starts a Transfer.
+func (r *Remote) StartTransfer(op Op, offset uint64, local []byte) (h core.Handle, err error) {
 	w := r.worker
+	if m := r.mappedTransfers.Load(); m != nil && r.copyMapped(m, op, offset, local) {
+		return w.Succeeded(), nil
+	}
 	w.Lock()
 	w.PollIfDue()
-	request := r.startDirect(op, offset, local, w.BurstFlags())
+	var flags uct.Flags
+	if w.InRequestBurst() || w.InTicketBurst() {
+		flags = w.HoldBack()
+	}
+	region := w.Leases.RecentRegion(local)
+	if region == nil {
+		region = w.Leases.RegionForTransfer(local)
+	}
+	request := r.startDirect(op, offset, local, flags, region)
 	if request == nil {
 		request, err = r.submitTransfer(op, offset, local)
 	}

@@ -24,7 +24,7 @@ func (e *Endpoint) countLanes() {
 // notePut follows a put that has completed on some lanes, and does not flush them.
 func (e *Endpoint) notePut(lanes core.LaneSet) {
 	e.core.MarkUnflushed(lanes)
-	e.unseenPuts = e.unseenPuts || lanes != 0
+	e.unseenPuts |= lanes
 }
 
 // notePiece follows a piece of a put that has completed on a lane.
@@ -40,8 +40,8 @@ func (t *Transfer) notePiece(lane core.LaneSet) {
 
 // followEarlierPuts reports whether t may take several lanes. If not, its queue must wait.
 func (t *Transfer) followEarlierPuts() bool {
-	if e := t.endpoint; !t.striped && e.unseenPuts && !e.severalLanes {
-		e.unseenPuts, t.awaitsPuts = false, true
+	if e := t.endpoint; !t.striped && e.unseenPuts != 0 && !e.severalLanes {
+		e.unseenPuts, t.awaitsPuts = 0, true
 		t.startFlush(e.core.Messages().Set())
 	}
 	t.striped = true
@@ -51,7 +51,10 @@ func (t *Transfer) followEarlierPuts() bool {
 // stopWaitingForPuts ends that wait, if there is one.
 func (t *Transfer) stopWaitingForPuts(unflushed bool) {
 	if e := t.endpoint; t.awaitsPuts {
-		t.awaitsPuts, e.unseenPuts = false, e.unseenPuts || unflushed
+		t.awaitsPuts = false
+		if unflushed {
+			e.unseenPuts |= e.core.Messages().Set()
+		}
 		t.queue().Resume()
 	}
 }

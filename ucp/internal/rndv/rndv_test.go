@@ -85,7 +85,7 @@ func TestAGetCountsOnceTheSenderHasConfirmedIt(t *testing.T) {
 	request, confirm := s.receiveByGet(buf, "original")
 	part := wire.Part{Of: confirm.Receiver, Offset: confirm.Offset}
 	s.conn.Deliver(coretest.Packet{ID: wire.IDData, Data: append(part.Append(nil), 'l')})
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Equal(t, "original", string(buf))
 }
 
@@ -94,7 +94,7 @@ func TestAGetThatOvertookTheEndOfItsSendFails(t *testing.T) {
 	request, confirm := s.receiveByGet(make([]byte, 8), "scribble")
 	refusal := wire.RndvAck{Request: confirm.Receiver, Status: wire.StatusCanceled}
 	s.conn.Deliver(coretest.Packet{ID: wire.IDATP, Data: refusal.Append(nil)})
-	require.ErrorContains(t, request.Wait(t.Context(), nil), "the sender gave the message up")
+	require.ErrorContains(t, request.Wait(t.Context()), "the sender gave the message up")
 	s.Do(func() { require.NoError(t, s.endpoint.Usable()) })
 }
 
@@ -110,7 +110,7 @@ func (s *script) giveUpSend() wire.RTS {
 
 	ended, cancel := context.WithCancel(s.t.Context())
 	cancel()
-	require.ErrorIs(s.t, request.Wait(ended, nil), context.Canceled)
+	require.ErrorIs(s.t, request.Wait(ended), context.Canceled)
 	require.Zero(s.t, s.Domain.Open.Load(), "the key is revoked before the buffer is returned")
 	return rts
 }
@@ -144,7 +144,7 @@ func TestAPeerCannotNameAnothersSend(t *testing.T) {
 	other.Deliver(ats)
 	require.False(t, request.Ready())
 	s.conn.Deliver(ats)
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 }
 
 func TestADeliveredSendSucceedsThoughThePeerClosesDuringItsRevocation(t *testing.T) {
@@ -158,6 +158,6 @@ func TestADeliveredSendSucceedsThoughThePeerClosesDuringItsRevocation(t *testing
 		coretest.Packet{ID: wire.IDATS, Data: wire.RndvAck{Request: rts.Request, Length: rts.Length}.Append(nil)},
 		coretest.Packet{ID: wire.IDControl, Data: goodbye.Append(nil)},
 	)
-	require.NoError(t, request.Wait(t.Context(), nil))
+	require.NoError(t, request.Wait(t.Context()))
 	require.Zero(t, s.Domain.Open.Load())
 }

@@ -15,13 +15,9 @@ func (e *endpoint) MaxMessage() int { return e.maxMessage }
 // Send sets the solicited bit, as a sleeping C peer wakes for no other message.
 func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	size := 1 + len(header) + len(payload)
-	if !e.admits() || !e.admitsMessage(id, size) {
-		return e.refuseMessage(id, size)
+	if size > e.inline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
+		return e.sendOther(id, header, payload, flags)
 	}
-	if size > e.inline {
-		return e.sendCopy(id, header, payload, flags)
-	}
-	e.begin()
 	weight := e.weightOf(size)
 	e.work.AddSend(e.nextID(weight), id|e.credits.spend(), header, payload)
 	e.count(weight)
@@ -29,13 +25,16 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 	return nil
 }
 
-func (e *endpoint) sendCopy(id uint8, header, payload []byte, flags uct.Flags) error {
+// sendOther is Send for all but an inline message of the batch's holder.
+func (e *endpoint) sendOther(id uint8, header, payload []byte, flags uct.Flags) error {
 	s, size := &e.iface.tx, 1+len(header)+len(payload)
-	if !e.hasScratch(size) {
-		return e.refusal()
+	if !e.admits() || !e.admitsMessage(id, size) || size > e.inline && !e.hasScratch(size) {
+		return e.refuseMessage(id, size)
 	}
 	e.begin()
-	e.kept.makeRoom()
+	if size <= e.inline {
+		return e.Send(id, header, payload, flags)
+	}
 	region, data := e.scratch(e.kept.push(e.added+1, nil), size)
 	memcopy.Copy(e.frame(data, id, header), payload)
 	e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)

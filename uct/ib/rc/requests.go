@@ -29,14 +29,9 @@ func (q *requests) empty() bool { return q.head == q.tail }
 
 func (q *requests) at(n uint32) *request { return &q.ring[int(n)&(len(q.ring)-1)] }
 
-// makeRoom comes before push. They are apart so that both are inlined.
-func (q *requests) makeRoom() {
-	if int(q.tail-q.head) == len(q.ring) {
-		q.grow()
-	}
-}
+func (q *requests) full() bool { return int(q.tail-q.head) == len(q.ring) }
 
-// push returns a new last request, which has no buffer and no reply.
+// push returns a new last request, which has no buffer and no reply. The queue is not full.
 func (q *requests) push(s serial, done uct.Completion) *request {
 	r := q.at(q.tail)
 	r.serial, r.done = s, done
@@ -44,7 +39,6 @@ func (q *requests) push(s serial, done uct.Completion) *request {
 	return r
 }
 
-//go:noinline
 func (q *requests) grow() {
 	old := *q
 	q.ring = make([]request, max(2*len(old.ring), 4))

@@ -7,10 +7,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
-
-const atomicSize = 8
 
 // remoteKey is an imported region. The peer's adapter checks it at each use.
 type remoteKey struct{ adapter.Key }
@@ -51,11 +48,9 @@ func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
 	i, size := e.iface, len(t.Local)
 	remote, imported := t.Key.(*remoteKey)
 	local := i.view.Device.Covering(t.LocalKey, t.Local)
-	if !imported || local == nil || size <= e.inline || size > i.maxTransfer || !e.admits() {
-		return false, e.putCopy(t, c)
+	if !imported || local == nil || size <= e.inline || size > i.maxTransfer || !e.admits() || !e.begun() {
+		return e.putOther(t, c)
 	}
-	e.begin()
-	e.kept.makeRoom()
 	e.kept.push(e.added+1, c)
 	e.work.AddTransfer(e.nextID(1), adapter.Write, t.Address, remote.Remote, local.Region(), t.Local)
 	e.written, i.tx.urgent = true, true
@@ -64,13 +59,21 @@ func (e *endpoint) Put(t *uct.Transfer, c uct.Completion) (bool, error) {
 	return false, nil
 }
 
-// putCopy starts a put that is inline or staged, or says why a put cannot start.
-func (e *endpoint) putCopy(t *uct.Transfer, c uct.Completion) error {
+// putOther is Put for all but a zero-copy put of an endpoint that has begun.
+func (e *endpoint) putOther(t *uct.Transfer, c uct.Completion) (bool, error) {
 	if err := e.check(t, false); err != nil {
-		return err
+		return false, err
 	}
-	key, size, weight := t.Key.(*remoteKey).Remote, len(t.Local), serial(1)
 	e.begin()
+	if t.LocalKey != nil && len(t.Local) > e.inline {
+		return e.Put(t, c)
+	}
+	return false, e.putCopy(t, c)
+}
+
+// putCopy starts a put that is inline or staged.
+func (e *endpoint) putCopy(t *uct.Transfer, c uct.Completion) error {
+	key, size, weight := t.Key.(*remoteKey).Remote, len(t.Local), serial(1)
 	switch {
 	case size <= e.inline:
 		weight = e.weightOf(size)
@@ -100,11 +103,9 @@ func (e *endpoint) Get(t *uct.Transfer, c uct.Completion) (bool, error) {
 	i, size := e.iface, len(t.Local)
 	remote, imported := t.Key.(*remoteKey)
 	local := i.view.Device.Covering(t.LocalKey, t.Local)
-	if !imported || local == nil || !local.Writable || size == 0 || size > i.maxTransfer || !e.admits() {
-		return false, e.getStaged(t, c)
+	if !imported || local == nil || !local.Writable || size == 0 || size > i.maxTransfer || !e.admits() || !e.begun() {
+		return e.getOther(t, c)
 	}
-	e.begin()
-	e.kept.makeRoom()
 	r := e.kept.push(e.added+1, c)
 	if size <= i.scattered {
 		r.into = t.Local
@@ -119,16 +120,23 @@ func (e *endpoint) Get(t *uct.Transfer, c uct.Completion) (bool, error) {
 	return false, nil
 }
 
-// getStaged starts a get that has no local key, or says why a get cannot start.
-func (e *endpoint) getStaged(t *uct.Transfer, c uct.Completion) error {
+// getOther is Get for all but a zero-copy get of an endpoint that has begun.
+func (e *endpoint) getOther(t *uct.Transfer, c uct.Completion) (bool, error) {
 	if err := e.check(t, true); err != nil {
-		return err
+		return false, err
 	}
+	e.begin()
+	if t.LocalKey != nil {
+		return e.Get(t, c)
+	}
+	return false, e.getStaged(t, c)
+}
+
+func (e *endpoint) getStaged(t *uct.Transfer, c uct.Completion) error {
 	key, size := t.Key.(*remoteKey).Remote, len(t.Local)
 	if !e.hasScratch(size) {
 		return e.refusal()
 	}
-	e.begin()
 	r := e.keep(1, c)
 	r.into = t.Local
 	region, data := e.scratch(r, size)
@@ -149,15 +157,9 @@ func (e *endpoint) MaxPost() int { return e.inline }
 // PostPut implements [uct.Poster].
 func (e *endpoint) PostPut(key uct.RemoteKey, address uint64, data []byte, flags uct.Flags) error {
 	remote, ok := key.(*remoteKey)
-	switch {
-	case !ok:
-		return errForeignKey
-	case len(data) == 0 || len(data) > e.inline:
-		return fmt.Errorf("%w: posting %d bytes; the most is %d", ucs.ErrInvalid, len(data), e.inline)
-	case !e.admits():
-		return e.refusal()
+	if !ok || len(data) == 0 || len(data) > e.inline || e.iface.tx.holder != e || !e.admits() {
+		return e.postPutOther(key, address, data, flags)
 	}
-	e.begin()
 	weight := e.weightOf(len(data))
 	e.work.AddWrite(e.nextID(weight), address, remote.Remote, data)
 	e.written = true
@@ -166,60 +168,18 @@ func (e *endpoint) PostPut(key uct.RemoteKey, address uint64, data []byte, flags
 	return nil
 }
 
-// prepareAtomic fills in the sender's general request, but for its local buffer.
-func (e *endpoint) prepareAtomic(a *uct.Atomic) (*verbs.SendRequest, error) {
-	key, ok := a.Key.(*remoteKey)
-	switch device := e.iface.view.Device; {
+// postPutOther is PostPut for all but a valid put of the batch's holder.
+func (e *endpoint) postPutOther(key uct.RemoteKey, address uint64, data []byte, flags uct.Flags) error {
+	switch _, ok := key.(*remoteKey); {
 	case !ok:
-		return nil, errForeignKey
-	case !device.Attr.Atomics || a.Size != atomicSize || a.Op != uct.AtomicAdd && a.Op != uct.AtomicCompareSwap:
-		return nil, fmt.Errorf("%w: %s lacks atomic operation %d on %d bytes", ucs.ErrUnsupported, device.Name, a.Op, a.Size)
-	case a.Address%atomicSize != 0:
-		return nil, fmt.Errorf("%w: the address of an atomic must be a multiple of 8", ucs.ErrInvalid)
+		return errForeignKey
+	case len(data) == 0 || len(data) > e.inline:
+		return fmt.Errorf("%w: posting %d bytes; the most is %d", ucs.ErrInvalid, len(data), e.inline)
 	case !e.admits():
-		return nil, e.refusal()
+		return e.refusal()
 	}
 	e.begin()
-	e.written = true
-	w := &e.iface.tx.general
-	w.ID, w.Op, w.Flags = e.nextID(1), verbs.OpFetchAdd, 0
-	if a.Op == uct.AtomicCompareSwap {
-		w.Op = verbs.OpCompareSwap
-	}
-	w.RemoteAddress, w.RemoteKey, w.Operand, w.Compare = a.Address, key.Remote, a.Operand, a.Compare
-	if key.Atomic != adapter.NoKey {
-		w.RemoteAddress, w.RemoteKey = a.Address+uint64(e.peer.atomicOffset), key.Atomic
-	}
-	return w, nil
-}
-
-func (e *endpoint) Atomic(a *uct.Atomic, c uct.Completion) (bool, error) {
-	w, err := e.prepareAtomic(a)
-	if err != nil {
-		return false, err
-	}
-	r := e.keep(1, c)
-	r.atomic, w.Flags = a, verbs.Signaled
-	region, data := e.scratch(r, atomicSize)
-	local := &w.Local[0]
-	local.Data, local.Address, local.Key = data, adapter.AddressIn(region, data), region.Key
-	e.work.Add(w)
-	e.countSignaled()
-	e.postUnless(a.Flags)
-	return false, nil
-}
-
-// PostAtomic implements [uct.Poster]. It does not matter if the unsignalled reply is lost.
-func (e *endpoint) PostAtomic(a *uct.Atomic) error {
-	w, err := e.prepareAtomic(a)
-	if err != nil {
-		return err
-	}
-	w.Local[0] = e.iface.tx.sink
-	e.work.Add(w)
-	e.count(1)
-	e.postUnless(a.Flags)
-	return nil
+	return e.PostPut(key, address, data, flags)
 }
 
 // Flush relies on the order of a send queue. An adapter acknowledges a write

@@ -82,18 +82,20 @@ func (e *endpoint) hasRoom() bool {
 	return e.outstanding()+reservedRequests < e.iface.depth && e.iface.tx.free > reservedRequests
 }
 
-// begin makes the endpoint the holder of the batch.
+// begin makes the endpoint the holder of the batch, with room to keep a request.
 func (e *endpoint) begin() {
-	if e.iface.tx.holder != e {
-		e.takeBatch()
+	if s := &e.iface.tx; s.holder != e {
+		e.iface.submit()
+		s.holder = e
+	}
+	if e.kept.full() {
+		e.kept.grow()
 	}
 }
 
-//go:noinline
-func (e *endpoint) takeBatch() {
-	e.iface.submit()
-	e.iface.tx.holder = e
-}
+// begun reports whether begin has nothing to do. The commonest operations test this with their
+// arguments, and leave all else to another function, so that they run straight through.
+func (e *endpoint) begun() bool { return e.iface.tx.holder == e && !e.kept.full() }
 
 // weightOf returns how many serials a request with so many inline bytes takes.
 func (e *endpoint) weightOf(inline int) serial {
@@ -108,7 +110,6 @@ func (e *endpoint) nextID(weight serial) uint64 { return uint64(e.number)<<32 | 
 
 // keep keeps the next request. If done is not nil, the batch will ask for a completion.
 func (e *endpoint) keep(weight serial, done uct.Completion) *request {
-	e.kept.makeRoom()
 	e.iface.tx.urgent = e.iface.tx.urgent || done != nil
 	return e.kept.push(e.added+weight, done)
 }

@@ -36,7 +36,6 @@ const (
 
 // The flags of a control segment.
 const (
-	controlFlagsByte = 11
 	controlSolicited = 0x02
 	controlSignaled  = 0x08
 )
@@ -47,9 +46,16 @@ const controlFlags = "\x00\x80\x08\x88\x02\x82\x0a\x8a"
 // segment is the unit of a work entry.
 type segment [segmentSize]byte
 
+// set stores two big-endian words. With BigEndian.PutUint64, the compiler would store a word
+// that is built from shifts byte by byte.
 func (s *segment) set(high, low uint64) {
-	binary.BigEndian.PutUint64(s[:], high)
-	binary.BigEndian.PutUint64(s[8:], low)
+	words := s.words()
+	words[0], words[1] = bits.ReverseBytes64(high), bits.ReverseBytes64(low)
+}
+
+// setInline starts an mlx5_wqe_inl_data_seg.
+func (s *segment) setInline(length int) {
+	binary.LittleEndian.PutUint32(s[:], bigEndian(uint32(length)|inlineBit))
 }
 
 // setData makes s an mlx5_wqe_data_seg.

@@ -24,3 +24,5 @@ func bytesOf(blocks []block) []byte {
 }
 
 func (b *block) bytes() *[blockSize]byte { return (*[blockSize]byte)(unsafe.Pointer(b)) }
+
+func (s *segment) words() *[2]uint64 { return (*[2]uint64)(unsafe.Pointer(s)) }

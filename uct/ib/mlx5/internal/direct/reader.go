@@ -63,7 +63,10 @@ func (r *reader) Read(h adapter.Handler) (n int, err error) {
 			break
 		}
 		fromDevice()
-		p := c.qps.find(e.qp())
+		p := c.qps.recent
+		if p == nil || p.number != e.qp() {
+			p = c.qps.find(e.qp())
+		}
 		// The common entries: a send's, a small read's, and a message's in the entry or its buffer.
 		switch kind, length := e.kind(), int(e.length()); {
 		case p == nil:

@@ -93,7 +93,7 @@ func (p *qp) build(r *verbs.SendRequest) error {
 	p.writeHead(s.next(), r, sh)
 	ring, at := bytesOf(s.blocks), s.offset(sh.head)
 	if inline && length > 0 {
-		binary.BigEndian.PutUint32(ring[at:], uint32(length)|inlineBit)
+		(*segment)(ring[at:]).setInline(length)
 		s.write(s.write(at+inlineHeader, first.Data), second.Data)
 	} else {
 		if len(first.Data) > 0 {

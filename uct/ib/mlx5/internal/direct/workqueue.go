@@ -2,7 +2,7 @@ package direct
 
 import (
 	"cmp"
-	"encoding/binary"
+	"math/bits"
 	"runtime"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
@@ -27,7 +27,7 @@ func (p *qp) AddSend(id uint64, first byte, header, payload []byte) {
 	const dataOffset = segmentSize + inlineHeader + 1
 	entry := s.next()
 	s.setControl(entry, opSend, p.number<<8|size, controlSolicited)
-	binary.BigEndian.PutUint32(entry[1][:], uint32(length)|inlineBit)
+	entry[1].setInline(length)
 	entry[1][inlineHeader] = first
 	if size <= perBlock {
 		rest := entry.bytes()[dataOffset:]
@@ -50,7 +50,7 @@ func (p *qp) AddWrite(id, address uint64, key uint32, data []byte) {
 	entry := s.next()
 	s.setControl(entry, opWrite, p.number<<8|size, 0)
 	entry[1].set(address, uint64(key)<<32)
-	binary.BigEndian.PutUint32(entry[2][:], uint32(len(data))|inlineBit)
+	entry[2].setInline(len(data))
 	if size <= perBlock {
 		memcopy.Copy(entry.bytes()[dataOffset:][:len(data)], data)
 	} else {
@@ -59,25 +59,30 @@ func (p *qp) AddWrite(id, address uint64, key uint32, data []byte) {
 	s.commit(id, size)
 }
 
-// transfers describes the entry of each [adapter.Transfer]. The last segment is the local buffer.
-var transfers = [4]struct{ opcode, flags, size byte }{
-	adapter.Write:        {opWrite, 0, 3},
-	adapter.Read:         {opRead, 0, 3},
-	adapter.SignaledRead: {opRead, controlSignaled, 3},
-	adapter.Send:         {opSend, controlSolicited, 2},
-}
-
 func (p *qp) AddTransfer(id uint64, kind adapter.Transfer, address uint64, key uint32, region *verbs.Segment, data []byte) {
-	s, t := &p.send, &transfers[kind%4]
+	s := &p.send
 	if !s.fits(perBlock) {
 		s.overflowed = true
 		return
 	}
-	entry, size := s.next(), uint32(t.size%perBlock)
-	s.setControl(entry, uint32(t.opcode), p.number<<8|size, t.flags)
+	entry := s.next()
+	local, iova := uint64(len(data))<<32|uint64(region.Key), adapter.AddressIn(region, data)
+	if kind == adapter.Send {
+		s.setControl(entry, opSend, p.number<<8|2, controlSolicited)
+		entry[1].set(local, iova)
+		s.commit(id, 2)
+		return
+	}
 	entry[1].set(address, uint64(key)<<32)
-	entry[(size-1)%perBlock].set(uint64(len(data))<<32|uint64(region.Key), adapter.AddressIn(region, data))
-	s.commit(id, size)
+	entry[2].set(local, iova)
+	opcode, flags := uint32(opRead), byte(0)
+	if kind == adapter.Write {
+		opcode = opWrite
+	} else if kind == adapter.SignaledRead {
+		flags = controlSignaled
+	}
+	s.setControl(entry, opcode, p.number<<8|3, flags)
+	s.commit(id, 3)
 }
 
 func (p *qp) Add(r *verbs.SendRequest) {
@@ -93,7 +98,7 @@ func (p *qp) Post(signal bool) error {
 	}
 	last := &s.blockAt(s.lastStart)[0]
 	if signal {
-		last[controlFlagsByte] |= controlSignaled
+		last.words()[1] |= bits.ReverseBytes64(controlSignaled << 32)
 	}
 	toDevice()
 	publish(&p.record[1], s.added.blocks&0xffff)
