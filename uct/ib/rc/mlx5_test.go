@@ -29,6 +29,7 @@ func TestMLX5(t *testing.T) {
 		{"OperationsAllocateNothing", TestOperationsAllocateNothing},
 		{"SmallGets", TestSmallGets},
 		{"CompletionQueueHoldsEverything", TestCompletionQueueHoldsEverything},
+		{"SerialsWrapAround", TestSerialsWrapAround},
 		{"StalledPeersLeaveRoomForOthers", TestStalledPeersLeaveRoomForOthers},
 	} {
 		t.Run(c.name, c.run)
