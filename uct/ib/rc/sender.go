@@ -74,7 +74,17 @@ func (e *endpoint) refusal() error {
 	if e.err != nil {
 		return e.err
 	}
-	return e.iface.busy()
+	err := e.iface.busy()
+	if e.waitsForItsTail() && e.hasRoom() {
+		e.mark(nil)
+	}
+	return err
+}
+
+// waitsForItsTail reports whether the endpoint has used up its share with requests that will
+// give no completion. That happens when others take much after those were posted.
+func (e *endpoint) waitsForItsTail() bool {
+	return e.outstanding() > 0 && !e.signaled.after(e.completed) && (!e.admits() || !e.hasScratch(cellSize+1))
 }
 
 // hasRoom is admits for our own grants and probes.

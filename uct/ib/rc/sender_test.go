@@ -92,3 +92,24 @@ func TestStalledPeersLeaveRoomForOthers(t *testing.T) {
 	r.True(a.sent(big, 0))
 	r.until("the message", func() bool { return len(b.inbox) == 1 }, r.a, live)
 }
+
+// The clock stands still, so no probe helps.
+func TestAnEndpointGetsItsUnsignalledBuffersBack(t *testing.T) {
+	r := newRig(t, "UCX_RC_FC_ENABLE=n", "UCX_IB_RX_QUEUE_LEN=16", "UCX_RC_RNR_TIMEOUT=20ms", "UCX_RC_TX_MAX_BUFS=8")
+	big, live := make([]byte, 4000), r.open(r.b.host)
+	a, b := r.a.connect(live)
+	stalled, _ := r.connect()
+	for range 2 {
+		r.True(a.sent(big, 0))
+	}
+	r.Zero(r.a.signaled)
+	for range 16 {
+		r.True(stalled.sent(nil, 0))
+	}
+	for range 2 {
+		r.True(stalled.sent(big, 0))
+	}
+	r.False(a.sent(big, 0))
+	r.until("a buffer", func() bool { return a.sent(big, 0) }, r.a, live)
+	r.until("the messages", func() bool { return len(b.inbox) == 3 }, r.a, live)
+}
