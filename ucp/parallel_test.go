@@ -3,16 +3,20 @@ package ucp_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -123,6 +127,18 @@ func TestOnlyStripedTransfersFlushBetweenPaths(t *testing.T) {
 		defer cancel()
 		require.ErrorIs(t, remote.Get(ctx, 0, local), context.DeadlineExceeded)
 	}
+	unreadable, err := unix.Mmap(-1, 0, small, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, unix.Munmap(unreadable)) }()
+	failBatch := func() {
+		blocks := []ucp.Block{{Remote: remote, Data: local[:small]}, {Remote: remote, Offset: small, Data: unreadable}}
+		require.ErrorIs(t, ep.PutBatch(t.Context(), ucp.Batch{Blocks: blocks}), ucs.ErrAccess)
+	}
+	add := func() {
+		_, err := remote.FetchAdd64(t.Context(), 0, 1)
+		require.NoError(t, err)
+	}
+	flush := func() { require.NoError(t, ep.Flush(t.Context())) }
 	for _, c := range []struct {
 		do   func()
 		want string
@@ -133,7 +149,44 @@ func TestOnlyStripedTransfersFlushBetweenPaths(t *testing.T) {
 		{func() { put(small); put(large); put(large) }, "[w1 f1 w1 w2 f1 f2 w1 w2 f1 f2]"},
 		{func() { batch(); get(large) }, "[w1 f1 r1 r2]"},
 		{func() { put(small); giveUpGet(); get(large) }, "[w1 f1 r1 r2]"},
+		{func() { failBatch(); get(large) }, "[w1 f1 r1 r2]"},
+		{func() { add(); get(large) }, "[f1 r1 r2]"},
+		{func() { flush(); get(small); flush() }, "[r1]"},
+		{func() { add(); flush(); get(small); flush() }, "[f1 r1]"},
 	} {
 		require.Equal(t, c.want, fmt.Sprint(requestsOf(fabric, c.do)))
 	}
+}
+
+// A striped rendezvous flushes the first queue pair for itself, and no Flush waits for that.
+func TestAFlushDoesNotRelyOnThatOfARendezvous(t *testing.T) {
+	const large = 1 << 20
+	ctx, fabric := t.Context(), gtest.NewFabric(t, ndrHost())
+	a, b := fabric.NewNode(options(false)), fabric.NewNode(options(false))
+	ep := b.Connect(a)
+	remote, src, dst := b.Import(ep, a.Alloc(8, readWrite)), a.Alloc(large, readWrite).Bytes(), b.Alloc(large, 0).Bytes()
+	require.NoError(t, ep.SendActive(ctx, 1, nil, nil))
+	hello, err := a.Worker.RecvActive(ctx, 1, nil, nil)
+	require.NoError(t, err)
+	send, err := hello.From.StartSendTag(1, src)
+	require.NoError(t, err)
+	require.NoError(t, hello.From.SendTag(ctx, 2, nil))
+	_, err = b.Worker.RecvTag(ctx, 2, math.MaxUint64, nil) // so the RTS has come
+	require.NoError(t, err)
+	require.NoError(t, remote.Put(ctx, 0, dst[:8]))
+
+	fabric.Pause()
+	require.NoError(t, remote.PostPut(ctx, 0, dst[:8]))
+	receive, err := b.Worker.StartRecvTag(1, math.MaxUint64, dst)
+	require.NoError(t, err)
+	for range 3 { // polls, until the rendezvous has posted its flush
+		require.False(t, receive.Ready())
+	}
+	flush, err := ep.StartFlush()
+	require.NoError(t, err)
+	early := flush.Ready()
+	fabric.Resume()
+	_, err = receive.Wait(ctx)
+	require.NoError(t, errors.Join(err, flush.Wait(ctx), send.Wait(ctx)))
+	require.False(t, early, "the flush has ended before the put has left")
 }

@@ -65,7 +65,7 @@ type TransferCaps struct {
 	// its own when it gets no local key.
 	MaxCopy int
 	// Posted is set if the target's CPU and other lanes may not see a completed
-	// put until [Endpoint.Flush] has completed too.
+	// put or atomic until [Endpoint.Flush] has completed too.
 	Posted bool
 	// Register is the cost of registering and releasing a local buffer.
 	Register Cost

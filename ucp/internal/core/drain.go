@@ -36,7 +36,7 @@ func (e *Endpoint) BecameIdle() {
 func (e *Endpoint) advanceDrain() {
 	d := e.drains.Front()
 	if d != nil && e.err == nil && !d.flush.Running() && !e.Status().Busy {
-		d.flush.Start(e, e.unflushed, d)
+		d.flush.Start(e, flushWithOutbox, e.unflushed, d)
 	}
 }
 

@@ -13,23 +13,39 @@ func (e *Endpoint) MarkUnflushed(lanes LaneSet) { e.unflushed |= lanes }
 // Unflushed returns the lanes with messages or puts that the peer's CPU may not see yet.
 func (e *Endpoint) Unflushed() LaneSet { return e.unflushed }
 
+// FlushKind says what a [LaneFlush] covers, and whether it takes the lanes out of
+// [Endpoint.Unflushed]. Those that do must run one after the other, as the next would
+// otherwise find nothing to flush, and end before the one that is in flight.
+type FlushKind uint8
+
+// The kinds.
+const (
+	// FlushAside covers what the transports have taken, and may run beside any other.
+	FlushAside FlushKind = iota
+	// FlushInTurn covers the same, and takes out the lanes whose outboxes are empty.
+	FlushInTurn
+	// flushWithOutbox is FlushInTurn after waiting for the outboxes, which a stopped peer can block.
+	flushWithOutbox
+)
+
 // LaneFlush flushes some lanes of an endpoint, for an operation that embeds it.
 type LaneFlush struct {
 	endpoint *Endpoint
 	then     Continuation // nil unless it is running
 	entry    Entry
+	kind     FlushKind
 	unposted LaneSet
 	inFlight int
 	err      error
 }
 
 // Start begins to flush, and calls then when nothing of that is left on the wire.
-func (f *LaneFlush) Start(e *Endpoint, lanes LaneSet, then Continuation) {
+func (f *LaneFlush) Start(e *Endpoint, kind FlushKind, lanes LaneSet, then Continuation) {
 	if e.flushes == nil {
 		e.flushes = new(Queue)
 		e.AddQueue(e.flushes, OneSided)
 	}
-	f.endpoint, f.then, f.unposted, f.err = e, then, lanes, nil
+	f.endpoint, f.then, f.kind, f.unposted, f.err = e, then, kind, lanes, nil
 	e.flushes.Push(&f.entry, f)
 }
 
@@ -56,7 +72,8 @@ func (f *LaneFlush) Post(*Budget) error {
 	e := f.endpoint
 	for f.unposted != 0 {
 		l := e.lanes[bits.TrailingZeros32(uint32(f.unposted))]
-		if !l.SendQueued() {
+		sentAll := l.SendQueued()
+		if !sentAll && f.kind == flushWithOutbox {
 			return uct.ErrBusy
 		}
 		done, err := l.posted(l.conn.Flush(f))
@@ -67,7 +84,9 @@ func (f *LaneFlush) Post(*Budget) error {
 			f.inFlight++
 		}
 		f.unposted &^= l.Set()
-		e.unflushed &^= l.Set()
+		if sentAll && f.kind != FlushAside {
+			e.unflushed &^= l.Set()
+		}
 	}
 	return nil
 }

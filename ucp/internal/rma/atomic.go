@@ -65,11 +65,15 @@ func (a *Atomic) applyMapped(m *uct.Mapping) error {
 func (a *Atomic) postNative(l *core.Lane) error {
 	a.args.Key = a.remote.paths[l.Index()].key
 	done, err := l.Atomic(&a.args, (*atomicCompletion)(a))
-	if err == nil && !done {
+	if err != nil {
+		return err
+	}
+	a.endpoint.noteAtomic(l)
+	if !done {
 		a.posted = true
 		a.remote.users++
 	}
-	return err
+	return nil
 }
 
 // Posted implements [core.Work].

@@ -64,8 +64,9 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 			d.rangeIn(r.worker.Leases.RegionForTransfer(data)).traffic.Count(len(data))
 		}
 	})
-	e.core.MarkUnflushed(lane.Set())
-	e.worker.core.HoldBack() // in case the transfer cannot post the last at once
+	// The transfer may never post the last, or not at once.
+	e.notePut(lane.Set())
+	e.worker.core.HoldBack()
 	return posted
 }
 

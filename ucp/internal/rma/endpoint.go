@@ -22,6 +22,8 @@ type Endpoint struct {
 	severalLanes bool
 	// unseenPuts has the lanes where a put has completed that only its own lane is sure to see.
 	unseenPuts core.LaneSet
+	// unflushedAtomics has the lanes that a flush must cover for their atomics. A close need not.
+	unflushedAtomics core.LaneSet
 
 	// native waits for transports, and emulated for the message lane. They are apart so
 	// that a stopped peer delays no native operation.

@@ -39,7 +39,8 @@ func StartFlush(ce *core.Endpoint) (core.Handle, error) {
 
 func needsFlush(ce *core.Endpoint) bool {
 	e, opened := ce.OpenedProtocol(slot).(*Endpoint)
-	return ce.Unflushed() != 0 || opened && (!e.sequence.started.Empty() || e.posts.count != e.posts.flushed)
+	return ce.Unflushed() != 0 ||
+		opened && (!e.sequence.started.Empty() || e.posts.count != e.posts.flushed || e.unflushedAtomics != 0)
 }
 
 // Flush flushes all the worker's endpoints side by side.
@@ -83,8 +84,10 @@ func (e *Endpoint) startFlush(reports bool) *flush {
 func (f *flush) begin() {
 	if f.waiting {
 		f.waiting = false
-		ce := f.endpoint.core
-		f.lanes.Start(ce, ce.Unflushed(), f)
+		e, ce := f.endpoint, f.endpoint.core
+		ce.MarkUnflushed(e.unflushedAtomics)
+		e.unflushedAtomics = 0
+		f.lanes.Start(ce, core.FlushInTurn, ce.Unflushed(), f)
 	}
 }
 

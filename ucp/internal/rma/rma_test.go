@@ -11,6 +11,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/coretest"
+	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -108,4 +109,28 @@ func TestATransferWaitsForItsOwnCopy(t *testing.T) {
 	request := putBehindOneGivenUp(t, h, r, payload)
 	require.NoError(t, request.Wait(t.Context()))
 	require.Equal(t, len(payload), bytes.Count(target, []byte{1}))
+}
+
+// A stopped peer takes no more messages, and so our probes stay in the outbox.
+func TestNativeOperationsDoNotWaitForTheOutbox(t *testing.T) {
+	h := newHarness(t)
+	ce, conn := h.Connect(t, core.NativeCaps)
+	h.Do(func() {
+		h.Ifaces[0].Caps.Transfer.Posted = true
+		Of(ce).severalLanes = true // so that a put flushes its lane
+		conn.Room = 0
+		conn.Lane.QueueControl(wire.Control{Kind: wire.Probe})
+	})
+	put, err := importRegion(t, ce).StartTransfer(OpPut, 0, []byte("payload"))
+	require.NoError(t, err)
+	flush, err := StartFlush(ce)
+	require.NoError(t, err)
+	conn.Complete(t, func([]byte) {})
+	require.True(t, put.Ready())
+	require.True(t, flush.Ready())
+	require.NoError(t, put.Wait(t.Context()))
+	require.NoError(t, flush.Wait(t.Context()))
+	var undelivered bool
+	h.Do(func() { undelivered = ce.Undelivered() })
+	require.True(t, undelivered, "a close must still wait for the outbox")
 }

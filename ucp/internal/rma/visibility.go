@@ -27,6 +27,15 @@ func (e *Endpoint) notePut(lanes core.LaneSet) {
 	e.unseenPuts |= lanes
 }
 
+// noteAtomic follows an atomic that a lane has taken. Its result may come before its write
+// has reached memory.
+func (e *Endpoint) noteAtomic(l *core.Lane) {
+	if l.Iface.Caps.Transfer.Posted {
+		e.unflushedAtomics |= l.Set()
+		e.unseenPuts |= l.Set()
+	}
+}
+
 // notePiece follows a piece of a put that has completed on a lane.
 func (t *Transfer) notePiece(lane core.LaneSet) {
 	e := t.endpoint
@@ -63,5 +72,5 @@ func (t *Transfer) startFlush(lanes core.LaneSet) {
 	if t.flush == nil {
 		t.flush = new(core.LaneFlush)
 	}
-	t.flush.Start(t.endpoint.core, lanes, t)
+	t.flush.Start(t.endpoint.core, core.FlushAside, lanes, t)
 }
