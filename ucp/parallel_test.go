@@ -34,8 +34,8 @@ func ndrHost() ibmock.Description {
 
 func TestSeveralQueuePairsOnOnePort(t *testing.T) {
 	const size = 1 << 20
-	fewQPs := bondedHost(4)
-	fewQPs.Devices[0].Limits.MaxQP = 64
+	scarce := bondedHost(4)
+	scarce.Devices[0].Limits.MaxQP = 64
 	for name, c := range map[string]struct {
 		host        ibmock.Description
 		env         []string
@@ -45,8 +45,8 @@ func TestSeveralQueuePairsOnOnePort(t *testing.T) {
 		"NDR":                {ndrHost(), nil, 1, 2},
 		"NDR, one path":      {ndrHost(), []string{"UCX_IB_NUM_PATHS=1"}, 1, 1},
 		"bond":               {bondedHost(4), nil, 1, 4},
-		"bond, a large job":  {fewQPs, []string{"UCX_NUM_EPS=16"}, 1, 2},
-		"bond, a larger job": {fewQPs, []string{"UCX_NUM_EPS=60"}, 1, 1},
+		"bond, a large job":  {scarce, []string{"UCX_NUM_EPS=16"}, 1, 2},
+		"bond, a larger job": {scarce, []string{"UCX_NUM_EPS=60"}, 1, 1},
 		"asked for":          {ibmock.RoCEHost(), []string{"UCX_IB_NUM_PATHS=2"}, 1, 2},
 		"two on one of two":  {twoAdapters(), []string{"UCX_IB_NUM_PATHS=2"}, 1, 2},
 		"two on each of two": {twoAdapters(), []string{"UCX_MAX_RMA_RAILS=2", "UCX_IB_NUM_PATHS=2"}, 2, 4},
