@@ -76,9 +76,10 @@ func (p *qp) AddTransfer(id uint64, kind adapter.Transfer, address uint64, key u
 	entry[1].set(address, uint64(key)<<32)
 	entry[2].set(local, iova)
 	opcode, flags := uint32(opRead), byte(0)
-	if kind == adapter.Write {
+	switch kind {
+	case adapter.Write:
 		opcode = opWrite
-	} else if kind == adapter.SignaledRead {
+	case adapter.SignaledRead:
 		flags = controlSignaled
 	}
 	s.setControl(entry, opcode, p.number<<8|3, flags)
