@@ -6,6 +6,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 	"github.com/ucxgo/ucxgo/ucp/internal/node"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 )
 
 // WorkerOptions configure a [Worker]. The zero value suits all but some C peers.
@@ -13,7 +14,22 @@ type WorkerOptions struct {
 	// CErrorMode is the mode of the endpoints that we make to C UCX. It must be the
 	// one that the C program gives its own. When C connects, we answer in its mode.
 	CErrorMode CErrorMode
+	// Spin says whether the worker polls or sleeps while it waits.
+	Spin SpinPolicy
 }
+
+// SpinPolicy trades a worker's CPU time for its latency.
+type SpinPolicy uint8
+
+const (
+	// SpinAuto spins for up to 100 µs at a time, and only while that takes less CPU than
+	// sleeping would or keeps a busy exchange going.
+	SpinAuto = SpinPolicy(spin.Auto)
+	// SpinAlways keeps one goroutine polling, even while the worker is idle. Give it a core.
+	SpinAlways = SpinPolicy(spin.Always)
+	// SpinNever sleeps as soon as a poll finds nothing.
+	SpinNever = SpinPolicy(spin.Never)
+)
 
 // Worker is one set of connections, with an address of its own. Operations that
 // need a transport take turns on their worker; those on mapped memory do not.
@@ -25,7 +41,7 @@ type Worker struct {
 // NewWorker opens an interface on each of the context's devices. With tcp, that is a
 // listening port on each, where only a peer that has the worker's address is admitted.
 func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
-	w, err := c.node.NewWorker(cpeer.ErrorMode(o.CErrorMode))
+	w, err := c.node.NewWorker(node.WorkerOptions{CErrorMode: cpeer.ErrorMode(o.CErrorMode), Spin: spin.Policy(o.Spin)})
 	if err != nil {
 		return nil, err
 	}

@@ -55,14 +55,14 @@ func (w *Worker) runPending() {
 }
 
 // unlockSlow is [Worker.Unlock] while the lock is flagged, as it is when work has been deferred
-// or the background goroutine is armed.
+// or the worker rests.
 func (w *Worker) unlockSlow() {
 	w.runDeferred()
 	if w.hasJobs() {
 		w.runJobs()
 	}
 	w.poller.disarm()
-	if !w.hasJobs() {
+	if !w.hasJobs() && !w.poller.rest.armed {
 		w.mu.Unflag()
 	}
 	w.mu.Unlock()

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -22,6 +23,8 @@ type Iface struct {
 	connections int
 	// unused is set while it is an adapter's, and has none.
 	unused bool
+	// roundTrip is the most that a busy exchange of short messages should take on it.
+	roundTrip time.Duration
 }
 
 // CountConnection is called with 1 for each connection on the interface that is opened, and
@@ -41,6 +44,7 @@ func (i *Iface) dueAt(poll uint64) bool {
 
 func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uct.Handler) (*Iface, error) {
 	iface := &Iface{Resource: r, DomainNumber: w.Resources.Domains.Number(r.Domain), WireupOnly: w.Resources.WireupOnly(r)}
+	iface.roundTrip = 10 * (r.Caps.Message.Overhead + r.Caps.Message.Latency)
 	iface.CountConnection(0)
 	var err error
 	iface.Interface, err = r.Open(uct.Params{

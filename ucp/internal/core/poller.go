@@ -2,7 +2,7 @@ package core
 
 import (
 	"context"
-	"runtime"
+	"time"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
@@ -27,12 +27,16 @@ type poller struct {
 	visits uint64
 	// shortcuts counts the sends and receives since the last poll that needed none.
 	shortcuts int
+	// eagerUntil is the count of callers up to which the background goroutine polls between them.
+	eagerUntil uint64
 
 	driving bool // a caller is polling
 	parked  int  // callers that rely on somebody else's polling
 	woke    bool // one of those has been woken, and needs a CPU
-	armed   bool // the background goroutine sleeps until a transport wakes it
-	cpu     spin.Core
+	rest    rest
+	budget  spin.Budget
+	// roundTrip is that of the interface that last had work; see [spin.Pacer.Worked].
+	roundTrip time.Duration
 }
 
 // PollHook is something that counts polls.
@@ -67,7 +71,9 @@ func (w *Worker) Progress() bool {
 	p.visits, p.shortcuts = p.callers(), 0
 	for _, iface := range w.Ifaces {
 		if iface.dueAt(p.polls) {
-			events += iface.Progress()
+			if n := iface.Progress(); n > 0 {
+				events, p.roundTrip = events+n, iface.roundTrip
+			}
 		}
 	}
 	if len(p.hooks) > 0 {
@@ -116,11 +122,17 @@ func (w *Worker) PollIfDue() {
 func (p *poller) callers() uint64 { return p.visits + uint64(p.shortcuts) }
 
 // MaySpin reports whether a caller may spin on one ring under the lock for a moment:
-// nothing else needs a poll, and no other process needs the CPU.
+// nothing else needs a poll, and spinning has paid lately.
 func (w *Worker) MaySpin() bool {
 	p := &w.poller
-	return !p.driving && p.parked+len(w.scheduler.endpoints)+len(p.hooks) == 0 && !p.cpu.Shared() && !w.Placement.Crowded
+	return !p.driving && p.parked+len(w.scheduler.endpoints)+len(p.hooks) == 0 && p.budget.Paying() && !p.budget.SharesCore()
 }
+
+// SpinPaid follows such a spin that has found a message.
+func (w *Worker) SpinPaid() { w.poller.budget.Saved() }
+
+// Moving notes the size of a message or a transfer, as a large one is worth a longer spin.
+func (w *Worker) Moving(bytes int) { w.poller.budget.Moving(bytes) }
 
 // wait returns when r has finished or ctx has ended. It releases the lock meanwhile.
 func (p *poller) wait(ctx context.Context, r *Request) {
@@ -140,39 +152,37 @@ func (p *poller) wait(ctx context.Context, r *Request) {
 	race.Sync()
 }
 
-// drive polls until r has finished, ctx has ended, there is a job, or it is time to sleep.
+// drive polls until r has finished, ctx has ended, there is a job, or the worker rests.
 func (p *poller) drive(ctx context.Context, r *Request) {
-	p.disarm()
+	w := p.worker
 	p.driving = true
-	pace := spin.Pacer{Shared: p.cpu.Shared()}
-	for more := true; more; {
-		worked := p.worker.Progress()
-		if !r.Active() || p.worker.hasJobs() {
+	p.visits++
+	pace := spin.Pacer{Budget: &p.budget}
+	for {
+		worked := w.Progress()
+		if worked || !r.Active() {
+			pace.Worked(p.roundTrip)
+		}
+		if !r.Active() || w.hasJobs() || ctx.Err() != nil {
 			break
 		}
-		more = p.yieldBetweenPolls(&pace, worked) && ctx.Err() == nil
+		if !worked && !pace.Idle() && p.arm() {
+			p.driving = false
+			return
+		}
+		p.pause(&pace)
 	}
 	p.driving = false
-	p.cpu.Learn(&pace)
-	p.visits++
-	if p.parked > 0 {
-		p.wakeBackground()
-	}
+	p.leave()
 }
 
-// yieldBetweenPolls lets others have the lock and the CPU, and reports whether another
-// poll is worth it.
-func (p *poller) yieldBetweenPolls(pace *spin.Pacer, worked bool) bool {
-	w, woke := p.worker, p.woke
-	p.woke = false
-	w.mu.Offer()
-	if woke {
-		runtime.Gosched()
+// pause lets others have the lock and the CPU between two polls.
+func (p *poller) pause(pace *spin.Pacer) {
+	if p.woke {
+		p.woke = false
+		pace.MakeWay()
 	}
-	pace.Crowded = w.Placement.Crowded
-	more := pace.Step(worked)
-	w.mu.Lock()
-	return more
+	p.worker.mu.Offer(pace)
 }
 
 // park sleeps until r has finished or ctx has ended. It may return sooner.
@@ -182,7 +192,7 @@ func (p *poller) park(ctx context.Context, r *Request) {
 	}
 	r.parked = true
 	p.parked++
-	if !p.driving {
+	if !p.driving && !p.rest.armed {
 		p.wakeBackground()
 	}
 	p.worker.mu.Unlock()

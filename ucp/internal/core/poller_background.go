@@ -21,18 +21,19 @@ type background struct {
 	*poller
 	pace  spin.Pacer
 	timer *time.Timer
-	// seen is the count of callers when it last looked, and eagerUntil the count up to
-	// which it stays awake.
-	seen, eagerUntil uint64
+	// seen is the count of callers when it last looked.
+	seen uint64
 	// napped is set if its last sleep ran to the end of a nap, and pollsAtNap is the count
 	// of polls when that began.
 	napped     bool
 	pollsAtNap uint64
+	// called is set if a transport has ended its last sleep.
+	called bool
 }
 
 func (p *poller) pollInBackground() {
 	defer close(p.stopped)
-	b := background{poller: p, timer: time.NewTimer(nap)}
+	b := background{poller: p, pace: spin.Pacer{Budget: &p.budget}, timer: time.NewTimer(nap)}
 	defer b.timer.Stop()
 	w := p.worker
 	w.mu.Lock()
@@ -40,26 +41,18 @@ func (p *poller) pollInBackground() {
 	for w.state != workerClosed {
 		visited := p.callers() != b.seen
 		b.seen = p.callers()
-		needed := p.parked > 0 || b.seen < b.eagerUntil
+		needed := p.parked > 0 || b.seen < p.eagerUntil
 		switch {
 		case w.hasJobs() && !p.driving && (needed || !visited || b.napped):
 			w.runJobs()
 			b.napped = false
-		case needed && p.driving:
-			b.standBy(visited)
-		case !needed && (visited || p.driving):
+		case p.rest.armed:
+			b.sleep(nil)
+		case p.driving || visited && !needed && !b.called:
 			b.keepOutOfTheWay()
 		default:
-			b.poll(visited)
+			b.poll()
 		}
-	}
-}
-
-// standBy waits without polling, to take over at once when the driving caller leaves.
-func (b *background) standBy(visited bool) {
-	b.pace.SkipPolls()
-	if !b.yieldBetweenPolls(&b.pace, visited) {
-		b.keepOutOfTheWay()
 	}
 }
 
@@ -80,19 +73,27 @@ func (b *background) keepOutOfTheWay() {
 	b.sleep(b.timer.C)
 }
 
-// poll polls once. After enough polls in vain, it sleeps until a transport has something.
-func (b *background) poll(visited bool) {
+// poll polls once. When spinning is no longer worth it, it lets the worker rest.
+func (b *background) poll() {
 	worked := b.worker.Progress()
 	if worked && b.napped {
 		b.eagerUntil = b.seen + eagerVisits
 	}
-	b.napped = false
-	if b.yieldBetweenPolls(&b.pace, worked || visited) {
+	b.napped, b.called = false, false
+	if worked {
+		b.pace.Worked(b.roundTrip)
+	}
+	if b.woke && !b.budget.Paying() {
+		// Whoever was woken runs as soon as this goroutine sleeps, and will poll if it needs to.
+		b.woke = false
+		if b.mayRestOn() && b.arm() {
+			return
+		}
+	}
+	if !worked && !b.pace.Idle() && b.arm() {
 		return
 	}
-	if b.arm() {
-		b.sleep(nil)
-	}
+	b.pause(&b.pace)
 }
 
 func (b *background) sleep(alarm <-chan time.Time) {
@@ -104,35 +105,9 @@ func (b *background) sleep(alarm <-chan time.Time) {
 		b.napped = true
 	}
 	b.worker.mu.Lock()
-	b.armed, b.pace = false, spin.Pacer{}
-}
-
-// arm asks the transports for a wake-up, and reports whether nothing is left to do.
-func (p *poller) arm() bool {
-	w := p.worker
-	if w.state == workerClosed || p.driving || w.hasJobs() {
-		return false
-	}
-	if worked := w.Progress(); worked { // the lock was free since the last poll
-		return false
-	}
-	for _, iface := range w.Ifaces {
-		if !iface.Arm() {
-			return false
-		}
-	}
-	p.armed = true
-	w.mu.Flag() // so that the next Unlock disarms
-	return true
-}
-
-// disarm follows any use of a transport outside the background goroutine, as that may
-// have voided the request for a wake-up.
-func (p *poller) disarm() {
-	if p.armed {
-		p.armed = false
-		p.wakeBackground()
-	}
+	b.called = !b.napped && b.rest.armed
+	b.rest.armed = b.rest.armed && b.napped
+	b.pace = spin.Pacer{Budget: &b.budget}
 }
 
 // wakeBackground needs no lock.

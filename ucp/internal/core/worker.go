@@ -80,10 +80,14 @@ type Worker struct {
 }
 
 // NewWorker returns a worker with no interfaces. Register its protocols, then call Open.
-func NewWorker(env *Env, id uint64) *Worker {
+func NewWorker(env *Env, id uint64, spinning spin.Policy) *Worker {
+	if spinning == spin.Auto && env.Placement.Crowded {
+		spinning = spin.Never
+	}
 	w := &Worker{Env: *env, ID: id, Dropped: slices.Clone(env.Resources.Dropped), endpoints: map[uint64]*Endpoint{}}
 	w.life, w.endLife = context.WithCancel(context.Background())
-	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{}), budget: spin.NewBudget(spinning)}
+	w.mu.Init()
 	w.watchdog.worker, w.slowPath, w.plainPath = w, w.unlockSlow, w.mu.Unlock
 	w.requests.ticketed.worker = w
 	w.burst.lastStarted = Handle{&w.requests.ticketed, ticketBit}

@@ -16,6 +16,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/resources"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
@@ -46,7 +47,7 @@ func New(t *testing.T, register func(*core.Worker), environ ...string) *Harness 
 		ContextID: env.ContextID, Domains: env.Resources.Domains, Timeout: time.Second, Clock: env.Clock, Log: env.Log,
 	})
 
-	h.Worker = core.NewWorker(&env, 1)
+	h.Worker = core.NewWorker(&env, 1, spin.Auto)
 	if register != nil {
 		register(h.Worker)
 	}

@@ -64,6 +64,7 @@ func (e *endpoint) newDesc(v *wire.Envelope, charge int) *recvDesc {
 	d.id, d.from, d.charge = id, e, charge
 	d.Active, d.Tag, d.Length = v.Active, v.Tag, v.Length
 	e.core.Traffic(stats.Received).Count(int(v.Length))
+	e.core.Worker().Moving(int(v.Length))
 	d.store(&d.Header, v.Header)
 	return d
 }

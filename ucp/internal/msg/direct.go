@@ -89,6 +89,9 @@ func (w *Worker) awaitHot(box *inbox) bool {
 		spin.Pause()
 	}
 	d.streak = min(d.streak+1, maxStreak)
+	if polls < hotPolls {
+		w.core.SpinPaid()
+	}
 	if answer {
 		r.Tx.Expect()
 		d.answer.Learn(polls)

@@ -120,6 +120,7 @@ func (s *send) postRendezvous(v wire.Envelope, readable bool) error {
 	s.delegated = true
 	e.credit.add(-1, -len(v.Header))
 	e.core.Traffic(stats.Rendezvous).Count(s.Lease.Len())
+	e.core.Worker().Moving(s.Lease.Len())
 	return nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/asynclog"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
-	"github.com/ucxgo/ucxgo/ucp/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/grace"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/resources"
@@ -191,7 +190,7 @@ func Survey(o *Options) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
 	}
-	w := c.openWorker(cpeer.ErrorModeNone)
+	w := c.openWorker(WorkerOptions{})
 	inventory := Inventory{Dropped: w.Core.Dropped, Usage: c.Resources.Usage()}
 	for _, iface := range w.Core.Ifaces {
 		inventory.Resources = append(inventory.Resources,

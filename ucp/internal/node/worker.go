@@ -12,6 +12,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 	"github.com/ucxgo/ucxgo/ucp/internal/rma"
 	"github.com/ucxgo/ucxgo/ucp/internal/rndv"
+	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/stream"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
@@ -32,11 +33,27 @@ type Worker struct {
 	closeOnce sync.Once
 }
 
+// WorkerOptions is ucp.WorkerOptions.
+type WorkerOptions struct {
+	CErrorMode cpeer.ErrorMode
+	Spin       spin.Policy
+}
+
+func (o WorkerOptions) validate() error {
+	switch {
+	case o.CErrorMode > cpeer.ErrorModePeer:
+		return fmt.Errorf("%w: CErrorMode %d; use CErrorModeNone or CErrorModePeer", ucs.ErrInvalid, o.CErrorMode)
+	case o.Spin > spin.Never:
+		return fmt.Errorf("%w: Spin %d; use SpinAuto, SpinAlways or SpinNever", ucs.ErrInvalid, o.Spin)
+	}
+	return nil
+}
+
 // NewWorker opens an interface on each of the context's devices, unless none is usable.
-func (c *Context) NewWorker(mode cpeer.ErrorMode) (*Worker, error) {
+func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
 	c.logs.Start()
 	defer c.logs.Flush()
-	w, err := c.addWorker(mode)
+	w, err := c.addWorker(o)
 	if err == nil {
 		err = w.Core.Dropped.Check(len(w.Core.Ifaces), c.Log)
 		if err != nil {
@@ -49,26 +66,26 @@ func (c *Context) NewWorker(mode cpeer.ErrorMode) (*Worker, error) {
 	return w, nil
 }
 
-func (c *Context) addWorker(mode cpeer.ErrorMode) (*Worker, error) {
-	if mode > cpeer.ErrorModePeer {
-		return nil, fmt.Errorf("%w: CErrorMode %d; use CErrorModeNone or CErrorModePeer", ucs.ErrInvalid, mode)
+func (c *Context) addWorker(o WorkerOptions) (*Worker, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil, ucs.ErrClosed
 	}
-	w := c.openWorker(mode)
+	w := c.openWorker(o)
 	c.workers[w] = struct{}{}
 	return w, nil
 }
 
-func (c *Context) openWorker(mode cpeer.ErrorMode) *Worker {
+func (c *Context) openWorker(o WorkerOptions) *Worker {
 	id := wire.RandomID()
 	if c.Settings.AllowCPeers {
 		id |= cpeer.HighID
 	}
-	w := &Worker{context: c, Core: core.NewWorker(&c.Env, id)}
+	w := &Worker{context: c, Core: core.NewWorker(&c.Env, id, o.Spin)}
 
 	w.RMA = rma.Register(w.Core, w.connectSelf)
 	w.Messages = msg.Register(w.Core)
@@ -76,7 +93,7 @@ func (c *Context) openWorker(mode cpeer.ErrorMode) *Worker {
 	stream.Register(w.Core)
 
 	w.Wireup = wireup.New(w.Core, w.Messages)
-	w.cPeers = cpeer.Register(w.Core, w.Messages, mode)
+	w.cPeers = cpeer.Register(w.Core, w.Messages, o.CErrorMode)
 	w.Listeners = listener.New(w.Core, w.Wireup, w.cPeers)
 
 	w.Core.Open(w.accept)

@@ -144,6 +144,7 @@ func (r *Remote) startDirect(op Op, offset uint64, local []byte, flags uct.Flags
 		return t.discard()
 	}
 	serves.traffic.Count(size)
+	w.Moving(size)
 	t.lent, t.epoch = true, w.Epoch()
 	r.users++
 	e.sequence.started.Push(&t.order, &t.operation)

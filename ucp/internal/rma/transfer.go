@@ -160,6 +160,7 @@ func (t *Transfer) beginBlock() error {
 	t.pieceSize = min(max(t.pieceSize, 1), maxPiece)
 	if !t.isPart() {
 		ce.Traffic(trafficOf[b.choice.Protocol]).Count(b.length)
+		ce.Worker().Moving(b.length)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package spin
 
 import (
-	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,20 +8,28 @@ import (
 )
 
 // Mutex is a lock that costs one atomic instruction where [sync.Mutex] costs two,
-// and whose holder can see that it is wanted. One waiter polls, and the others
-// sleep behind it. If the lock stays held, that waiter sleeps too, until an Unlock.
+// and whose holder can see that it is wanted. The first waiter polls for a while and then
+// sleeps until an Unlock. The others sleep behind it.
+//
+// No waiter yields: it would go to the back of Go's run queue, behind whole time slices of busy
+// goroutines, while one that is woken runs next. Call [Mutex.Init] first.
 type Mutex struct {
 	state atomic.Uint64
 	// flagged is 1 if [Mutex.UnlockUnlessFlagged] must take its slow path.
 	flagged atomic.Uint64
-	// sleeper is set while the first waiter sleeps on it.
-	sleeper atomic.Pointer[chan struct{}]
+	// sleeping is set while the first waiter sleeps on wake.
+	sleeping atomic.Bool
 
 	_       [64]byte // the waiters' writes stay off the holder's line
 	waiters atomic.Int32
 	offers  atomic.Uint64
-	queue   sync.Mutex
-	won     time.Time // when a waiter last got the lock; under queue
+	wake    chan struct{}
+	// first is full while there is a first waiter. A sync.Mutex would not do, as its Unlock
+	// may yield, and the first waiter leaves with our lock held.
+	first chan struct{}
+	// These belong to the first waiter.
+	won   time.Duration // when the last one got the lock
+	alarm *time.Timer
 }
 
 const (
@@ -37,11 +43,19 @@ const (
 	turn = 50 * time.Microsecond
 	// idleLooks in a row at a free lock show that its holder has left.
 	idleLooks = 6
-	// A waiter stops newcomers after starvation, and sleeps after doze.
+	// A waiter that has tried in earnest for this long sleeps. The holder is then busy with
+	// something long, or waits for a CPU.
+	maxLockSpin = 2 * sleepCost
+	// A waiter stops newcomers after starvation.
 	starvation = 100 * time.Microsecond
-	doze       = 3 * starvation
 	maxSleep   = 20 * time.Millisecond
 )
+
+// Init prepares a zero Mutex.
+func (m *Mutex) Init() {
+	m.wake, m.first, m.alarm = make(chan struct{}, 1), make(chan struct{}, 1), time.NewTimer(maxSleep)
+	m.alarm.Stop()
+}
 
 // Lock waits for the lock.
 func (m *Mutex) Lock() {
@@ -53,7 +67,7 @@ func (m *Mutex) Lock() {
 // Unlock may be called by any goroutine.
 func (m *Mutex) Unlock() {
 	word.ReleaseLow(&m.state)
-	if m.sleeper.Load() != nil {
+	if m.sleeping.Load() {
 		m.wakeSleeper()
 	}
 }
@@ -75,8 +89,11 @@ func (m *Mutex) Flag() { word.Release(&m.flagged, 1) }
 func (m *Mutex) Unflag() { word.Release(&m.flagged, 0) }
 
 func (m *Mutex) wakeSleeper() {
-	if wake := m.sleeper.Swap(nil); wake != nil {
-		close(*wake)
+	if m.sleeping.Swap(false) {
+		select {
+		case m.wake <- struct{}{}:
+		default: // one is left from a sleep that ended otherwise
+		}
 	}
 }
 
@@ -84,18 +101,17 @@ func (m *Mutex) wakeSleeper() {
 // and so may miss a waiter that is just falling asleep. That waiter then sees the lock free
 // when it tries once more, unless the holder was interrupted right there. limit is for that case.
 func (m *Mutex) sleep(limit time.Duration) (locked bool) {
-	wake := make(chan struct{})
-	m.sleeper.Store(&wake)
-	defer m.sleeper.Store(nil)
+	m.sleeping.Store(true)
+	defer m.sleeping.Store(false)
 	m.flagged.Store(1)
 	if m.try(false, 0) {
 		return true
 	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+	m.alarm.Reset(limit)
+	defer m.alarm.Stop()
 	select {
-	case <-wake:
-	case <-timer.C:
+	case <-m.wake:
+	case <-m.alarm.C:
 	}
 	return false
 }
@@ -103,42 +119,47 @@ func (m *Mutex) sleep(limit time.Duration) (locked bool) {
 // Wanted reports whether anybody waits for the lock.
 func (m *Mutex) Wanted() bool { return m.waiters.Load() != 0 }
 
-// Offer is Unlock for a holder that only polls. It returns when a waiter, if
-// there is one, has had the chance to take the lock.
-func (m *Mutex) Offer() {
+// Offer is for a holder that only polls. It releases the lock, calls pause, and takes the
+// lock again after all who wait for it.
+func (m *Mutex) Offer(pause *Pacer) {
 	m.Unlock()
 	if !m.Wanted() {
+		pause.Pause()
+		m.Lock()
 		return
 	}
 	m.offers.Add(1)
-	for range burst {
-		if m.state.Load()&held != 0 || !m.Wanted() {
-			return
-		}
-		Pause()
-	}
-	runtime.Gosched()
+	pause.Pause()
+	m.wait()
 }
 
 func (m *Mutex) wait() {
 	m.waiters.Add(1)
-	m.queue.Lock()
-	start, offers := time.Now(), m.offers.Load()
-	contested := start.Sub(m.won) < turn
-	for waited := time.Duration(0); !m.try(contested && waited < turn, offers); {
-		waited = time.Since(start)
-		if waited > starvation {
+	m.first <- struct{}{}
+	start, offers := Now(), m.offers.Load()
+	eagerFrom := start
+	if start-m.won < turn {
+		eagerFrom += turn
+	}
+	now := start
+	for sleepAt := eagerFrom + maxLockSpin; !m.try(now < eagerFrom, offers); {
+		now = Now()
+		if now < sleepAt {
+			continue
+		}
+		if now-start > starvation {
 			m.state.Or(starved)
 		}
-		if waited <= doze {
-			yield()
-		} else if locked := m.sleep(maxSleep); locked { // the holder is blocked, or waits for a CPU
+		locked := m.sleep(maxSleep)
+		now = Now()
+		if locked {
 			break
 		}
+		sleepAt = now + maxLockSpin
 	}
-	m.won = time.Now()
+	m.won = now
 	m.waiters.Add(-1)
-	m.queue.Unlock()
+	<-m.first
 }
 
 // try polls for about a microsecond. If polite, it leaves the lock to a holder that

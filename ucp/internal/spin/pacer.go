@@ -1,80 +1,109 @@
-// Package spin paces a polling loop: spin, then yield, then give up.
 package spin
 
 import (
 	"runtime"
-
-	"golang.org/x/sys/unix"
+	"time"
 )
 
 const (
-	// burst polls take about a microsecond.
+	// burst polls of shared memory take about a microsecond.
 	burst = 32
-	// patience is about 60 microseconds. Giving up sooner than a wake-up takes
-	// would make both sides of a connection lapse into sleeping.
-	patience = 32 * burst
-	// fairness bounds the busy polls between two turns of other goroutines.
-	fairness = 1024
+	// yieldCost is the most that a yield counts for. The rest of its time was somebody else's.
+	yieldCost = 2 * time.Microsecond
 )
 
-// Pacer counts the polls of one wait. It reads no clock.
+// Pacer paces one goroutine's polling loop. A spin is a run of polls that find nothing.
+// While spinning pays, it reads the clock and yields only after each burst of them.
 type Pacer struct {
-	// Crowded makes it give up at the first idle poll: others need the CPU.
-	Crowded bool
-	// Shared makes it yield at the first idle poll: the peer may need our core.
-	Shared bool
+	Budget *Budget
 
-	idle, busy int
-	yielded    bool // in the last Step
+	idle int           // polls of this spin
+	spun time.Duration // what it has cost up to read
+	read time.Duration // the last reading of the clock, or 0
+
+	// What the next Pause does, and how long that took.
+	goroutines, processes yield
 }
 
-// Step follows each poll. It returns false when it is time to sleep.
-func (p *Pacer) Step(worked bool) bool {
-	p.yielded = false
-	if worked {
-		p.idle = 0
-		p.busy++
-		if p.busy%fairness == 0 {
-			runtime.Gosched()
+type yield struct {
+	due  bool
+	took time.Duration
+}
+
+// Worked follows a poll that has found work, on a transport where a busy exchange takes up to
+// roundTrip.
+func (p *Pacer) Worked(roundTrip time.Duration) {
+	b, yielded := p.Budget, p.noteYields()
+	if p.idle > 0 {
+		b.fed++
+		if !yielded {
+			b.fed = 0
 		}
+		b.succeeded(p.spun, p.read, roundTrip)
+	}
+	*p = Pacer{Budget: b}
+}
+
+// Idle follows a poll that has found nothing. It returns false when it is time to sleep.
+func (p *Pacer) Idle() bool {
+	b := p.Budget
+	p.noteYields()
+	p.idle++
+	mayYield := p.idle%burst == 0 || p.idle == 1 && b.SharesCore()
+	if b.Paying() && !mayYield {
 		return true
 	}
-	if p.Crowded {
-		runtime.Gosched()
+	now := Now()
+	if p.read != 0 {
+		p.spun += now - p.read
+	}
+	p.read = now
+	if !b.allows(p.spun) {
+		b.failed(p.spun, now)
+		*p = Pacer{Budget: b}
 		return false
 	}
-	p.idle++
-	p.yielded = p.idle%burst == 0 || p.Shared && p.idle == 1
-	if p.yielded {
-		yield()
-	} else {
+	p.goroutines.due, p.processes.due = mayYield && b.goroutines.allowed(now), mayYield && b.processes.allowed(now)
+	return true
+}
+
+// MakeWay has the next Pause let a goroutine run that has just been woken.
+func (p *Pacer) MakeWay() {
+	p.read = Now()
+	p.goroutines.due = p.Budget.goroutines.allowed(p.read)
+}
+
+// Pause comes between two polls. Unlike the other methods, it runs without the budget's lock.
+func (p *Pacer) Pause() {
+	switch {
+	case p.goroutines.due || p.processes.due:
+		p.yield(&p.goroutines, runtime.Gosched)
+		p.yield(&p.processes, yieldToProcesses)
+	case p.idle > 0:
 		Pause()
 	}
-	return p.idle < patience
 }
 
-// SkipPolls makes the next Step yield, for a loop that has nothing to poll.
-func (p *Pacer) SkipPolls() { p.idle |= burst - 1 }
-
-// yield makes way for a goroutine, and for a process that shares our core.
-func yield() {
-	runtime.Gosched()
-	unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
-}
-
-// Core learns whether the peer shares our core, from waits that end right after a yield.
-type Core struct {
-	fed int // such waits in a row
-}
-
-// Shared is the [Pacer.Shared] of the next wait. Now and then it is false anyway: two
-// sides on different cores that both yield would keep each other believing it.
-func (c *Core) Shared() bool { return c.fed > 4 && c.fed%32 != 0 }
-
-// Learn follows a wait.
-func (c *Core) Learn(p *Pacer) {
-	c.fed++
-	if !p.yielded {
-		c.fed = 0
+func (p *Pacer) yield(y *yield, call func()) {
+	if y.due {
+		call()
+		now := Now()
+		y.due, y.took, p.read = false, max(now-p.read, 1), now
+		p.spun += min(y.took, yieldCost)
 	}
+}
+
+// noteYields reports whether the last Pause has yielded.
+func (p *Pacer) noteYields() bool {
+	if p.goroutines.took|p.processes.took == 0 {
+		return false
+	}
+	if p.goroutines.took != 0 {
+		p.Budget.goroutines.took(p.goroutines.took, p.read)
+	}
+	if p.processes.took != 0 {
+		p.Budget.processes.took(p.processes.took, p.read)
+	}
+	p.goroutines.took, p.processes.took = 0, 0
+	return true
 }

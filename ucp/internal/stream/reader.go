@@ -92,6 +92,7 @@ func receiveData(ce *core.Endpoint, _ uint8, message []byte) bool {
 		return false
 	}
 	ce.Traffic(stats.Received).Count(len(data))
+	ce.Worker().Moving(len(data))
 	for len(data) > 0 && !r.reads.Empty() {
 		data = data[r.fill(r.reads.Front(), data):]
 	}
