@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/kernel/waitset"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -63,7 +64,7 @@ func TestAcceptWaitsForDescriptors(t *testing.T) {
 	require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
 
 	b.until("rest", func() bool { return b.starved && b.Progress() == 0 && b.Arm() })
-	require.Empty(t, ready(b.reactor.epoll, b.reactor.events[:]), "the listener would make us spin")
+	require.Empty(t, waitset.Ready(b.reactor.epoll, b.reactor.events[:]), "the listener would make us spin")
 	_, err := a.Dial(b.Address(), x)
 	require.ErrorIs(t, err, ucs.ErrLimit)
 

@@ -1,13 +1,14 @@
 package tcp
 
 import (
-	"os"
 	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/kernel/waitset"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // These count calls of Progress.
@@ -28,9 +29,8 @@ const (
 const soloStreak = 32
 
 // reactor serves the sockets of one worker. While there is traffic it reads the
-// hot socket directly. Otherwise it rests, and a goroutine waits in Go's netpoller
-// for the bell: an epoll set that holds only our own, for one shot. So packets wake
-// no thread while we poll.
+// hot socket directly. Otherwise it rests, and the worker's wait set watches our
+// epoll set, for one shot. So packets wake no thread while we poll.
 type reactor struct {
 	signals atomic.Uint32
 	active  int // polls left before resting
@@ -51,13 +51,12 @@ type reactor struct {
 	timer   ucs.Timer
 	ticking bool
 
-	epoll, bell int
-	bellFile    *os.File
-	stopped     chan struct{}
-	armed       atomic.Bool
-	wake        func()
-	events      [64]unix.EpollEvent
-	gather      gather
+	epoll  int
+	waits  *waitset.Set
+	armed  atomic.Bool
+	wake   func()
+	events [64]unix.EpollEvent
+	gather gather
 }
 
 // join adds an interface to its worker's reactor.
@@ -65,7 +64,7 @@ func (s *stack) join(i *iface) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i.reactor = s.reactors[i.params.Worker]; i.reactor == nil {
-		if i.reactor, err = newReactor(s, i.params.Wake); err != nil {
+		if i.reactor, err = newReactor(s, i.params); err != nil {
 			return err
 		}
 		if i.params.Worker != 0 {
@@ -90,26 +89,20 @@ func (s *stack) leave(i *iface) {
 	r.close()
 }
 
-func newReactor(s *stack, wake func()) (*reactor, error) {
-	r := &reactor{stack: s, wake: wake, sockets: map[int32]*endpoint{}, stopped: make(chan struct{})}
+func newReactor(s *stack, p uct.Params) (*reactor, error) {
+	r := &reactor{stack: s, wake: p.Wake, sockets: map[int32]*endpoint{}}
 	var err error
 	if r.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, setupError("epoll", err)
 	}
-	if r.bell, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
-		if err = r.setBell(unix.EPOLL_CTL_ADD); err == nil {
-			err = unix.SetNonblock(r.bell, true)
-		}
-		if err != nil {
-			closeFD(r.bell)
-		}
-	}
-	if err != nil {
+	if r.waits, err = waitset.Join(p.Worker); err != nil {
 		closeFD(r.epoll)
-		return nil, setupError("epoll", err)
+		return nil, err
 	}
-	r.bellFile = os.NewFile(uintptr(r.bell), "tcp events")
-	go r.awaitBell()
+	if err := r.waits.AddOneShot(r.epoll, r.readable); err != nil {
+		r.close()
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -118,8 +111,8 @@ func (r *reactor) close() {
 		r.timer.Stop()
 	}
 	r.armed.Store(false)
-	_ = r.bellFile.Close() // it holds no data
-	<-r.stopped
+	r.waits.Remove(r.epoll)
+	r.waits.Leave()
 	closeFD(r.epoll)
 }
 
@@ -153,7 +146,7 @@ func (r *reactor) progress() (work int) {
 		}
 		if signals&signalRung != 0 {
 			work += r.poll()
-			r.active = max(r.active, 1) // the bell must be set again
+			r.active = max(r.active, 1) // the one shot is spent
 		}
 	}
 	if len(r.gathering) > 0 {
@@ -212,7 +205,7 @@ func (r *reactor) endSolo() {
 }
 
 func (r *reactor) poll() (work int) {
-	for _, event := range ready(r.epoll, r.events[:]) {
+	for _, event := range waitset.Ready(r.epoll, r.events[:]) {
 		work++
 		e := r.sockets[event.Fd]
 		if e == nil {

@@ -1,8 +1,6 @@
 package tcp
 
-import (
-	"golang.org/x/sys/unix"
-)
+import "github.com/ucxgo/ucxgo/internal/kernel/waitset"
 
 // The signals from other goroutines.
 const (
@@ -16,29 +14,15 @@ func (r *reactor) signal(s uint32) {
 	}
 }
 
-func (r *reactor) setBell(op int) error {
-	return unix.EpollCtl(r.bell, op, r.epoll, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
-}
-
-func (r *reactor) awaitBell() {
-	defer close(r.stopped)
-	conn, err := r.bellFile.SyscallConn()
-	if err != nil {
-		return // closed already
-	}
-	var event [1]unix.EpollEvent
-	_ = conn.Read(func(uintptr) bool { // until the file is closed
-		if len(ready(r.bell, event[:])) > 0 {
-			r.signal(signalRung)
-		}
-		return false
-	})
+func (r *reactor) readable() (again bool) {
+	r.signal(signalRung)
+	return true
 }
 
 func (r *reactor) rest() {
 	r.endSolo()
 	r.active, r.crowd = 0, 0
-	_ = r.setBell(unix.EPOLL_CTL_MOD) // it allocates nothing, so it cannot fail
+	r.waits.Rearm(r.epoll)
 }
 
 func (r *reactor) arm() bool {
@@ -47,7 +31,7 @@ func (r *reactor) arm() bool {
 		return false
 	}
 	if r.active > 0 {
-		if r.endSolo(); len(ready(r.epoll, r.events[:1])) > 0 {
+		if r.endSolo(); len(waitset.Ready(r.epoll, r.events[:1])) > 0 {
 			return false
 		}
 		r.rest()

@@ -61,13 +61,3 @@ func (v *iovecs) send(fd int, parts [][]byte) (int, unix.Errno) {
 	defer clear(v[:len(parts)])
 	return transfer(unix.SYS_SENDMSG, fd, v[:], parts...)
 }
-
-// ready returns the events that an epoll descriptor has now.
-func ready(epoll int, events []unix.EpollEvent) []unix.EpollEvent {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])),
-		uintptr(len(events)), 0, 0, 0)
-	if errno != 0 { // without a wait there is no EINTR
-		return nil
-	}
-	return events[:n]
-}

@@ -49,7 +49,7 @@ func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uc
 	var err error
 	iface.Interface, err = r.Open(uct.Params{
 		Accept: func(conn uct.Endpoint) uct.Handler { return accept(iface, conn) },
-		Wake:   w.poller.wakeBackground,
+		Wake:   w.poller.wakeForTransport,
 		Worker: w.ID,
 	})
 	if err != nil {

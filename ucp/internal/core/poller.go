@@ -33,7 +33,9 @@ type poller struct {
 	driving bool // a caller is polling
 	parked  int  // callers that rely on somebody else's polling
 	woke    bool // one of those has been woken, and needs a CPU
+	unparks uint64
 	rest    rest
+	sleeper sleeper
 	budget  spin.Budget
 	// roundTrip is that of the interface that last had work; see [spin.Pacer.Worked].
 	roundTrip time.Duration
@@ -139,17 +141,36 @@ func (p *poller) wait(ctx context.Context, r *Request) {
 	if r.Active() && !p.driving {
 		p.drive(ctx, r)
 	}
-	for r.Active() && ctx.Err() == nil {
-		if !p.worker.hasJobs() {
-			p.park(ctx, r)
-			continue
-		}
-		p.worker.runJobs() // meanwhile another caller may take over the polling
-		if r.Active() && !p.driving {
-			p.drive(ctx, r)
-		}
+	if r.Active() {
+		p.waitAsleep(ctx, r)
 	}
 	race.Sync()
+}
+
+func (p *poller) waitAsleep(ctx context.Context, r *Request) {
+	// A sleeper that is woken for another's request gives up its place, which the other is
+	// more likely to need next.
+	inVain := false
+	for r.Active() && ctx.Err() == nil {
+		switch {
+		case p.worker.hasJobs():
+			p.worker.runJobs() // meanwhile another caller may take over the polling
+			if r.Active() && !p.driving {
+				p.drive(ctx, r)
+			}
+		case p.rest.armed && p.sleeper.vacant() && !inVain:
+			p.beginPark(r)
+			called := p.sleeper.sleep(ctx, r)
+			p.endPark(r)
+			if called && !p.driving {
+				before := p.unparks
+				p.drive(ctx, r)
+				inVain = p.unparks != before
+			}
+		default:
+			p.park(ctx, r)
+		}
+	}
 }
 
 // drive polls until r has finished, ctx has ended, there is a job, or the worker rests.
@@ -190,17 +211,25 @@ func (p *poller) park(ctx context.Context, r *Request) {
 	if r.wake == nil {
 		r.wake = make(chan struct{}, 1)
 	}
-	r.parked = true
-	p.parked++
-	if !p.driving && !p.rest.armed {
-		p.wakeBackground()
-	}
+	p.beginPark(r)
 	p.worker.mu.Unlock()
 	select {
 	case <-r.wake:
 	case <-ctx.Done():
 	}
 	p.worker.mu.Lock()
+	p.endPark(r)
+}
+
+func (p *poller) beginPark(r *Request) {
+	r.parked = true
+	p.parked++
+	if !p.driving && !p.rest.armed {
+		p.wakeBackground()
+	}
+}
+
+func (p *poller) endPark(r *Request) {
 	if r.parked {
 		r.parked = false
 		p.parked--
@@ -208,10 +237,22 @@ func (p *poller) park(ctx context.Context, r *Request) {
 }
 
 func (p *poller) unpark(r *Request) {
-	r.parked, p.woke = false, true
-	p.parked--
+	p.endPark(r)
+	p.woke = true
+	p.unparks++
+	if r == p.sleeper.request {
+		p.sleeper.waits.Load().Interrupt()
+		return
+	}
 	select {
 	case r.wake <- struct{}{}:
 	default: // one is left from an earlier wait that ended with its context
+	}
+}
+
+// wakeForTransport is [uct.Params.Wake].
+func (p *poller) wakeForTransport() {
+	if !p.sleeper.aboutToPoll() {
+		p.wakeBackground()
 	}
 }

@@ -25,7 +25,7 @@ const busyCalls = 32
 // follows a poll that has found nothing, with the lock held since.
 func (p *poller) arm() bool {
 	w := p.worker
-	p.rest.calls = 0
+	p.rest.calls, p.woke = 0, false
 	if w.state == workerClosed || w.hasJobs() || !p.armInterfaces() {
 		return false
 	}

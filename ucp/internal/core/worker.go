@@ -107,6 +107,7 @@ func (w *Worker) Open(accept func(*Iface, uct.Endpoint) uct.Handler) {
 		}
 		w.Ifaces = append(w.Ifaces, iface)
 	}
+	w.poller.sleeper.open(w.ID)
 	go w.poller.pollInBackground()
 }
 
@@ -181,6 +182,7 @@ func (w *Worker) Close(closeProtocols func()) (err error) {
 	for _, iface := range w.Ifaces {
 		err = errors.Join(err, iface.Close())
 	}
+	w.poller.sleeper.close()
 	w.runJobs()
 	w.mu.Unlock()
 	w.poller.wakeBackground()

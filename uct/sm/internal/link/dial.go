@@ -20,13 +20,13 @@ func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) 
 	if err := i.Reachable(peer); err != nil {
 		return nil, err
 	}
-	s, err := newSocket()
+	s, err := newDetachedSocket()
 	if err != nil {
 		return nil, err
 	}
 	memory, err := mmap.Alloc(memorySize(i.RingSize), true)
 	if err != nil {
-		return nil, errors.Join(err, s.file.Close())
+		return nil, errors.Join(err, s.close())
 	}
 	l := newLink(i, s, memory.Data, dialer)
 	l.handler = h
@@ -48,20 +48,15 @@ func (i *Interface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) 
 		l.startSending()
 		l.mu.Unlock()
 		i.post(l)
-		l.receive()
+		l.watch()
 	})
 	return l.endpoint, nil
 }
 
 func (l *Link) connect(address *unix.SockaddrUnix, memory *os.File, doubt string) error {
 	s := l.shared.socket
-	err := unix.Connect(s.fd, address)
-	// A full backlog gives EAGAIN, and no event when it drains.
-	for (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) && pause(l.stop) {
-		err = unix.Connect(s.fd, address)
-	}
-	if err != nil {
+	if err := l.retry(func() error { return unix.Connect(s.fd, address) }); err != nil {
 		return fmt.Errorf("%w: its worker is closed or its process has ended%s: %w", ucs.ErrUnreachable, doubt, mmap.Limit("connect", err))
 	}
-	return mmap.Limit("send the rings", retry(s.conn.Write, func() error { return s.send(helloPacket(l.ringSize), memory) }))
+	return mmap.Limit("send the rings", l.retry(func() error { return s.send(helloPacket(l.ringSize), memory) }))
 }

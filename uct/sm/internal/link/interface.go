@@ -3,8 +3,8 @@
 // A link is a connection to an abstract Unix socket, and a memfd with a ring for
 // each direction. Messages go through the rings. The socket carries the memfd,
 // the bell that wakes a sleeping side and the import of regions, and its end
-// tells that the peer is gone. Goroutines serve the socket and leave news for
-// Progress; they never touch a ring.
+// tells that the peer is gone. The worker's wait set serves the socket and leaves
+// news for Progress; it never touches a ring.
 package link
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/kernel/waitset"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -66,6 +67,8 @@ type Interface struct {
 	name     [nameSize]byte
 	links    map[*Link]struct{}
 	listener *listener // nil once closed
+	waits    *waitset.Set
+	inbox    inbox // for the wait set's handlers, which run one at a time
 
 	mu    sync.Mutex
 	news  []*Link // each at most once
@@ -77,7 +80,11 @@ func Open(c Config, p uct.Params) (uct.Interface, error) {
 	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}}
 	rand.Read(i.name[:])
 	var err error
+	if i.waits, err = waitset.Join(p.Worker); err != nil {
+		return nil, err
+	}
 	if i.listener, err = listen(i); err != nil {
+		i.waits.Leave()
 		return nil, err
 	}
 	return i, nil
@@ -145,7 +152,7 @@ func (i *Interface) adopt(l *Link) {
 		_ = l.Close()
 		return
 	}
-	l.tasks.Go(l.receive)
+	l.watch()
 }
 
 func (i *Interface) add(l *Link) {
@@ -211,5 +218,6 @@ func (i *Interface) Close() error {
 			err = errors.Join(err, l.shared.Release())
 		}
 	}
+	i.waits.Leave()
 	return err
 }

@@ -128,11 +128,9 @@ func (l *Link) flush() {
 	}
 }
 
-var bell = []byte{kindBell}
-
 // ringBell can ignore errors: a full socket holds packets that wake the peer
 // as well, and our receiver reports a broken one.
-func (l *Link) ringBell() { _ = l.shared.socket.send(bell) }
+func (l *Link) ringBell() { sendByte(l.shared.socket.fd, kindBell) }
 
 // Flush implements [uct.Endpoint]. Once the rings are on their way to the peer,
 // it reads them even if we close.
@@ -223,8 +221,8 @@ func (l *Link) disconnect(next state) {
 	l.mu.Lock()
 	l.stopped = true
 	l.mu.Unlock()
-	l.shared.socket.interrupt()
 	l.tasks.Wait()
+	l.iface.waits.Remove(l.shared.socket.fd)
 	// Half only, so that holders of l.shared still see when the peer ends.
 	_ = unix.Shutdown(l.shared.socket.fd, unix.SHUT_WR)
 	for _, a := range l.answers {

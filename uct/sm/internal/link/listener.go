@@ -127,11 +127,18 @@ func (ln *listener) greet(s *socket) {
 	ln.mu.Lock()
 	ln.silent = slices.DeleteFunc(ln.silent, func(other *socket) bool { return other == s })
 	ln.mu.Unlock()
-	_ = s.file.SetDeadline(time.Time{})
 
+	var memory []byte
 	if err == nil {
-		err = ln.takeHello(s, &in)
+		memory, err = takeHello(&in)
 		closeFiles(in.files)
+	}
+	if err == nil {
+		if err = s.detach(); err == nil {
+			ln.iface.post(newLink(ln.iface, s, memory, acceptor))
+		} else {
+			_ = mmap.Unmap(memory)
+		}
 	}
 	if err != nil {
 		status := byte(statusVersion)
@@ -145,19 +152,16 @@ func (ln *listener) greet(s *socket) {
 	}
 }
 
-func (ln *listener) takeHello(s *socket, in *inbox) error {
+// takeHello maps the rings that a hello brings.
+func takeHello(in *inbox) ([]byte, error) {
 	ringSize, ok := parseHello(in.packet)
 	if ok && in.lostFiles && len(in.files) == 0 {
-		return errNoDescriptor
+		return nil, errNoDescriptor
 	}
 	if !ok || len(in.files) != 1 {
-		return errGarbage
+		return nil, errGarbage
 	}
-	memory, err := mmap.Map(in.files[0], memorySize(ringSize), true)
-	if err == nil {
-		ln.iface.post(newLink(ln.iface, s, memory, acceptor))
-	}
-	return err
+	return mmap.Map(in.files[0], memorySize(ringSize), true)
 }
 
 func (ln *listener) close() error {

@@ -23,9 +23,9 @@ var (
 	errNoDescriptor = mmap.Limit("receive shared memory", unix.EMFILE)
 )
 
-// mailbox is what a link shares with its two goroutines. One receives for as
-// long as the link lives. The other runs while there is something to send, so
-// that two full sockets cannot stop each other's receivers.
+// mailbox is what a link shares with the wait set, which receives, and with a goroutine
+// that runs while there is something to send. So two full sockets cannot stop each
+// other's receivers.
 type mailbox struct {
 	mu        sync.Mutex
 	connected bool // the hello is sent
@@ -124,27 +124,34 @@ func (l *Link) readNews() {
 	}
 }
 
-func (l *Link) receive() {
-	var in inbox
-	for {
-		err := l.shared.socket.receive(&in)
-		switch {
-		case errors.Is(err, unix.ECONNRESET):
-			continue // it comes ahead of the peer's last packets
-		case errors.Is(err, io.EOF):
-			err = ErrGone
-		case err == nil:
-			if err = l.sort(&in); err != nil {
-				closeFiles(in.files)
-			}
-		}
-		if err != nil {
-			_ = l.Fail(err)
-			return
-		}
-		// Any packet counts as a bell, since it may have crowded one out.
-		l.iface.post(l)
+// watch has the wait set receive the link's packets.
+func (l *Link) watch() {
+	if err := l.iface.waits.Add(l.shared.socket.fd, l.receive); err != nil {
+		_ = l.Fail(err)
 	}
+}
+
+// receive takes one packet, and reports whether more can come.
+func (l *Link) receive() bool {
+	in := &l.iface.inbox
+	err := in.read(l.shared.socket.fd)
+	switch {
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ECONNRESET): // which comes ahead of the peer's last packets
+		return true
+	case errors.Is(err, io.EOF):
+		err = ErrGone
+	case err == nil:
+		if err = l.sort(in); err != nil {
+			closeFiles(in.files)
+		}
+	}
+	if err != nil {
+		_ = l.Fail(err)
+		return false
+	}
+	// Any packet counts as a bell, since it may have crowded one out.
+	l.iface.post(l)
+	return true
 }
 
 // sort puts a packet in its place in the mailbox.
@@ -189,7 +196,7 @@ func (l *Link) startSending() {
 
 func (l *Link) send() {
 	for next := l.nextToSend(); next != nil; next = l.nextToSend() {
-		if err := retry(l.shared.socket.conn.Write, next); err != nil {
+		if err := l.retry(next); err != nil {
 			// The receiver reports a peer that is gone, after its last packets.
 			if !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
 				_ = l.Fail(mmap.Limit("send", err))
@@ -197,6 +204,16 @@ func (l *Link) send() {
 			return
 		}
 	}
+}
+
+// retry repeats a call that would block, until the link ends. No event tells when a listener's
+// backlog drains, and the window keeps a socket from filling, so it just pauses.
+func (l *Link) retry(call func() error) error {
+	err := call()
+	for (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)) && pause(l.stop) {
+		err = call()
+	}
+	return err
 }
 
 // nextToSend returns a call that tries to send one packet, or nil.

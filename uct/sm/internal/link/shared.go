@@ -76,5 +76,5 @@ func (s *Shared) Release() error {
 	if s.holders.Add(-1) > 0 {
 		return nil
 	}
-	return errors.Join(s.socket.file.Close(), mmap.Unmap(s.memory))
+	return errors.Join(s.socket.close(), mmap.Unmap(s.memory))
 }

@@ -14,19 +14,45 @@ import (
 
 const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 
-// socket is a Unix packet socket in Go's netpoller.
+// socket is a Unix packet socket. That of a link is detached from Go's netpoller, which would
+// wake a thread each time that the peer takes a bell, to say that there is room.
 type socket struct {
-	fd   int // for calls that never wait, by those who keep file open
-	file *os.File
+	fd   int      // for calls that never wait
+	file *os.File // nil if detached
 	conn syscall.RawConn
 }
 
-func newSocket() (*socket, error) {
+func newDetachedSocket() (*socket, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|socketFlags, 0)
 	if err != nil {
 		return nil, mmap.Limit("open a Unix socket", err)
 	}
-	return socketOf(fd), nil
+	return &socket{fd: fd}, nil
+}
+
+func newSocket() (*socket, error) {
+	s, err := newDetachedSocket()
+	if err != nil {
+		return nil, err
+	}
+	return socketOf(s.fd), nil
+}
+
+func (s *socket) detach() error {
+	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return mmap.Limit("take a connection", err)
+	}
+	_ = s.file.Close() // it holds no data
+	*s = socket{fd: fd}
+	return nil
+}
+
+func (s *socket) close() error {
+	if s.file == nil {
+		return unix.Close(s.fd)
+	}
+	return s.file.Close()
 }
 
 func socketOf(fd int) *socket {
@@ -35,10 +61,9 @@ func socketOf(fd int) *socket {
 	return &socket{fd, file, conn}
 }
 
-// retry repeats call until it neither is interrupted nor would block. wait is
-// the Read or Write of a socket's conn.
-func retry(wait func(func(uintptr) bool) error, call func() error) (err error) {
-	waitErr := wait(func(uintptr) bool {
+// await repeats a call that reads until it neither is interrupted nor would block.
+func (s *socket) await(call func() error) (err error) {
+	waitErr := s.conn.Read(func(uintptr) bool {
 		for err = call(); errors.Is(err, unix.EINTR); {
 			err = call()
 		}
@@ -52,7 +77,7 @@ func retry(wait func(func(uintptr) bool) error, call func() error) (err error) {
 
 func (s *socket) accept() (*socket, error) {
 	var fd int
-	err := retry(s.conn.Read, func() (err error) {
+	err := s.await(func() (err error) {
 		fd, _, err = unix.Accept4(s.fd, socketFlags)
 		return err
 	})
@@ -83,38 +108,26 @@ type inbox struct {
 
 	buffer [maxPacket]byte
 	rights [unix.SizeofCmsghdr + 4*maxFiles]byte
-
-	// try is made once, with its results here, so that a bell allocates nothing.
-	try                 func(fd uintptr) (done bool)
-	n, rightsLen, flags int
-	errno               unix.Errno
 }
 
-func (in *inbox) read(fd uintptr) bool {
-	for in.errno = unix.EINTR; in.errno == unix.EINTR; {
-		in.n, in.rightsLen, in.flags, in.errno = recvmsg(int(fd), in.buffer[:], in.rights[:])
-	}
-	return in.errno != unix.EAGAIN
-}
+// receive waits for a packet.
+func (s *socket) receive(in *inbox) error { return s.await(func() error { return in.read(s.fd) }) }
 
-func (s *socket) receive(in *inbox) error {
-	if in.try == nil {
-		in.try = in.read
+// read takes a packet if there is one.
+func (in *inbox) read(fd int) error {
+	n, rightsLen, flags, errno := recvmsg(fd, in.buffer[:], in.rights[:])
+	if errno != 0 {
+		return errno
 	}
-	if err := s.conn.Read(in.try); err != nil {
-		return err
-	} else if in.errno != 0 {
-		return in.errno
-	}
-	in.packet, in.files, in.lostFiles = in.buffer[:in.n], nil, in.flags&unix.MSG_CTRUNC != 0
-	messages, _ := unix.ParseSocketControlMessage(in.rights[:in.rightsLen]) // the kernel wrote them
+	in.packet, in.files, in.lostFiles = in.buffer[:n], nil, flags&unix.MSG_CTRUNC != 0
+	messages, _ := unix.ParseSocketControlMessage(in.rights[:rightsLen]) // the kernel wrote them
 	for _, m := range messages {
 		fds, _ := unix.ParseUnixRights(&m)
 		for _, fd := range fds {
 			in.files = append(in.files, os.NewFile(uintptr(fd), "peer's file"))
 		}
 	}
-	if in.n == 0 {
+	if n == 0 {
 		closeFiles(in.files)
 		return io.EOF
 	}

@@ -16,15 +16,16 @@ func TestMutexExcludes(t *testing.T) {
 		count int
 		wg    sync.WaitGroup
 	)
+	m.Init()
 	for range goroutines {
 		wg.Go(func() {
 			for i := range rounds {
 				m.Lock()
-				if count++; i%100 == 0 {
-					m.Offer()
-				} else {
-					m.Unlock()
+				if i%100 == 0 {
+					m.Offer(new(Pacer))
 				}
+				count++
+				m.Unlock()
 			}
 		})
 	}
@@ -40,6 +41,7 @@ func TestMutexReachesAWaiter(t *testing.T) {
 		stop atomic.Bool
 		wg   sync.WaitGroup
 	)
+	m.Init()
 	m.Lock()
 	wg.Go(func() {
 		m.Lock()
@@ -60,6 +62,7 @@ func TestUnlockWakesAWaiterThatSleeps(t *testing.T) {
 		m  Mutex
 		wg sync.WaitGroup
 	)
+	m.Init()
 	m.Lock()
 	wg.Go(func() { m.sleep(time.Hour) })
 	require.Eventually(t, func() bool { return m.flagged.Load() != 0 }, 10*time.Second, time.Millisecond)
@@ -81,16 +84,23 @@ func TestLeadFollowsTheAnswer(t *testing.T) {
 	require.Zero(t, settle(0))
 }
 
-func TestCoreDoubtsThatItIsShared(t *testing.T) {
-	var c Core
-	shared := 0
-	for range 100 {
-		if c.Learn(&Pacer{yielded: true}); c.Shared() {
-			shared++
-		}
-	}
-	require.Greater(t, shared, 80)
-	require.Less(t, shared, 96, "it never looks again")
-	c.Learn(&Pacer{})
-	require.False(t, c.Shared())
+
+func TestAnOfferReachesAWaiterThatSleeps(t *testing.T) {
+	var (
+		m    Mutex
+		came bool
+		wg   sync.WaitGroup
+	)
+	m.Init()
+	m.Lock()
+	wg.Go(func() {
+		m.Lock()
+		came = true
+		m.Unlock()
+	})
+	require.Eventually(t, m.sleeping.Load, 10*time.Second, time.Millisecond)
+	m.Offer(new(Pacer))
+	require.True(t, came)
+	m.Unlock()
+	wg.Wait()
 }
