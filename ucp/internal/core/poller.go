@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"time"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
@@ -37,8 +36,6 @@ type poller struct {
 	rest    rest
 	sleeper sleeper
 	budget  spin.Budget
-	// roundTrip is that of the interface that last had work; see [spin.Pacer.Worked].
-	roundTrip time.Duration
 }
 
 // PollHook is something that counts polls.
@@ -74,7 +71,7 @@ func (w *Worker) Progress() bool {
 	for _, iface := range w.Ifaces {
 		if iface.dueAt(p.polls) {
 			if n := iface.Progress(); n > 0 {
-				events, p.roundTrip = events+n, iface.roundTrip
+				events, p.budget.RoundTrip = events+n, iface.roundTrip
 			}
 		}
 	}
@@ -182,7 +179,7 @@ func (p *poller) drive(ctx context.Context, r *Request) {
 	for {
 		worked := w.Progress()
 		if worked || !r.Active() {
-			pace.Worked(p.roundTrip)
+			pace.Worked()
 		}
 		if !r.Active() || w.hasJobs() || ctx.Err() != nil {
 			break

@@ -81,7 +81,7 @@ func (b *background) poll() {
 	}
 	b.napped, b.called = false, false
 	if worked {
-		b.pace.Worked(b.roundTrip)
+		b.pace.Worked()
 	}
 	if b.woke && !b.budget.Paying() {
 		// Whoever was woken runs as soon as this goroutine sleeps, and will poll if it needs to.

@@ -28,13 +28,18 @@ const (
 	bytesPerNanosecond = 6
 
 	// A worker without credit gets some on trial, after this many sleeps.
-	firstTrial, lastTrial = 4, 512
+	firstTrial, lastTrial = 4, 256
 )
 
 // Budget is a worker's account of spinning. A spin that finds work earns what a sleep would
 // have cost, and every spin costs its time. So spinning takes no more CPU than sleeping would,
 // apart from trials. Its user's lock guards it.
 type Budget struct {
+	// RoundTrip is the most that a busy exchange takes on the transport that last had work.
+	// Over a slow one no answer comes within sleepCost. Spinning for it still pays if the
+	// program does little else, which it does when spins end less than RoundTrip apart.
+	RoundTrip time.Duration
+
 	policy Policy
 	credit time.Duration
 	moved  int // bytes that have yet to be turned into credit
@@ -43,9 +48,10 @@ type Budget struct {
 	// sleeps counts towards the next trial, which comes after trialAfter.
 	sleeps, trialAfter int
 
-	// fed counts the spins in a row that found work right after a yield.
-	fed                   int
-	goroutines, processes yielding
+	// fed counts the spins in a row that found work right after a yield, of the kind feeder.
+	fed    int
+	feeder yieldKind
+	yields [yieldKinds]yielding
 }
 
 // NewBudget returns a budget with a little credit.
@@ -88,13 +94,10 @@ func (b *Budget) allows(spun time.Duration) bool {
 }
 
 // succeeded follows a spin that has found work, at about the time now if that is not 0.
-//
-// The answer over a slow transport never comes within sleepCost. Spinning for it still pays
-// if the program does little else, which it does when spins end less than roundTrip apart.
-func (b *Budget) succeeded(spun, now, roundTrip time.Duration) {
+func (b *Budget) succeeded(spun, now time.Duration) {
 	gain := sleepCost - spun
 	if now != 0 {
-		gain = max(gain, min(roundTrip, maxSpin)-(now-b.ended))
+		gain = max(gain, min(b.RoundTrip, maxSpin)-(now-b.ended))
 		b.ended = now
 	}
 	b.add(gain)
@@ -109,7 +112,7 @@ func (b *Budget) failed(spun, now time.Duration) {
 		return
 	}
 	b.sleeps++
-	if b.sleeps < b.trialAfter {
+	if b.sleeps < b.trialAfter && period >= min(b.RoundTrip, maxSpin) {
 		return
 	}
 	b.sleeps, b.trialAfter = 0, min(2*b.trialAfter, lastTrial)

@@ -12,7 +12,6 @@ const us = time.Microsecond
 // exchange plays waits against a budget, on a clock of its own.
 type exchange struct {
 	Budget
-	roundTrip time.Duration
 	now, spun time.Duration
 	slept     int
 }
@@ -27,7 +26,7 @@ func (e *exchange) run(count int, gap time.Duration, answer func() time.Duration
 			spun += us / 2
 		}
 		if spun >= wait {
-			e.succeeded(spun, e.now+spun, e.roundTrip)
+			e.succeeded(spun, e.now+spun)
 		} else {
 			e.failed(spun, e.now+spun)
 			e.slept++
@@ -47,10 +46,11 @@ func TestSpinningShrinksWhenItDoesNotPay(t *testing.T) {
 		"a client whose server has to be woken":         {1000 * us, 30 * us, us},
 		"a client of 10,000 requests a second over tcp": {70 * us, 30 * us, 70 * us},
 	} {
-		e := exchange{Budget: NewBudget(Auto), roundTrip: c.roundTrip}
+		e := exchange{Budget: NewBudget(Auto)}
+		e.RoundTrip = c.roundTrip
 		e.run(count, 0, after(us))
 		e.run(count, c.gap, after(c.answer))
-		require.Less(t, e.spun, count*2*minSpin, name)
+		require.Less(t, e.spun, count*sleepCost/2, name)
 	}
 }
 
@@ -59,7 +59,8 @@ func TestSpinningReturnsWhenItPays(t *testing.T) {
 		"a rare get from an adapter": {5000 * us, 4 * us, 10 * us},
 		"ping-pong over tcp":         {10 * us, 30 * us, 70 * us},
 	} {
-		e := exchange{Budget: NewBudget(Auto), roundTrip: c.roundTrip}
+		e := exchange{Budget: NewBudget(Auto)}
+		e.RoundTrip = c.roundTrip
 		e.run(5000, 0, after(time.Millisecond))
 		require.False(t, e.Paying(), name)
 		e.run(2*lastTrial, c.gap, after(c.answer))
@@ -96,27 +97,33 @@ func TestPolicies(t *testing.T) {
 }
 
 func TestYieldsStopBesideABusyNeighbour(t *testing.T) {
-	var y yielding
 	const slice = 3 * time.Millisecond
+	var y yielding
 	y.took(slice, slice)
 	require.True(t, y.allowed(slice), "one slow yield proves nothing")
-	y.took(slice, 2*slice)
-	require.False(t, y.allowed(banFactor*slice))
-	end := (banFactor + 2) * slice
-	require.True(t, y.allowed(end))
-	for range 2 * banFactor {
-		y.took(us, end)
+	now, lost := slice, time.Duration(0)
+	for ; now < 10*time.Second; now += 100 * us {
+		if y.allowed(now) {
+			now, lost = now+slice, lost+slice
+			y.took(slice, now)
+		}
 	}
-	y.took(slice, end)
-	require.True(t, y.allowed(end), "the neighbour has gone")
+	require.Less(t, lost, now/50)
+
+	now += maxBan
+	for range 2 << maxDoublings {
+		y.took(us, now)
+	}
+	y.took(slice, now)
+	require.True(t, y.allowed(now), "the neighbour has gone")
 }
 
 func TestAPacerDoubtsThatItSharesItsCore(t *testing.T) {
 	b := NewBudget(Auto)
 	shared := 0
 	for range 100 {
-		p := Pacer{Budget: &b, idle: 1, processes: yield{took: us}}
-		p.Worked(0)
+		p := Pacer{Budget: &b, idle: 1, yield: toProcesses, took: us}
+		p.Worked()
 		if b.SharesCore() {
 			shared++
 		}
@@ -124,6 +131,6 @@ func TestAPacerDoubtsThatItSharesItsCore(t *testing.T) {
 	require.Greater(t, shared, 80)
 	require.Less(t, shared, 96, "it never looks again")
 	p := Pacer{Budget: &b, idle: 1}
-	p.Worked(0)
+	p.Worked()
 	require.False(t, b.SharesCore())
 }

@@ -84,7 +84,6 @@ func TestLeadFollowsTheAnswer(t *testing.T) {
 	require.Zero(t, settle(0))
 }
 
-
 func TestAnOfferReachesAWaiterThatSleeps(t *testing.T) {
 	var (
 		m    Mutex

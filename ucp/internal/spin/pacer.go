@@ -1,9 +1,6 @@
 package spin
 
-import (
-	"runtime"
-	"time"
-)
+import "time"
 
 const (
 	// burst polls of shared memory take about a microsecond.
@@ -21,36 +18,38 @@ type Pacer struct {
 	spun time.Duration // what it has cost up to read
 	read time.Duration // the last reading of the clock, or 0
 
-	// What the next Pause does, and how long that took.
-	goroutines, processes yield
+	// yield is what the next Pause does, and took how long it did.
+	yield yieldKind
+	took  time.Duration
 }
 
-type yield struct {
-	due  bool
-	took time.Duration
-}
-
-// Worked follows a poll that has found work, on a transport where a busy exchange takes up to
-// roundTrip.
-func (p *Pacer) Worked(roundTrip time.Duration) {
-	b, yielded := p.Budget, p.noteYields()
+// Worked follows a poll that has found work.
+func (p *Pacer) Worked() {
+	b, yielded := p.Budget, p.noteYield()
 	if p.idle > 0 {
 		b.fed++
-		if !yielded {
+		if yielded == noYield {
 			b.fed = 0
 		}
-		b.succeeded(p.spun, p.read, roundTrip)
+		b.feeder = yielded
+		b.succeeded(p.spun, p.read)
 	}
 	*p = Pacer{Budget: b}
 }
 
 // Idle follows a poll that has found nothing. It returns false when it is time to sleep.
 func (p *Pacer) Idle() bool {
-	b := p.Budget
-	p.noteYields()
+	b, kind := p.Budget, noYield
+	p.noteYield()
 	p.idle++
-	mayYield := p.idle%burst == 0 || p.idle == 1 && b.SharesCore()
-	if b.Paying() && !mayYield {
+	switch {
+	case p.idle == 1 && b.SharesCore():
+		kind = b.feeder
+	case p.idle%(4*burst) == burst*7/2: // less often, as it wakes a thread if a CPU is idle
+		kind = toGoroutines
+	case p.idle%burst == 0:
+		kind = toProcesses
+	case b.Paying():
 		return true
 	}
 	now := Now()
@@ -63,47 +62,41 @@ func (p *Pacer) Idle() bool {
 		*p = Pacer{Budget: b}
 		return false
 	}
-	p.goroutines.due, p.processes.due = mayYield && b.goroutines.allowed(now), mayYield && b.processes.allowed(now)
+	p.plan(kind)
 	return true
 }
 
 // MakeWay has the next Pause let a goroutine run that has just been woken.
 func (p *Pacer) MakeWay() {
 	p.read = Now()
-	p.goroutines.due = p.Budget.goroutines.allowed(p.read)
+	p.plan(toGoroutines)
+}
+
+func (p *Pacer) plan(kind yieldKind) {
+	if p.Budget.yields[kind].allowed(p.read) {
+		p.yield = kind
+	}
 }
 
 // Pause comes between two polls. Unlike the other methods, it runs without the budget's lock.
 func (p *Pacer) Pause() {
 	switch {
-	case p.goroutines.due || p.processes.due:
-		p.yield(&p.goroutines, runtime.Gosched)
-		p.yield(&p.processes, yieldToProcesses)
+	case p.yield != noYield:
+		p.yield.yield()
+		now := Now()
+		p.took, p.read = now-p.read, now
+		p.spun += min(p.took, yieldCost)
 	case p.idle > 0:
 		Pause()
 	}
 }
 
-func (p *Pacer) yield(y *yield, call func()) {
-	if y.due {
-		call()
-		now := Now()
-		y.due, y.took, p.read = false, max(now-p.read, 1), now
-		p.spun += min(y.took, yieldCost)
+// noteYield returns what the last Pause has done.
+func (p *Pacer) noteYield() yieldKind {
+	kind := p.yield
+	if kind != noYield {
+		p.Budget.yields[kind].took(p.took, p.read)
+		p.yield = noYield
 	}
-}
-
-// noteYields reports whether the last Pause has yielded.
-func (p *Pacer) noteYields() bool {
-	if p.goroutines.took|p.processes.took == 0 {
-		return false
-	}
-	if p.goroutines.took != 0 {
-		p.Budget.goroutines.took(p.goroutines.took, p.read)
-	}
-	if p.processes.took != 0 {
-		p.Budget.processes.took(p.processes.took, p.read)
-	}
-	p.goroutines.took, p.processes.took = 0, 0
-	return true
+	return kind
 }

@@ -1,6 +1,7 @@
 package spin
 
 import (
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,18 +10,19 @@ import (
 const (
 	// A yield that lasts longer than slowYield has given a time slice to a busy neighbour.
 	slowYield = 500 * time.Microsecond
-	// No such yield follows for banFactor times as long, which bounds the share of time lost.
-	banFactor = 100
-	maxBan    = 2 * time.Second
+	// No yield follows it for a multiple of its time, which doubles with each up to
+	// 1<<maxDoublings. That bounds the share of time lost.
+	maxDoublings = 7
+	maxBan       = 2 * time.Second
 )
 
-// yielding says whether it is safe to make way for others: for goroutines, or for processes.
+// yielding says whether it is safe to make way for others, with one kind of yield.
 // That lets a peer answer that needs our CPU. But a sleeper is woken ahead of a busy
 // neighbour, while one that has yielded waits behind it.
 type yielding struct {
 	bannedUntil time.Duration
-	// slow counts the slow yields since the last long run of quick ones. A single one is
-	// most often a garbage collection or a page fault.
+	// slow counts the slow yields since the last long run of quick ones. The first few are
+	// most often a garbage collection, or a peer that is starting up.
 	slow, quick int
 }
 
@@ -32,16 +34,29 @@ func (y *yielding) took(duration, now time.Duration) {
 		y.quick++
 		return
 	}
-	if y.quick > banFactor {
+	if y.quick > 1<<maxDoublings {
 		y.slow = 0
 	}
-	y.slow, y.quick = y.slow+1, 0
-	if y.slow > 1 {
-		y.bannedUntil = now + min(banFactor*duration, maxBan)
-	}
+	y.bannedUntil = now + min(duration<<y.slow-duration, maxBan)
+	y.slow, y.quick = min(y.slow+1, maxDoublings), 0
 }
 
-func yieldToProcesses() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+type yieldKind uint8
+
+const (
+	noYield yieldKind = iota
+	toGoroutines
+	toProcesses
+	yieldKinds
+)
+
+func (k yieldKind) yield() {
+	if k == toGoroutines {
+		runtime.Gosched()
+	} else {
+		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
 
 var epoch = time.Now()
 
