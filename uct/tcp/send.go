@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -22,6 +23,7 @@ type output struct {
 	blocked bool   // the socket is full, and epoll will tell
 	listed  bool   // in reactor.gathering
 	broken  unix.Errno
+	stalled backpressure.Waiter
 }
 
 // pending returns the output to append to. There is always room for the control
@@ -160,8 +162,14 @@ func (e *endpoint) block() {
 	e.updateEvents()
 }
 
+// AwaitRoom implements [backpressure.Endpoint].
+func (e *endpoint) AwaitRoom(r backpressure.Resumer) bool {
+	return e.out.stalled.KeepIf(e.state == open && e.out.blocked, r)
+}
+
 func (e *endpoint) unblock() {
 	e.out.blocked = false
+	e.out.stalled.Resume()
 	e.write(nil)
 	e.updateEvents()
 	e.payAck()

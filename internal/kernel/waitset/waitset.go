@@ -131,6 +131,9 @@ func (s *Set) dispatch(byCaller bool) bool {
 	return true
 }
 
+// Poll calls the handlers of the descriptors that are readable now.
+func (s *Set) Poll() { s.dispatch(false) }
+
 // Add watches fd until Remove, which must come before its close.
 func (s *Set) Add(fd int, h Handler) error { return s.add(fd, unix.EPOLLIN, h) }
 

@@ -26,6 +26,7 @@ const busyCalls = 32
 func (p *poller) arm() bool {
 	w := p.worker
 	p.rest.calls, p.woke = 0, false
+	w.scheduler.sweep(true)
 	if w.state == workerClosed || w.hasJobs() || !p.armInterfaces() {
 		return false
 	}

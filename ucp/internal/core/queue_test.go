@@ -97,3 +97,38 @@ func TestAJobRunsWithoutTheLock(t *testing.T) {
 	})
 	<-done
 }
+
+func TestAPeerThatDoesNotReadCostsNothing(t *testing.T) {
+	h := coretest.New(t, nil)
+	e, conn := h.Connect(t, core.NativeCaps)
+	stalled := &burst{id: 1, count: 3}
+	h.Do(func() {
+		conn.Room, conn.Stalls = 1, true
+		push(e, stalled)
+		for range 100_000 {
+			h.Worker.Progress()
+		}
+		require.False(t, e.Scheduled())
+		require.Less(t, stalled.posts, 20_000)
+		conn.Room = 2
+		conn.Waiter.Resume()
+	})
+	require.Len(t, conn.Sent(), 3)
+}
+
+func TestAFullMessageLaneStallsNoOneSidedWork(t *testing.T) {
+	h := coretest.New(t, nil)
+	e, conn := h.Connect(t, core.NativeCaps)
+	h.Do(func() {
+		conn.Room, conn.Stalls = 0, true
+		push(e, &burst{id: 1, count: 1})
+		var q core.Queue
+		e.AddQueue(&q, core.OneSided)
+		b := &burst{lane: e.Messages(), count: 1}
+		q.Push(&b.entry, b)
+		for range 100_000 {
+			h.Worker.Progress()
+		}
+		require.GreaterOrEqual(t, b.posts, 100_000)
+	})
+}

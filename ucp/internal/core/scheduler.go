@@ -2,6 +2,8 @@ package core
 
 import (
 	"slices"
+
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 )
 
 // turns shares an endpoint's message lane among its queues.
@@ -9,6 +11,8 @@ type turns struct {
 	queues    []*Queue
 	first     int  // the queue that runs first
 	scheduled bool // the endpoint is in the scheduler's list
+	blocked   bool // in the last turn, the message lane was too full for a queue
+	served    bool // it has posted something since the scheduler's last sweep
 }
 
 // run gives each queue a turn. The first that finds the lane too full for anything gets
@@ -32,6 +36,7 @@ func (t *turns) run(e *Endpoint) {
 			t.first, blocked = index, true
 		}
 	}
+	t.blocked = blocked
 }
 
 // scheduler shares a worker among the endpoints that have something to post.
@@ -41,7 +46,13 @@ type scheduler struct {
 	posts int
 	// budget is that of the queue which is running. It is here so that it need not be allocated.
 	budget Budget
+	// inVain counts the turns since the last sweep that have posted nothing.
+	inVain int
 }
+
+// sweepTurns in vain take about a millisecond. To stall an endpoint sooner would cost a
+// reader that is only a little behind a wake-up each time.
+const sweepTurns = 8192
 
 // schedule asks for a turn after the next poll.
 func (e *Endpoint) schedule() {
@@ -92,6 +103,11 @@ func (s *scheduler) run() {
 	for i := 0; i < len(s.endpoints); i++ { // which may grow meanwhile
 		e, before := s.endpoints[i], s.posts
 		e.turns.scheduled = e.takeTurn()
+		if s.posts == before {
+			s.inVain++
+		} else {
+			e.turns.served = true
+		}
 		if e.turns.scheduled {
 			s.endpoints[kept] = e
 			kept++
@@ -108,4 +124,31 @@ func (s *scheduler) run() {
 	}
 	clear(s.endpoints[kept:])
 	s.endpoints = s.endpoints[:kept]
+	if s.inVain >= sweepTurns {
+		s.sweep(false)
+	}
 }
+
+// sweep follows run. It takes the endpoints off the list that only their peers can help: all
+// of them, or those that have posted nothing since the last sweep.
+func (s *scheduler) sweep(all bool) {
+	s.inVain = 0
+	s.endpoints = slices.DeleteFunc(s.endpoints, func(e *Endpoint) bool {
+		idle := all || !e.turns.served
+		e.turns.served = false
+		if idle && e.waitsOnlyForRoom() {
+			conn, tells := e.messages.conn.(backpressure.Endpoint)
+			e.turns.scheduled = !tells || !conn.AwaitRoom(e.messages)
+		}
+		return !e.turns.scheduled
+	})
+}
+
+func (e *Endpoint) waitsOnlyForRoom() bool {
+	otherwise := func(q *Queue) bool { return q.ready() && (q.kind == OneSided || !e.turns.blocked) }
+	otherLane := func(l *Lane) bool { return l != nil && l != e.messages && !l.outbox.empty() }
+	return e.state == established && !slices.ContainsFunc(e.turns.queues, otherwise) && !slices.ContainsFunc(e.lanes, otherLane)
+}
+
+// Resume implements [backpressure.Resumer].
+func (l *Lane) Resume() { l.endpoint.schedule() }

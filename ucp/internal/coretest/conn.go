@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
@@ -22,6 +23,9 @@ type Conn struct {
 	// Mapping is that of every imported key. It counts if the interface's Caps say Mapped.
 	Mapping *uct.Mapping
 	Closed  bool
+	// Stalls makes it a [backpressure.Endpoint] that works, whose Waiter the test resumes.
+	Stalls bool
+	Waiter backpressure.Waiter
 
 	harness   *Harness
 	sent      []Packet
@@ -91,6 +95,11 @@ func (c *Conn) Send(id uint8, header, payload []byte, _ uct.Flags) error {
 	c.Room--
 	c.sent = append(c.sent, Packet{id, slices.Concat(header, payload)})
 	return nil
+}
+
+// AwaitRoom implements [backpressure.Endpoint].
+func (c *Conn) AwaitRoom(r backpressure.Resumer) bool {
+	return c.Waiter.KeepIf(c.Stalls && c.Room == 0, r)
 }
 
 // Flush implements [uct.Endpoint].

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -29,6 +30,7 @@ type endpoint struct {
 	handler uct.Handler       // nil once it may hear no more
 	err     error             // why no operation can start
 	number  uint32
+	stalled backpressure.Waiter // for credit
 
 	// The newest request, the newest that asks for a completion, and the newest that has ended.
 	added, signaled, completed serial

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -60,6 +61,11 @@ func (e *endpoint) SendZeroCopy(m *uct.Message, c uct.Completion) (bool, error) 
 	e.count(1)
 	e.postUnless(m.Flags)
 	return false, nil
+}
+
+// AwaitRoom implements [backpressure.Endpoint].
+func (e *endpoint) AwaitRoom(r backpressure.Resumer) bool {
+	return e.stalled.KeepIf(e.err == nil && e.credits.exhausted(), r)
 }
 
 // admitsMessage takes a size that includes our own first byte, as refuseMessage does.

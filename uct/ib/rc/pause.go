@@ -14,6 +14,9 @@ func (e *endpoint) Pause(paused bool) {
 // receiveCredits takes the flow-control bits of a message's first byte.
 func (e *endpoint) receiveCredits(first uint8) {
 	due := e.credits.receive(first)
+	if first&grant != 0 {
+		e.stalled.Resume()
+	}
 	if e.paused {
 		e.withheld, e.credits.piggyback = e.withheld || due, 0
 	} else if due {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -38,7 +39,8 @@ type endpoint struct {
 	iface   *iface
 	peer    *peer
 	handler uct.Handler
-	err     error // why it ended
+	err     error               // why it ended
+	stalled backpressure.Waiter // for an acknowledgement
 
 	// The unacknowledged packets run from head to tail. Those from cursor on are
 	// still to be transmitted, for the first time or again.
@@ -98,6 +100,11 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 		e.iface.queue.post()
 	}
 	return nil
+}
+
+// AwaitRoom implements [backpressure.Endpoint].
+func (e *endpoint) AwaitRoom(r backpressure.Resumer) bool {
+	return e.stalled.KeepIf(e.err == nil && e.state == connected && e.queued.since(e.acked) >= int(e.window.size), r)
 }
 
 func (e *endpoint) Flush(c uct.Completion) (done bool, err error) {

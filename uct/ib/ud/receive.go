@@ -114,6 +114,7 @@ func (e *endpoint) onAck(ack psn) {
 		return
 	}
 	e.acked, e.recovering, e.peer.fault = ack, false, nil
+	e.stalled.Resume()
 	if e.asked.since(ack) < 0 {
 		e.asked = ack
 	}

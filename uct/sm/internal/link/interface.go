@@ -177,6 +177,9 @@ func (i *Interface) unpoll(l *Link) {
 
 func (i *Interface) sweep() {
 	i.looks = 0
+	if len(i.links) > 0 { // a program that keeps every CPU busy may not run the netpoller for 10 ms
+		i.waits.Poll()
+	}
 	spare := len(i.polled) - keepPolling
 	i.polled = slices.DeleteFunc(i.polled, func(l *Link) bool {
 		if moved := l.Rx.Position() + l.Tx.Position() + 1; l.swept != moved {

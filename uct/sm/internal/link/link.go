@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/ring"
+	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -31,6 +32,7 @@ type Link struct {
 	swept     uint64 // both positions added up, at the last sweep
 
 	refused    int // the size that blocked is about
+	stalled    backpressure.Waiter
 	maxMessage int
 	ringSize   int
 	handler    uct.Handler
@@ -120,6 +122,15 @@ func (l *Link) refuse(err error, size int) error {
 		l.iface.post(l)
 	}
 	return uct.ErrBusy
+}
+
+// AwaitRoom implements [backpressure.Endpoint].
+func (l *Link) AwaitRoom(r backpressure.Resumer) bool {
+	stalled := l.stalled.KeepIf(l.state == open && l.blocked && l.Tx.Wait(), r)
+	if stalled {
+		l.blocked = false // the bell tells, so the link need not stay polled
+	}
+	return stalled
 }
 
 func (l *Link) flush() {

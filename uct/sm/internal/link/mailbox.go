@@ -109,6 +109,7 @@ func (l *Link) readNews() {
 
 	l.swept = 0
 	l.iface.poll(l)
+	l.stalled.Resume()
 	for _, a := range answers {
 		a.asker.Answered(a.grant, a.err)
 		closeFiles(a.grant.Files)
