@@ -21,7 +21,6 @@ type Writer struct {
 	limit    uint64 // the position at which the ring is full, as last seen
 	flushed  uint64 // the position at the last Flush
 	wanted   uint64 // the limit that the last refused message needed
-	handoff  memcopy.Handoff
 	control
 }
 
@@ -43,7 +42,7 @@ func (w *Writer) Write(id uint8, a, b []byte) error {
 	}
 	record := w.data[offset : offset+need]
 	copy(record[headerSize:], a)
-	w.copyIn(record[headerSize+len(a):], b)
+	memcopy.Copy(record[headerSize+len(a):][:len(b)], b)
 	w.publish(record, header(w.position, id, length), need)
 	w.prefetch(need)
 	return nil
@@ -76,18 +75,10 @@ func (w *Writer) writeShort(id uint8, head uint64, b, rest []byte) bool {
 		return false
 	}
 	binary.LittleEndian.PutUint64(rest[headerSize:], head)
-	w.copyIn(rest[headerSize+8:], b)
+	memcopy.Copy(rest[headerSize+8:][:len(b)], b)
 	w.publish(rest, header(w.position, id, 8+len(b)), need)
 	w.prefetch(need)
 	return true
-}
-
-func (w *Writer) copyIn(to, b []byte) {
-	if len(b) < memcopy.MinHandoff {
-		memcopy.Copy(to[:len(b)], b)
-	} else {
-		w.handoff.Copy(to[:len(b)], b)
-	}
 }
 
 // prefetch follows a record of that size.

@@ -28,7 +28,6 @@ type direct struct {
 	justSent bool
 	// streaming is set if the last blocking receive did not have to wait.
 	streaming bool
-	answer    spin.Lead
 }
 
 const (
@@ -72,9 +71,7 @@ func (w *Worker) awaitHot(box *inbox) bool {
 		return true
 	}
 
-	if answer {
-		d.answer.Wait()
-	} else if d.streaming {
+	if !answer && d.streaming {
 		for range streamPauses {
 			spin.Pause()
 		}
@@ -94,7 +91,6 @@ func (w *Worker) awaitHot(box *inbox) bool {
 	}
 	if answer {
 		r.Tx.Expect()
-		d.answer.Learn(polls)
 	}
 	return true
 }
