@@ -4,26 +4,17 @@ package memcopy
 
 import "golang.org/x/sys/cpu"
 
-// From these sizes on, source and destination evict each other from the core's own
-// cache, and from the last one.
-const (
-	aheadSize  = 512 << 10
-	streamSize = 12 << 20
-)
-
-func choose(size int) method {
-	switch {
-	case cpu.X86.HasAVX2 && size >= streamSize:
-		return stream
-	case cpu.X86.HasAVX2 && size >= aheadSize:
-		return ahead
-	case cpu.X86.HasAVX2:
-		return vector
-	case cpu.X86.HasERMS:
-		return repeat
+// cached lists the methods that leave the destination in the cache. The first is the best
+// for short copies.
+var cached, canStream = func() (list []method, canStream bool) {
+	if cpu.X86.HasAVX2 {
+		list = append(list, vector, ahead)
 	}
-	return builtin
-}
+	if cpu.X86.HasERMS {
+		list = append(list, repeat)
+	}
+	return append(list, builtin), cpu.X86.HasAVX2
+}()
 
 // The stack check of this call is where the goroutine can be preempted.
 //

@@ -2,7 +2,7 @@
 
 package memcopy
 
-func choose(int) method { return builtin }
+var cached, canStream = []method{builtin}, false
 
 // The stack check of this call is where the goroutine can be preempted.
 //

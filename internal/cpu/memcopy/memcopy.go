@@ -21,23 +21,22 @@ func Copy(dst, src []byte) {
 	}
 }
 
-// CopyPart is Copy for a piece of a transfer of whole bytes, which decides whether
-// the cache is bypassed.
+// CopyPart is Copy for a piece of a transfer of whole bytes, which decides the method.
 func CopyPart(dst, src []byte, whole int) {
 	if len(src) < bulkSize {
 		Copy(dst, src)
 	} else {
-		copyBulk(dst[:len(src):len(dst)], src, choose(whole))
+		copyChosen(dst[:len(src):len(dst)], src, whole)
 	}
 }
 
 func copyAny(dst, src []byte) {
 	dst = dst[:len(src):len(dst)]
 	switch n := len(src); {
-	case n >= bulkSize && n <= chunkSize && apart(dst, src):
-		copyChunk(dst, src, choose(n))
+	case n >= bulkSize && n < minTimed && apart(dst, src):
+		copyChunk(dst, src, cached[0])
 	case n >= bulkSize:
-		copyBulk(dst, src, choose(n))
+		copyChosen(dst, src, n)
 	case n > 4:
 		copy(dst, src)
 	case n == 4:
