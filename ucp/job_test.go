@@ -3,7 +3,6 @@ package ucp_test
 import (
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -173,44 +172,6 @@ func TestRanksSpreadOverTheNearestDevices(t *testing.T) {
 	}
 }
 
-// pollCounter notes how often a worker polls its one interface before it first sleeps.
-type pollCounter struct {
-	uct.Transport
-	polls chan int64
-}
-
-func (p *pollCounter) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
-	resources, dropped := p.Transport.Open(env)
-	open := resources[0].Open
-	resources[0].Open = func(params uct.Params) (uct.Interface, error) {
-		inner, err := open(params)
-		if err != nil {
-			return nil, err
-		}
-		return &countedPolls{Dialer: inner.(uct.Dialer), report: p.polls}, nil
-	}
-	return resources, dropped
-}
-
-type countedPolls struct {
-	uct.Dialer
-	polls  atomic.Int64
-	report chan int64
-}
-
-func (c *countedPolls) Progress() int {
-	c.polls.Add(1)
-	return c.Dialer.Progress()
-}
-
-func (c *countedPolls) Arm() bool {
-	select {
-	case c.report <- c.polls.Load():
-	default:
-	}
-	return c.Dialer.Arm()
-}
-
 func TestCrowdedRanksDoNotSpin(t *testing.T) {
 	f := gtest.NewFabric(t, ibmock.RoCEHost())
 	for _, c := range []struct {
@@ -220,10 +181,10 @@ func TestCrowdedRanksDoNotSpin(t *testing.T) {
 	}{{4, "", true}, {5, "", false}, {5, "UCX_NUM_PPN=4", true}, {1, "UCX_NUM_PPN=5", false}} {
 		o := rankOptions("UCX_TLS=ud_verbs " + c.env)
 		o.Job = &job.Job{RanksOnNode: &c.ranks, CPUs: job.CPUs{Allowed: []int{2}, Shared: 4}}
-		counter := &pollCounter{ucp.RDMATransport(f.NewHost()), make(chan int64, 1)}
+		counter := newPollCounter(f)
 		o.Transports = []uct.Transport{counter}
 		n := gtest.NewNode(t, o)
-		polls := <-counter.polls
+		polls := <-counter.beforeSleep
 		require.Equal(t, c.spins, polls > 10, "%d polls with %v", polls, c)
 
 		ep := n.Connect(f.NewNode(rankOptions("UCX_NUM_PPN=10000")))

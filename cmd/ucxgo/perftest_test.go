@@ -126,6 +126,29 @@ func TestGoroutinesShareAnEndpoint(t *testing.T) {
 	}
 }
 
+func TestEverySpinPolicyRuns(t *testing.T) {
+	for _, policy := range []string{"auto", "always", "never"} {
+		for _, mode := range []string{"UCX_TLS=posix perftest --spawn", "UCX_TLS=tcp perftest --spawn", "UCX_TLS=self perftest -l"} {
+			_, stderr := start(t, mode+" -f -t tag_lat -n 20 -w 0 --verify --spin "+policy).succeeds(t)
+			assert.Contains(t, stderr, "verified")
+		}
+	}
+	assert.Contains(t, start(t, "perftest -l -t tag_lat --spin often").fails(t, 2), "auto, always or never")
+}
+
+// Puts to mapped memory give the server nothing to do, so only polling takes its CPU.
+func TestSpinReachesTheServer(t *testing.T) {
+	_, server := spawnForEver(t, "-t ucp_put_bw --zero-copy --spin always")
+	used := func() time.Duration {
+		const schedClock = 2 // CPUCLOCK_SCHED, as in clock_getcpuclockid(3)
+		var clock unix.Timespec
+		assert.NoError(t, unix.ClockGettime(int32(^server<<3|schedClock), &clock))
+		return time.Duration(clock.Nano())
+	}
+	before := used()
+	assert.Eventually(t, func() bool { return used()-before > 100*time.Millisecond }, patience, 10*time.Millisecond)
+}
+
 func TestFiguresAgree(t *testing.T) {
 	stdout, stderr := start(t, "perftest --spawn -t ucp_put_bw -s 1M -n 20 -w 1 -fv --verify --zero-copy").succeeds(t)
 	assert.Contains(t, stderr, "1048576 bytes")

@@ -66,6 +66,9 @@ const (
 	MemoryHeap  = "heap"  // registered Go slices
 )
 
+// spinPolicies names the values of --spin. A client that has no such flag sends none.
+var spinPolicies = map[string]ucp.SpinPolicy{"": ucp.SpinAuto, "auto": ucp.SpinAuto, "always": ucp.SpinAlways, "never": ucp.SpinNever}
+
 const (
 	maxWindow = 1 << 16
 	// maxBatchBytes bounds the payloads that a verified run has in flight, each
@@ -82,6 +85,7 @@ type Params struct {
 	Window     uint64 // 0 for the test's default
 	Threads    uint64 // goroutines on each side; 0 means 1
 	Memory     string
+	Spin       string // of both workers
 	Verify     bool
 	ZeroCopy   bool
 }
@@ -120,6 +124,9 @@ func (p *Params) checkFor(t *Test) error {
 		return fmt.Errorf("-O must be at most %d", maxWindow)
 	case p.Memory != MemoryAlloc && p.Memory != MemoryHeap:
 		return fmt.Errorf("--memory must be %s or %s, not %.40q", MemoryAlloc, MemoryHeap, p.Memory)
+	}
+	if _, ok := spinPolicies[p.Spin]; !ok {
+		return fmt.Errorf("--spin must be auto, always or never, not %.40q", p.Spin)
 	}
 	if err := checkFits(p.Size); err != nil {
 		return err

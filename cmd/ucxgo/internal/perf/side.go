@@ -23,7 +23,7 @@ func (n *node) open(opts ucp.Options, p *Params) (err error) {
 	if n.context, err = ucp.NewContext(opts); err != nil {
 		return err
 	}
-	n.worker, err = n.context.NewWorker(ucp.WorkerOptions{})
+	n.worker, err = n.context.NewWorker(ucp.WorkerOptions{Spin: spinPolicies[p.Spin]})
 	return err
 }
 
