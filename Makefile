@@ -14,7 +14,7 @@ BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ORACLE = SOFTNIC_LINKS=ib,roce CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec $(CURDIR)/scripts/softnic ./uct/ib/mlx5/internal/oracle
 
 .PHONY: api dist test-api test-dist test-install test-bench bin/lab/native.test bin/released/released.test
-.PHONY: build run bench bench-rdma bin/bench bin/cost test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
+.PHONY: build run bench bench-rdma bin/bench bin/cost bin/load test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -29,8 +29,11 @@ bin/cost:
 	CGO_ENABLED=1 $(GO) build -o $@ ./tools/bench/cost
 	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o $@-c tools/bench/cost/testdata/cost.c -L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs -ldl
 
+bin/load:
+	$(GO) -C tools/bench/load build -o $(CURDIR)/$@ .
+
 # Needs two idle cores, scripts/ucx-peer --setup, ucx-utils and what test-softnic needs. bin/bench -h lists BENCH_FLAGS.
-bench: bin/bench $(if $(findstring -baseline,$(BENCH_FLAGS)),,bin/cost)
+bench: bin/bench $(if $(findstring -baseline,$(BENCH_FLAGS)),,bin/cost bin/load)
 	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
 
 # Also needs scripts/rdma-lab --setup.
@@ -151,7 +154,7 @@ test-scale:
 
 # Needs what bench needs, but for idle cores. Its figures mean nothing.
 test-bench:
-	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB|^rc_mlx5 .* 8 B|^(rc|ud)_.* tag 8 B x32' -pairs 1 -time 20ms"
+	$(MAKE) bench BENCH_FLAGS="-rows '^shm tag_bw 4 KiB|^rc_mlx5 .* 8 B|^(rc|ud)_.* tag 8 B x32|^sweep tcp ucp_get 600|^load shm (cpu .* 100\b|busy p|late max|rings|latency .* p50)' -pairs 1 -time 20ms"
 
 test-api:
 	$(GO) run ./tools/apicheck
@@ -176,6 +179,7 @@ test-install:
 lint:
 	$(GOLANGCI_LINT) run --build-tags netns,rdmaheaders,rdmalab,mlx5oracle,interop,released ./...
 	cd examples/transport && $(GOLANGCI_LINT) run ./...
+	cd tools/bench/load && $(GOLANGCI_LINT) run ./...
 
 clean:
 	rm -rf bin dist

@@ -108,6 +108,8 @@ func objection(s source, imported string, inLibrary bool) string {
 			return "a test that imports gtest is an external _test package"
 		}
 		return ""
+	case within(file, "tools/bench/load") && within(imported, "google.golang.org/grpc"):
+		return "" // a module of its own
 	case within(imported, module):
 		return layerObjection(file, layerOf(strings.TrimPrefix(imported, module+"/")))
 	}
@@ -231,6 +233,7 @@ func TestImportCheckObjects(t *testing.T) {
 		{"contrib/ibmock/a.go", "github.com/stretchr/testify/require", "only on zap"},
 		{"cmd/ucxgo/a.go", module + "/gtest", "only tests"},
 		{"ucp/a.go", "github.com/spf13/pflag", "only on zap"},
+		{"tools/bench/a.go", "google.golang.org/grpc", "only on zap"},
 		{"ucp/a_test.go", module + "/gtest", "external"},
 		{"ucp/a.go", "unsafe", "_unsafe.go"},
 		{"uct/ib/internal/native/a.go", "C", "cgo belongs"},

@@ -25,7 +25,8 @@ func (d *document) line(cells ...string) { d.printf("| %s |\n", strings.Join(cel
 
 func (d *document) begin(s *section) {
 	d.printf("\n## %s\n\n%s\n\n", s.title, s.text)
-	d.line("Row", s.opponent+", µs", "Which", "ucxgo, µs", "Ratio", "Target", "Verdict", "Allocations", "Pairs")
+	unit := ", " + cmp.Or(s.unit, "µs")
+	d.line("Row", s.opponent+unit, "Which", "ucxgo"+unit, "Ratio", "Target", "Verdict", "Allocations", "Pairs")
 	d.printf("%s|\n", strings.Repeat("|---", 9))
 }
 
@@ -37,8 +38,12 @@ func (d *document) add(r *result) {
 			d.held++
 		}
 	}
+	var allocations string
+	if r.row.lengths == 0 {
+		allocations = allocationText(r.clientAllocs) + " / " + allocationText(r.serverAllocs)
+	}
 	d.line(r.row.String(), r.theirs.format(timeText), r.rival, r.ours.format(timeText), r.ratio.format(ratioText),
-		target, outcome, allocationText(r.clientAllocs)+" / "+allocationText(r.serverAllocs), pairsText(r))
+		target, outcome, allocations, pairsText(r))
 }
 
 func (d *document) failed(r row) {
@@ -52,7 +57,7 @@ func (d *document) end(took time.Duration) {
 	d.printf(`
 %d of %d targets hold. This took %v.
 
-Times are for one operation, or half a round trip, as median (quartiles). A ratio is the other's time divided by ours
+Unless a table says otherwise, times are for one operation or half a round trip, as median (quartiles). A ratio is the other's time divided by ours
 within each pair of runs, never rounded up. Allocations are heap objects an iteration, client / server. Pairs are
 counted by the distance between the cores; one in which they moved is run again, up to %d times a row.
 `, d.held, d.targets, took.Round(time.Second), maxRepeats)

@@ -19,6 +19,7 @@ import (
 type bench struct {
 	programs
 	rows     *regexp.Regexp
+	sizes    []int // of the sweep
 	pairs    int
 	duration time.Duration
 	svg      string
@@ -39,10 +40,14 @@ func main() {
 }
 
 func parseFlags() *bench {
-	b := &bench{rows: regexp.MustCompile("")}
+	b := &bench{rows: regexp.MustCompile(""), sizes: sweepSizes}
 	cache, _ := os.UserCacheDir() // without one, the search for UCX fails and says what to do
 	flag.Func("rows", "measure the rows whose first cell matches this `regexp`, such as 'shm tag_lat'", func(text string) (err error) {
 		b.rows, err = regexp.Compile(text)
+		return err
+	})
+	flag.Func("sizes", "sweep this `list` of bytes, such as 64,512,32768", func(text string) (err error) {
+		b.sizes, err = parseSizes(text)
 		return err
 	})
 	flag.IntVar(&b.pairs, "pairs", enoughPairs, "pairs of runs for each row")
@@ -55,6 +60,7 @@ func parseFlags() *bench {
 	flag.StringVar(&b.softnic, "softnic", "scripts/softnic", "`path` of the script that runs a program on the software adapter")
 	flag.StringVar(&b.cost, "cost", "bin/cost", "`path` of tools/bench/cost")
 	flag.StringVar(&b.cCost, "c-cost", "bin/cost-c", "`path` of its twin in C")
+	flag.StringVar(&b.load, "load", "bin/load", "`path` of tools/bench/load")
 	flag.StringVar(&b.svg, "svg", "bin/bandwidth.svg", "`file` for the plot")
 	flag.BoolVar(&b.lab, "lab", false, "measure rc_verbs instead, inside the guest of scripts/rdma-lab")
 	flag.Parse()
@@ -63,14 +69,14 @@ func parseFlags() *bench {
 
 // chosen returns the sections, with only the rows that were asked for.
 func (b *bench) chosen() ([]section, error) {
-	all := hostSections()
+	all := hostSections(b.sizes)
 	if b.lab {
 		all = labSections()
 	}
 	if b.baseline != "" {
 		all = besideBuild(all)
 	} else if !b.lab {
-		all = append(all, softnicSections()...)
+		all = slices.Concat(all, loadSections(), softnicSections())
 	}
 	for i := range all {
 		all[i].rows = slices.DeleteFunc(all[i].rows, func(r row) bool { return !b.rows.MatchString(r.String()) })
@@ -93,6 +99,11 @@ func (b *bench) run(out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if !b.lab { // whose adapter belongs to the guest's own namespace
+		if err := isolate(); err != nil {
+			return err
+		}
+	}
 	if err := b.find(); err != nil {
 		return err
 	}
@@ -100,19 +111,21 @@ func (b *bench) run(out io.Writer) error {
 	var failures []error
 	for _, s := range sections {
 		doc.begin(&s)
-		var results []result
+		var points []result
 		for _, r := range s.rows {
-			res, err := b.measure(&s, r)
+			res, err := b.measure(r)
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%v: %w", r, err))
 				doc.failed(r)
 				continue
 			}
 			doc.add(&res)
-			results = append(results, res)
+			if r.plotted() {
+				points = append(points, res)
+			}
 		}
-		if s.plotted && len(results) > 0 {
-			failures = append(failures, os.WriteFile(b.svg, []byte(plot(results)), 0o666))
+		if len(points) > 0 {
+			failures = append(failures, os.WriteFile(b.svg, []byte(plot(points)), 0o666))
 			doc.printf("\nThe plot is in %s.\n", b.svg)
 		}
 	}
@@ -120,16 +133,16 @@ func (b *bench) run(out io.Writer) error {
 	return errors.Join(append(failures, doc.err)...)
 }
 
-func (b *bench) measure(s *section, r row) (result, error) {
+func (b *bench) measure(r row) (result, error) {
+	if r.lengths > 0 {
+		return b.measureLoad(r)
+	}
 	if r.burst > 0 {
 		return b.measureCost(r)
 	}
 	m := match{row: r, pairs: b.pairs, duration: b.duration, ours: b.ours(r), rivals: b.rivals(r)}
-	if r.target == 0 {
+	if r.target == 0 || r.swept {
 		m.duration /= 3
-	}
-	if s.plotted {
-		m.pairs = min(m.pairs, plotPairs)
 	}
 	if r.cpus == twoCores && !b.lab {
 		m.probe = probe

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"testing"
@@ -20,6 +21,21 @@ func TestRowsArePickedByName(t *testing.T) {
 	b.lab = true
 	_, err = b.chosen()
 	require.ErrorContains(t, err, "no row matches")
+}
+
+func TestTheSweepTakesOtherSizes(t *testing.T) {
+	sizes, err := parseSizes("600,72,600")
+	require.NoError(t, err)
+	b := bench{rows: regexp.MustCompile("^sweep tcp ucp_get"), sizes: sizes}
+	sections, err := b.chosen()
+	require.NoError(t, err)
+	require.Len(t, sections, 1)
+	assert.Equal(t, "[sweep tcp ucp_get 72 B, emulated sweep tcp ucp_get 600 B, emulated]", fmt.Sprint(sections[0].rows))
+
+	for _, text := range []string{"", "0", "8,", "4k"} {
+		_, err := parseSizes(text)
+		require.ErrorContains(t, err, "not a number of bytes", text)
+	}
 }
 
 func TestAMissingUCXSaysHowToInstallIt(t *testing.T) {

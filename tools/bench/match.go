@@ -109,8 +109,8 @@ func (m *match) order(pair int) []*player {
 
 // calibrate finds how many iterations fill a run, from a tiny one and a short one.
 func (m *match) calibrate(p *player) error {
-	if m.row.burst > 0 {
-		return nil // these programs stop by the clock
+	if m.row.selfTimed() {
+		return nil
 	}
 	p.iterations = uint64(min(max(4*mib/m.row.size, 4), 1000))
 	if m.row.transport == "rc_verbs" {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -18,6 +20,19 @@ func parseTime(stdout string) (r reading, err error) {
 		return r, fmt.Errorf("no time in %q", stdout)
 	}
 	return r, nil
+}
+
+// parseSizes reads a list of bytes, and sorts it.
+func parseSizes(text string) (sizes []int, err error) {
+	for word := range strings.SplitSeq(text, ",") {
+		size, err := strconv.Atoi(word)
+		if err != nil || size < 1 {
+			return nil, fmt.Errorf("%q is not a number of bytes", word)
+		}
+		sizes = append(sizes, size)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes), nil
 }
 
 func isTime(usec float64) bool { return usec > 0 && !math.IsInf(usec, 0) }

@@ -22,7 +22,7 @@ type programs struct {
 	baseline       string // another build of ucxgo, or ""
 	newUCX, oldUCX string // prefixes
 
-	softnic, cost, cCost string
+	softnic, cost, cCost, load string
 
 	versions []installation // set by find
 }

@@ -14,9 +14,6 @@ const (
 	twoCores = "0,1"
 	oneCore  = "0"
 	unpinned = ""
-
-	// plotPairs is how many pairs a point of the plot gets. It has no verdict.
-	plotPairs = 3
 )
 
 // opponent is what a row compares ucxgo with.
@@ -29,6 +26,9 @@ const (
 	plainCopy
 	otherBuild
 	singleThreadedUCX
+	plainMutex
+	undisturbed
+	fixedLimit
 )
 
 // row is one comparison.
@@ -40,12 +40,17 @@ type row struct {
 	heap      bool
 	threads   int // 0 for perftest's default
 	burst     int // operations begun at a time; above 0 only on softnic
+	lengths   int // of -time, that a run takes; above 0 only for tools/bench/load, whose arguments are in test
+	swept     bool
 	cpus      string
 	against   opponent
 	target    float64 // the opponent's time divided by ours; 0 for none
 }
 
 func (r row) String() string {
+	if r.lengths > 0 {
+		return r.label + " " + r.test
+	}
 	name := fmt.Sprintf("%s %s %s", r.label, r.test, sizeText(r.size))
 	if r.burst > 0 {
 		name += fmt.Sprint(" x", r.burst)
@@ -63,7 +68,15 @@ func (r row) String() string {
 }
 
 // emulated reports whether the target's software runs for a one-sided operation.
-func (r row) emulated() bool { return r.transport == "tcp" && r.test == "ucp_put_bw" }
+func (r row) emulated() bool {
+	return r.transport == "tcp" && (r.test == "ucp_put_bw" || r.test == "ucp_get")
+}
+
+// plotted reports whether the row is a point of the plot.
+func (r row) plotted() bool { return r.swept && r.test == "tag_bw" && !r.heap }
+
+// selfTimed reports whether the row's programs stop by the clock, and not after a count.
+func (r row) selfTimed() bool { return r.burst > 0 || r.lengths > 0 }
 
 func sizeText(size int) string {
 	switch {
@@ -79,8 +92,8 @@ func sizeText(size int) string {
 type section struct {
 	title, text string
 	opponent    string // heads its column
+	unit        string // of the figures, unless that is µs
 	rows        []row
-	plotted     bool
 }
 
 // rows returns a row for each test, against UCX on two cores.
@@ -143,16 +156,21 @@ func baselineRows() []row {
 	)
 }
 
-func plotRows() (list []row) {
+// sweepSizes lie between the powers of two, to which both libraries may have been tuned.
+var sweepSizes = []int{8, 72, 600, 5000, 30 * kib, 240 * kib, 3 * mib, 16 * mib}
+
+func sweepRows(sizes []int) (list []row) {
 	for _, transport := range []string{"shm", "tcp"} {
-		for size := 8; size <= 16*mib; size *= 8 {
-			list = append(list, rows(transport, size, 0, "tag_bw")...)
+		for _, test := range []row{{test: "tag_bw"}, {test: "tag_bw", heap: true}, {test: "ucp_put_bw"}, {test: "ucp_get"}} {
+			for _, size := range sizes {
+				list = append(list, vary(func(r *row) { r.heap = test.heap }, rows(transport, size, 1, test.test))...)
+			}
 		}
 	}
-	return vary(func(r *row) { r.label = "plot " + r.transport + ":" }, list)
+	return vary(func(r *row) { r.label, r.swept = "sweep "+r.transport, true }, list)
 }
 
-func hostSections() []section {
+func hostSections(sizes []int) []section {
 	return []section{{
 		title: "Beside UCX", opponent: "UCX", rows: mainRows(),
 		text: "One process on each core. tcp runs over loopback.",
@@ -167,8 +185,8 @@ func hostSections() []section {
 		title: "Beside plain Go", opponent: "Plain Go", rows: baselineRows(),
 		text: "`net.Conn` over loopback with one write a message, beside tcp; `copy` on one core, beside shm.",
 	}, {
-		title: "Bandwidth by size", opponent: "UCX", rows: plotRows(), plotted: true,
-		text: "The points of the plot, from fewer and shorter runs.",
+		title: "Every size", opponent: "UCX", rows: sweepRows(sizes),
+		text: "As the first table, from shorter runs. The plot shows `tag_bw` with the library's buffers.",
 	}}
 }
 
