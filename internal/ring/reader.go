@@ -14,6 +14,7 @@ type Reader struct {
 	due      uint64 // the position at which the writer gets room back
 	largest  int
 	control
+	trimmed trimmed
 }
 
 // NewReader returns the reader of a fresh ring.

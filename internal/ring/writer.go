@@ -22,6 +22,7 @@ type Writer struct {
 	flushed  uint64 // the position at the last Flush
 	wanted   uint64 // the limit that the last refused message needed
 	control
+	trimmed trimmed
 }
 
 // NewWriter returns the writer of a fresh ring.

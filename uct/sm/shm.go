@@ -21,8 +21,8 @@ var (
 	shmSettings = config.NewTable("SHM", "Shared memory transport", nil)
 	shmRingSize = config.Declare(shmSettings, "RING_SIZE", "2M", config.Size(ring.MinSize, ring.MaxSize),
 		"Size of each of the two message rings of a connection that this side makes, rounded up to a\n"+
-			"power of two. A ring takes up memory only as far as it has been used. Below 256K, large\n"+
-			"messages travel in smaller pieces.")
+			"power of two. A ring takes up memory only as far as it has been used lately. Below 256K,\n"+
+			"large messages travel in smaller pieces.")
 )
 
 // Shm returns the transport "shm". Messages go through a ring in shared memory.

@@ -61,6 +61,7 @@ type Interface struct {
 	looks   int // at rings, since the last sweep
 	hasNews atomic.Bool
 	armed   atomic.Bool
+	trimmer trimmer
 
 	Config
 	params   uct.Params
@@ -97,8 +98,13 @@ func (i *Interface) post(l *Link) {
 		l.posted = true
 		i.news = append(i.news, l)
 	}
-	i.hasNews.Store(true)
 	i.mu.Unlock()
+	i.announce()
+}
+
+// announce has Progress look for news. Any goroutine may call it.
+func (i *Interface) announce() {
+	i.hasNews.Store(true)
 	// Arm sets armed and then reads hasNews, so one of us sees the other.
 	if i.armed.Swap(false) {
 		i.params.Wake()
@@ -129,6 +135,7 @@ func (i *Interface) Progress() (n int) {
 			}
 			n++
 		}
+		i.trim()
 	}
 	// Backwards, because a link that fails leaves the list.
 	for _, l := range slices.Backward(i.polled) {
@@ -137,6 +144,9 @@ func (i *Interface) Progress() (n int) {
 		} else {
 			l.streamEnd = 0
 		}
+	}
+	if !i.trimmer.ticking {
+		i.notePolled()
 	}
 	if i.looks += len(i.polled); i.looks >= sweepPeriod {
 		i.sweep()
@@ -182,7 +192,7 @@ func (i *Interface) sweep() {
 	}
 	spare := len(i.polled) - keepPolling
 	i.polled = slices.DeleteFunc(i.polled, func(l *Link) bool {
-		if moved := l.Rx.Position() + l.Tx.Position() + 1; l.swept != moved {
+		if moved := l.traffic() + 1; l.swept != moved {
 			l.swept = moved
 			return false
 		}
@@ -191,6 +201,7 @@ func (i *Interface) sweep() {
 			return false
 		}
 		spare--
+		i.noteUse(l)
 		l.Polled = false
 		return true
 	})
@@ -202,6 +213,9 @@ func (i *Interface) Arm() bool {
 	idle := !i.hasNews.Load()
 	for _, l := range i.polled {
 		idle = l.arm() && idle
+	}
+	if !i.trimmer.ticking {
+		i.notePolled()
 	}
 	return idle
 }

@@ -33,6 +33,7 @@ type Link struct {
 
 	refused    int // the size that blocked is about
 	stalled    backpressure.Waiter
+	trim       trimState
 	maxMessage int
 	ringSize   int
 	handler    uct.Handler
@@ -228,6 +229,7 @@ func peerFailed(err error) error {
 func (l *Link) disconnect(next state) {
 	l.state = next
 	l.iface.unpoll(l)
+	l.iface.trimmer.forget(l)
 	close(l.stop)
 	l.mu.Lock()
 	l.stopped = true
