@@ -18,6 +18,8 @@ const (
 	recordHeader = 5
 	// maxOutbox is more than a peer that keeps to its windows can make us owe it.
 	maxOutbox = 1 << 30
+	// maxKeptOutbox bounds the memory of an empty one.
+	maxKeptOutbox = 32 << 10
 )
 
 func (o *outbox) empty() bool { return o.records.Len() == 0 }
@@ -71,6 +73,9 @@ func (l *Lane) SendQueued() bool {
 			return l.outbox.empty()
 		}
 		l.outbox.records.Next(recordHeader + len(data))
+		if l.outbox.empty() && l.outbox.records.Cap() > maxKeptOutbox {
+			l.outbox = outbox{}
+		}
 	}
 	return true
 }

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"bytes"
 	"errors"
 	"io"
 
@@ -17,7 +16,7 @@ type reader struct {
 	endpoint *core.Endpoint
 	// reads wait only while buffer is empty.
 	reads  list.List[*op]
-	buffer bytes.Buffer
+	buffer backlog
 	freed  int // bytes that were read, and have not been given back as credit
 	ended  bool
 }
@@ -34,8 +33,8 @@ func (r *reader) start(o *op) {
 // serve ends a read, unless it has to wait.
 func (r *reader) serve(o *op) {
 	switch ce := r.endpoint; {
-	case r.buffer.Len() > 0 || o.Lease.Len() == 0:
-		r.buffer.Next(r.fill(o, r.buffer.Bytes()))
+	case r.buffer.len() > 0 || o.Lease.Len() == 0:
+		r.buffer.consume(r.fill(o, r.buffer.unread()))
 		r.pace()
 	case r.ended:
 		o.end(io.EOF)
@@ -79,8 +78,8 @@ func (r *reader) pace() {
 	if ce.Can(core.Credits) {
 		return
 	}
-	ce.SetCongested(slot, r.buffer.Len() > window)
-	if r.buffer.Len() > window+core.MaxOverrun {
+	ce.SetCongested(slot, r.buffer.len() > window)
+	if r.buffer.len() > window+core.MaxOverrun {
 		ce.Overrun()
 	}
 }
@@ -88,7 +87,7 @@ func (r *reader) pace() {
 func receiveData(ce *core.Endpoint, _ uint8, message []byte) bool {
 	addressee, data, valid := wire.ParseStream(message)
 	r := &streamOf(ce).reader
-	if !valid || addressee != ce.ID() || r.ended || ce.Can(core.Credits) && r.buffer.Len()+r.freed+len(data) > window {
+	if !valid || addressee != ce.ID() || r.ended || ce.Can(core.Credits) && r.buffer.len()+r.freed+len(data) > window {
 		return false
 	}
 	ce.Traffic(stats.Received).Count(len(data))
@@ -96,7 +95,7 @@ func receiveData(ce *core.Endpoint, _ uint8, message []byte) bool {
 	for len(data) > 0 && !r.reads.Empty() {
 		data = data[r.fill(r.reads.Front(), data):]
 	}
-	r.buffer.Write(data)
+	r.buffer.add(data)
 	r.pace()
 	return true
 }
