@@ -76,6 +76,17 @@ func (s *side) receiveEach(buf []byte, size, seed int) {
 	s.verify(buf[:message.Length], size, seed+3)
 }
 
+// checkIdleRings sends a trickle for long enough that today's side frees pages of both rings
+// between the messages, which the release knows nothing of.
+func (s *side) checkIdleRings() {
+	const size = 3000
+	buf := make([]byte, size)
+	for seed := range 25 {
+		time.Sleep(100 * time.Millisecond)
+		s.bothWays(func() { s.NoError(s.ep.SendTag(s.ctx, dataTag, fill(buf, seed))) }, func() { s.receiveTag(dataTag, buf, size, seed) })
+	}
+}
+
 // checkBackPressure starts more sends than the window holds, by count and then by
 // bytes, before the first receive. So credits must come back.
 func (s *side) checkBackPressure() {

@@ -54,6 +54,9 @@ func (p path) run(t *testing.T) {
 			s := newSide(t, initiator, p.options(initiator))
 			c.connect(s)
 			s.checkMessages(p.messages)
+			if p.messages == "shm" {
+				s.checkIdleRings()
+			}
 			s.checkBackPressure()
 			s.checkGivenUpSends()
 			lanes := 1

@@ -62,7 +62,7 @@ type fixture struct {
 	accepted []*end
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T, changes ...func(*Config)) *fixture {
 	t.Helper()
 	descriptors := func() int {
 		open, err := os.ReadDir("/proc/self/fd")
@@ -72,11 +72,14 @@ func newFixture(t *testing.T) *fixture {
 	host, err := ThisHost()
 	require.NoError(t, err)
 	f, before, gc := &fixture{t: t, clock: heldClock{timeouts: make(chan timeout, 4*maxPending)}}, descriptors(), debug.SetGCPercent(-1) // a finalizer would hide a leak
-	i, err := Open(
-		Config{
-			Name: "test", Host: host, RingSize: ring.MinSize, Log: zap.NewNop(), Clock: f.clock, PeerTimeout: peerTimeout,
-			Wrap: func(l *Link) Endpoint { return &end{Link: l} },
-		},
+	c := Config{
+		Name: "test", Host: host, RingSize: ring.MinSize, Log: zap.NewNop(), Clock: f.clock, PeerTimeout: peerTimeout,
+		Wrap: func(l *Link) Endpoint { return &end{Link: l} },
+	}
+	for _, change := range changes {
+		change(&c)
+	}
+	i, err := Open(c,
 		uct.Params{Wake: func() {}, Accept: func(ep uct.Endpoint) uct.Handler {
 			f.accepted = append(f.accepted, ep.(*end))
 			return ep.(*end)

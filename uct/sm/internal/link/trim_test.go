@@ -50,8 +50,11 @@ type trimming struct {
 
 func newTrimming(t *testing.T) (near, far trimming) {
 	t.Helper()
-	near, far = trimming{newFixture(t), new(end), new(trimClock)}, trimming{newFixture(t), nil, new(trimClock)}
-	near.RingSize, near.Clock, far.Clock = trimmedRing, near.timer, far.timer
+	side := func() trimming {
+		timer := new(trimClock)
+		return trimming{newFixture(t, func(c *Config) { c.RingSize, c.Clock = trimmedRing, timer }), new(end), timer}
+	}
+	near, far = side(), side()
 	ep, err := near.Dial(far.Address(), near.end)
 	require.NoError(t, err)
 	near.Link = ep.(*end).Link
