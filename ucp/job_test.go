@@ -185,8 +185,7 @@ func TestCrowdedRanksDoNotSpin(t *testing.T) {
 		o.Transports = []uct.Transport{counter}
 		n := gtest.NewNode(t, o)
 		polls := <-counter.beforeSleep
-		// However slow the machine, a first spin has 64 polls, of which an unused adapter gets 4.
-		require.Equal(t, c.spins, polls >= 4, "%d polls with %v", polls, c)
+		require.Equal(t, c.spins, polls >= firstSpin, "%d polls with %v", polls, c)
 
 		ep := n.Connect(f.NewNode(rankOptions("UCX_NUM_PPN=10000")))
 		require.NoError(t, ep.SendTag(t.Context(), 1, []byte("awake")))

@@ -14,6 +14,10 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
+// firstSpin is an unused adapter's share of the 64 polls that a new worker makes before it
+// sleeps, however slow the machine.
+const firstSpin int64 = 4
+
 // pollCounter notes how often a worker polls its one interface.
 type pollCounter struct {
 	uct.Transport
@@ -77,12 +81,11 @@ func TestSpinPolicies(t *testing.T) {
 		require.NoError(t, err)
 		return counter
 	}
-	const few = 10
 	t.Run("auto", func(t *testing.T) {
-		require.Greater(t, <-exchange(t, ucp.SpinAuto).beforeSleep, int64(few))
+		require.GreaterOrEqual(t, <-exchange(t, ucp.SpinAuto).beforeSleep, firstSpin)
 	})
 	t.Run("never", func(t *testing.T) {
-		require.LessOrEqual(t, <-exchange(t, ucp.SpinNever).beforeSleep, int64(few))
+		require.Less(t, <-exchange(t, ucp.SpinNever).beforeSleep, firstSpin)
 	})
 	t.Run("always", func(t *testing.T) {
 		counter := exchange(t, ucp.SpinAlways)
