@@ -142,11 +142,13 @@ func TestSpinReachesTheServer(t *testing.T) {
 	used := func() time.Duration {
 		const schedClock = 2 // CPUCLOCK_SCHED, as in clock_getcpuclockid(3)
 		var clock unix.Timespec
-		assert.NoError(t, unix.ClockGettime(int32(^server<<3|schedClock), &clock))
+		require.NoError(t, unix.ClockGettime(int32(^server<<3|schedClock), &clock))
 		return time.Duration(clock.Nano())
 	}
 	before := used()
-	assert.Eventually(t, func() bool { return used()-before > 100*time.Millisecond }, patience, 10*time.Millisecond)
+	for end := time.Now().Add(patience); used()-before < 100*time.Millisecond; time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(end), "the server does not poll")
+	}
 }
 
 func TestFiguresAgree(t *testing.T) {
