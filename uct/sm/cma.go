@@ -16,7 +16,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
 )
 
-// cmaMaxTransfer keeps one call, during which the worker is locked, near 100 us.
+// cmaMaxTransfer keeps one call near 100 us. Closing the region or the endpoint waits for it.
 const cmaMaxTransfer = 1 << 20
 
 var (

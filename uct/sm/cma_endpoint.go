@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ type cmaEndpoint struct {
 	domain *cmaDomain
 	pid    int
 	guards []byte // the peer's table, from the first import on
+	// busy is held with the busy word, which can name only one region.
+	busy sync.Mutex
 }
 
 func (e *cmaEndpoint) Serve(q link.Query, grant func(link.Grant) error) error {
@@ -52,8 +55,9 @@ func (e *cmaEndpoint) Import(r uct.RemoteRegion, c uct.Completion) (uct.RemoteKe
 type cmaKey struct {
 	importing
 	endpoint *cmaEndpoint
-	guard    *atomic.Uint64 // nil unless the key is usable
+	guard    *atomic.Uint64 // nil unless the import has succeeded
 	address  uint64
+	closed   bool
 }
 
 func (k *cmaKey) attach(g link.Grant) (err error) {
@@ -74,8 +78,13 @@ func (k *cmaKey) attach(g link.Grant) (err error) {
 		}
 	}
 	k.guard, k.address = guardAt(e.guards, g.Guard), g.Address
-	// Only trying tells what the kernel allows towards this peer.
-	if err = k.move(make([]byte, 1), 0, uct.RemoteRead); err != nil {
+	// Only trying tells what the kernel allows towards this peer. The byte is dropped, so the
+	// owner need not wait for it, and it need not wait for a Copy.
+	err = k.call(make([]byte, 1), 0, uct.RemoteRead)
+	if errors.Is(err, fault.Err) && k.revoked() {
+		err = errRevoked
+	}
+	if err != nil {
 		k.guard = nil
 	}
 	return err
@@ -83,7 +92,7 @@ func (k *cmaKey) attach(g link.Grant) (err error) {
 
 func (k *cmaKey) Close() error {
 	k.cancel()
-	k.guard = nil
+	k.closed = true
 	return nil
 }
 
@@ -99,34 +108,54 @@ func (e *cmaEndpoint) transfer(t *uct.Transfer, direction uct.Access) (done bool
 	if err := e.Err(); err != nil {
 		return false, err
 	}
-	k, _ := t.Key.(*cmaKey)
-	if k == nil || k.endpoint != e || k.guard == nil {
+	if k, _ := t.Key.(*cmaKey); k != nil && k.closed {
 		return false, errForeignKey
 	}
-	offset, err := locate(&k.query, t.Address, len(t.Local), direction)
-	if err != nil {
-		return false, err
-	}
-	if err = k.move(t.Local, offset, direction); errors.Is(err, ucs.ErrUnreachable) {
-		err = e.Fail(err) // it was allowed at the import
-	}
+	err = e.move(t, direction)
 	return err == nil, err
 }
 
-// move makes the system call, under the protocol described at [cmaDomain].
-func (k *cmaKey) move(local []byte, offset uint64, direction uct.Access) error {
-	e, shared := k.endpoint, k.endpoint.Shared()
+// Copy implements [bulk.Copier]. The owner takes the end of the socket for the end of our
+// transfers, so the link must outlast this one.
+func (e *cmaEndpoint) Copy(t *uct.Transfer, direction uct.Access) (copied bool) {
+	e.WhileConnected(func() { copied = e.move(t, direction) == nil })
+	return copied
+}
+
+// move follows the protocol described at [cmaDomain].
+func (e *cmaEndpoint) move(t *uct.Transfer, direction uct.Access) error {
+	k, _ := t.Key.(*cmaKey)
+	if k == nil || k.endpoint != e || k.guard == nil {
+		return errForeignKey
+	}
+	offset, err := locate(&k.query, t.Address, len(t.Local), direction)
+	if err != nil {
+		return err
+	}
 	// A key that is known to be stale must not hold up the owner.
-	if k.guard.Load() != k.query.Key {
+	if k.revoked() {
 		return errRevoked
 	}
-	shared.SetBusy(k.query.Key)
-	defer shared.SetBusy(0)
-	if k.guard.Load() != k.query.Key {
+	e.busy.Lock()
+	defer e.busy.Unlock()
+	e.Shared().SetBusy(k.query.Key)
+	defer e.Shared().SetBusy(0)
+	if err = k.call(t.Local, offset, direction); errors.Is(err, ucs.ErrUnreachable) {
+		err = e.Fail(err) // it was allowed at the import
+	}
+	return err
+}
+
+func (k *cmaKey) revoked() bool { return k.guard.Load() != k.query.Key }
+
+// call makes the system call, if the region and its owner are still there.
+func (k *cmaKey) call(local []byte, offset uint64, direction uct.Access) error {
+	e := k.endpoint
+	if k.revoked() {
 		return errRevoked
 	}
 	// A dead peer's guard stays set, and its pid may be another process's by now.
-	if shared.HungUp() {
+	if e.Shared().HungUp() {
 		return e.Fail(link.ErrGone)
 	}
 	race.Sync()

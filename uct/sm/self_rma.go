@@ -73,7 +73,10 @@ func (e *selfEndpoint) access(key uct.RemoteKey, address uint64, size int, need 
 	if err := e.usable(); err != nil {
 		return false, err
 	}
-	d := e.iface.domain
+	return e.iface.domain.access(key, address, size, need, use)
+}
+
+func (d *selfDomain) access(key uct.RemoteKey, address uint64, size int, need uct.Access, use func([]byte) error) (bool, error) {
 	k, _ := key.(*selfKey)
 	if k == nil || k.region.domain != d {
 		return false, errForeignKey
@@ -97,6 +100,17 @@ func (e *selfEndpoint) Put(t *uct.Transfer, _ uct.Completion) (bool, error) {
 
 func (e *selfEndpoint) Get(t *uct.Transfer, _ uct.Completion) (bool, error) {
 	return e.access(t.Key, t.Address, len(t.Local), uct.RemoteRead, func(b []byte) error { return fault.Copy(t.Local, b) })
+}
+
+// Copy implements [bulk.Copier].
+func (e *selfEndpoint) Copy(t *uct.Transfer, direction uct.Access) (copied bool) {
+	copied, _ = e.iface.domain.access(t.Key, t.Address, len(t.Local), direction, func(b []byte) error {
+		if direction == uct.RemoteWrite {
+			return fault.Copy(b, t.Local)
+		}
+		return fault.Copy(t.Local, b)
+	})
+	return copied
 }
 
 func (e *selfEndpoint) Atomic(a *uct.Atomic, _ uct.Completion) (bool, error) {

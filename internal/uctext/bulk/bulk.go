@@ -1,7 +1,18 @@
-// Package bulk is how ucp and a transport of ours over a byte stream move long
-// payloads with no buffer in between. Both interfaces are optional. They follow
-// the layout of ucp's headers, which is why they are no part of package uct.
+// Package bulk is how ucp and a transport of ours move long payloads: with no buffer in
+// between over a byte stream, and outside the worker's lock where the CPU copies them. The
+// interfaces are optional. They follow ucp's headers and locking, which is why they are no
+// part of package uct.
 package bulk
+
+import "github.com/ucxgo/ucxgo/uct"
+
+// Copier is a [uct.TransferEndpoint] whose Put and Get make the copy before they return.
+type Copier interface {
+	// Copy is Put if direction is [uct.RemoteWrite], and else Get. Any goroutine may call
+	// it at any time, even after the key or the endpoint is closed. If it reports false,
+	// Put or Get tells why.
+	Copy(t *uct.Transfer, direction uct.Access) (copied bool)
+}
 
 // PlaceHead is how much of a message a [Placer] needs to see.
 const PlaceHead = 24

@@ -60,6 +60,7 @@ func submit(e *core.Endpoint, op rma.Op, blocks rma.Blocks, notice *Notice) (*co
 		return &t.Request, nil
 	}
 	r := msg.SendAfter(e, &t.Request, op.String(), notice.ID, notice.Header)
+	r.TakeJobs()
 	t.Submit()
 	e.PostPending() // the blocks may have landed already
 	return r, nil

@@ -58,11 +58,15 @@ func (w *Worker) runPending() {
 // or the worker rests.
 func (w *Worker) unlockSlow() {
 	w.runDeferred()
-	if w.hasJobs() {
-		w.runJobs()
+	if r := w.jobs.starter; r != nil {
+		w.jobs.starter = nil
+		w.runJobsFor(r)
+	}
+	if w.Closed() {
+		w.startRunner()
 	}
 	w.poller.disarm()
-	if !w.hasJobs() && !w.poller.rest.armed {
+	if len(w.jobs.pending) == 0 && !w.poller.rest.armed {
 		w.mu.Unflag()
 	}
 	w.mu.Unlock()

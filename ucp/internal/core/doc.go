@@ -12,7 +12,7 @@
 // says that it takes the lock or needs none.
 //
 //   - No code of the user's runs under it. The logger is called from another goroutine.
-//   - Nothing slow runs under it; see [Worker.Offload] and [Budget].
+//   - Nothing slow runs under it; see [Request.Offload] and [Budget].
 //   - A handler runs inside a transport, so it must not call one. It queues a message with
 //     [Lane.Queue], or leaves a [Task] or a function for when the transport has returned.
 //   - [Worker.Unlock] runs what was left in this way.

@@ -21,8 +21,14 @@ var ErrStale error = &ucs.OpError{
 	Err: fmt.Errorf("%w: the request was never started, or has been waited for", ucs.ErrInvalid),
 }
 
-// Handle returns the handle for a caller who will wait later.
-func (r *Request) Handle() Handle { return Handle{r, r.generation} }
+// Handle returns the handle for a caller who will wait later. That caller's Unlock, which
+// must follow, runs the jobs that the request has so far.
+func (r *Request) Handle() Handle {
+	if r.takesJobs && len(r.worker.jobs.pending) > 0 {
+		r.worker.jobs.starter = r
+	}
+	return Handle{r, r.generation}
+}
 
 // unclaimed reports whether h names a request that nobody has begun to wait for.
 func (h Handle) unclaimed() bool {
@@ -152,6 +158,9 @@ func (h Handle) Ready() bool {
 	if r.generation == h.id && r.Active() {
 		w.poller.visits++ // the caller polls, so the background goroutine need not
 		w.Progress()
+		if r.Active() && w.claimJobs(r) {
+			w.runJobsFor(r)
+		}
 	}
 	ready := r.generation != h.id || !r.Active()
 	w.Unlock()

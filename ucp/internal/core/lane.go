@@ -27,6 +27,7 @@ type Lane struct {
 	atomics   uct.AtomicEndpoint
 	poster    uct.Poster
 	splitter  bulk.Splitter
+	copier    bulk.Copier
 	rings     *ring.Duplex
 	placer    Placer // that has given the transport a buffer
 
@@ -47,6 +48,7 @@ func (l *Lane) Attach(conn uct.Endpoint) error {
 	l.atomics, _ = conn.(uct.AtomicEndpoint)
 	l.poster, _ = conn.(uct.Poster)
 	l.splitter, _ = conn.(bulk.Splitter)
+	l.copier, _ = conn.(bulk.Copier)
 	if lender, ok := conn.(ring.Lender); ok {
 		l.rings = lender.Rings()
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -152,6 +153,9 @@ func (l *Lane) SafeTransfers() uct.TransferEndpoint {
 	}
 	return l.transfers
 }
+
+// Copier returns the transport as a [bulk.Copier], or nil.
+func (l *Lane) Copier() bulk.Copier { return l.copier }
 
 // Poster returns the transport as a [uct.Poster], or nil. A fault in it leaves the lane usable.
 func (l *Lane) Poster() uct.Poster { return l.poster }

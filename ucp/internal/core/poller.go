@@ -29,9 +29,10 @@ type poller struct {
 	// eagerUntil is the count of callers up to which the background goroutine polls between them.
 	eagerUntil uint64
 
-	driving bool // a caller is polling
-	parked  int  // callers that rely on somebody else's polling
-	woke    bool // one of those has been woken, and needs a CPU
+	driving bool     // a caller is polling
+	driver  *Request // what it waits for
+	parked  int      // callers that rely on somebody else's polling
+	woke    bool     // one of those has been woken, and needs a CPU
 	unparks uint64
 	rest    rest
 	sleeper sleeper
@@ -150,8 +151,8 @@ func (p *poller) waitAsleep(ctx context.Context, r *Request) {
 	inVain := false
 	for r.Active() && ctx.Err() == nil {
 		switch {
-		case p.worker.hasJobs():
-			p.worker.runJobs() // meanwhile another caller may take over the polling
+		case p.worker.claimJobs(r):
+			p.worker.runJobsFor(r) // meanwhile another caller may take over the polling
 			if r.Active() && !p.driving {
 				p.drive(ctx, r)
 			}
@@ -170,10 +171,10 @@ func (p *poller) waitAsleep(ctx context.Context, r *Request) {
 	}
 }
 
-// drive polls until r has finished, ctx has ended, there is a job, or the worker rests.
+// drive polls until r has finished, ctx has ended, its caller has a job, or the worker rests.
 func (p *poller) drive(ctx context.Context, r *Request) {
 	w := p.worker
-	p.driving = true
+	p.driving, p.driver = true, r
 	p.visits++
 	pace := spin.Pacer{Budget: &p.budget}
 	for {
@@ -181,7 +182,7 @@ func (p *poller) drive(ctx context.Context, r *Request) {
 		if worked || !r.Active() {
 			pace.Worked()
 		}
-		if !r.Active() || w.hasJobs() || ctx.Err() != nil {
+		if !r.Active() || w.claimJobs(r) || ctx.Err() != nil {
 			break
 		}
 		if !worked && !pace.Idle() && p.arm() {

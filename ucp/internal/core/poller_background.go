@@ -43,9 +43,8 @@ func (p *poller) pollInBackground() {
 		b.seen = p.callers()
 		needed := p.parked > 0 || b.seen < p.eagerUntil
 		switch {
-		case w.hasJobs() && !p.driving && (needed || !visited || b.napped):
-			w.runJobs()
-			b.napped = false
+		case w.unattendedJobs() && !p.driving && (needed || !visited || b.napped):
+			w.startRunner()
 		case p.rest.armed:
 			b.sleep(nil)
 		case p.driving || visited && !needed && !b.called:

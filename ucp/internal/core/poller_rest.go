@@ -27,7 +27,7 @@ func (p *poller) arm() bool {
 	w := p.worker
 	p.rest.calls, p.woke = 0, false
 	w.scheduler.sweep(true)
-	if w.state == workerClosed || w.hasJobs() || !p.armInterfaces() {
+	if w.state == workerClosed || w.unattendedJobs() || !p.armInterfaces() {
 		return false
 	}
 	p.rest.armed = true
@@ -60,7 +60,7 @@ func (p *poller) leave() {
 
 func (p *poller) mayRestOn() bool {
 	w := p.worker
-	if p.budget.Paying() || w.state == workerClosed || w.HeldBack() || w.hasJobs() || !w.deferred.empty() ||
+	if p.budget.Paying() || w.state == workerClosed || w.HeldBack() || w.unattendedJobs() || !w.deferred.empty() ||
 		len(p.hooks)+len(w.scheduler.endpoints) > 0 {
 		return false
 	}

@@ -40,6 +40,14 @@ func (b *Budget) Spent() bool { return *b <= 0 }
 // Charge counts a piece that was posted.
 func (b *Budget) Charge(bytes int) { *b -= Budget(max(bytes, minCharge)) }
 
+// MaxLockedCopy is the longest copy of a put, a get or a part that is made under the lock. It
+// takes some microseconds, of which leaving the lock would cost a noticeable share.
+const MaxLockedCopy = 64 << 10
+
+// ChargeCopy is Charge for a piece that the CPU has copied under the lock. That takes far
+// longer than posting one, so a turn ends after about MaxLockedCopy bytes.
+func (b *Budget) ChargeCopy(bytes int) { b.Charge(bytes * (turnBytes / MaxLockedCopy)) }
+
 // QueueKind says what the work in a queue needs.
 type QueueKind uint8
 

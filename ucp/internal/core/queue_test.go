@@ -81,23 +81,6 @@ func TestWorkThatWaitsForCreditCostsNothing(t *testing.T) {
 	require.Equal(t, []coretest.Packet{{ID: 1}}, conn.Sent())
 }
 
-type job struct{ do, done func() }
-
-func (j job) Do()   { j.do() }
-func (j job) Done() { j.done() }
-
-func TestAJobRunsWithoutTheLock(t *testing.T) {
-	h := coretest.New(t, nil)
-	done := make(chan struct{})
-	h.Do(func() {
-		h.Offload(job{
-			do:   func() { h.Stats() }, // which takes the lock
-			done: func() { close(done) },
-		})
-	})
-	<-done
-}
-
 func TestAPeerThatDoesNotReadCostsNothing(t *testing.T) {
 	h := coretest.New(t, nil)
 	e, conn := h.Connect(t, core.NativeCaps)

@@ -32,6 +32,7 @@ type Request struct {
 	state     requestState
 	holder    holder
 	uncounted bool
+	takesJobs bool
 	parked    bool // its waiter sleeps on wake
 	wake      chan struct{}
 }
@@ -193,7 +194,7 @@ func (r *Request) plain() bool {
 
 func (r *Request) reset() {
 	r.generation++
-	r.holder = unclaimed
+	r.holder, r.takesJobs = unclaimed, false
 	r.worker.requests.open--
 }
 

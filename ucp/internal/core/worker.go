@@ -89,6 +89,7 @@ func NewWorker(env *Env, id uint64, spinning spin.Policy) *Worker {
 	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{}), budget: spin.NewBudget(spinning)}
 	w.mu.Init()
 	w.watchdog.worker, w.slowPath, w.plainPath = w, w.unlockSlow, w.mu.Unlock
+	w.jobs.runner = w.runOthersJobs
 	w.requests.ticketed.worker = w
 	w.burst.lastStarted = Handle{&w.requests.ticketed, ticketBit}
 	w.Leases.Open(env.Memory, &w.mu)
@@ -114,7 +115,7 @@ func (w *Worker) Open(accept func(*Iface, uct.Endpoint) uct.Handler) {
 // Lock takes the worker's lock.
 func (w *Worker) Lock() { w.mu.Lock() }
 
-// Unlock runs the deferred work and the pending jobs, and releases the lock.
+// Unlock runs the deferred work and the jobs of a request just started, and releases the lock.
 func (w *Worker) Unlock() { w.mu.UnlockUnlessFlagged(w.slowPath) }
 
 // UnlockUnchanged releases the lock after a call that has only read. Unlike Unlock, it
@@ -183,7 +184,7 @@ func (w *Worker) Close(closeProtocols func()) (err error) {
 		err = errors.Join(err, iface.Close())
 	}
 	w.poller.sleeper.close()
-	w.runJobs()
+	w.startRunner()
 	w.mu.Unlock()
 	w.poller.wakeBackground()
 	<-w.poller.stopped

@@ -46,7 +46,7 @@ type transfer struct {
 
 // Deliver has the messages arrive in one poll. It takes the lock, as do Fail, Sent and Complete.
 func (c *Conn) Deliver(packets ...Packet) {
-	c.inPoll(func() {
+	c.InPoll(func() {
 		for _, p := range packets {
 			c.Lane.Receive(p.ID, p.Data)
 		}
@@ -54,9 +54,10 @@ func (c *Conn) Deliver(packets ...Packet) {
 }
 
 // Fail has the transport report the connection's end.
-func (c *Conn) Fail(err error) { c.inPoll(func() { c.Lane.Failed(err) }) }
+func (c *Conn) Fail(err error) { c.InPoll(func() { c.Lane.Failed(err) }) }
 
-func (c *Conn) inPoll(event func()) {
+// InPoll has event happen inside the transport, in the next poll.
+func (c *Conn) InPoll(event func()) {
 	c.harness.Do(func() { c.harness.events = append(c.harness.events, event) })
 }
 
@@ -76,7 +77,7 @@ func (c *Conn) Complete(t *testing.T, move func(local []byte)) {
 		c.harness.Do(func() { posted = len(c.transfers) > 0 })
 		return posted
 	}, 10*time.Second, time.Millisecond, "no put or get was posted")
-	c.inPoll(func() {
+	c.InPoll(func() {
 		oldest := c.transfers[0]
 		c.transfers = c.transfers[1:]
 		move(oldest.local)

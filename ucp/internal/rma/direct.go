@@ -65,6 +65,9 @@ func (r *Remote) findDirectPath() {
 			return serves
 		}
 		upTo := min(table.Extent(1), caps.Transfer.Max, maxPiece)
+		if l.Copier() != nil {
+			upTo = min(upTo, core.MaxLockedCopy)
+		}
 		d.maxPost = min(d.maxPost, upTo)
 		if r.access&uct.RemoteRead != 0 {
 			serves.upTo[OpGet] = upTo

@@ -73,6 +73,7 @@ func (e *Endpoint) startFlush(reports bool) *flush {
 	}
 	f := e.worker.flushes.Get()
 	f.start(e, f, "flush")
+	f.TakeJobs()
 	f.waiting, f.reports, f.posts, f.postErr = true, reports, e.posts.count, nil
 	s.started.Push(&f.order, &f.operation)
 	s.advance()

@@ -62,7 +62,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 		w.temporaries++
 	}
 	if done {
-		f.succeed()
+		t.pieceDone(l)
 		f.release()
 	}
 	t.pieces++
@@ -94,14 +94,14 @@ func (f *fragment) Run() {
 	if f.err != nil {
 		t.fail(f.err)
 	} else {
-		f.succeed()
+		t.pieceDone(f.lane)
 	}
 	f.release()
 	t.step()
 }
 
-func (f *fragment) succeed() {
-	t, l := f.transfer, f.lane
+// pieceDone follows a piece that the transport of l has moved.
+func (t *Transfer) pieceDone(l *core.Lane) {
 	e := t.endpoint
 	if t.isPart() {
 		e.core.Heard() // a message is moving, so its peer does not count as silent

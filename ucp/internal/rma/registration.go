@@ -83,7 +83,7 @@ type deregistration struct {
 
 func (t *Transfer) deregister(temporary *mem.Temporary) {
 	t.jobs++
-	t.endpoint.worker.core.Offload(&deregistration{t, temporary})
+	t.Offload(&deregistration{t, temporary})
 }
 
 // Do implements [core.Job].

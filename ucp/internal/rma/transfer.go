@@ -134,7 +134,7 @@ func (t *Transfer) postBlock(budget *core.Budget) error {
 		if budget.Spent() || t.inFlight >= maxInFlight {
 			return uct.ErrBusy
 		}
-		n, err := t.postPiece(t.local.Run(t.position, min(b.length-t.posted, t.pieceSize)))
+		n, err := t.postPiece(t.local.Run(t.position, min(b.length-t.posted, t.pieceSize)), budget)
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (t *Transfer) beginBlock() error {
 }
 
 // postPiece posts the start of piece, and returns how much that was.
-func (t *Transfer) postPiece(piece []byte) (int, error) {
+func (t *Transfer) postPiece(piece []byte, budget *core.Budget) (int, error) {
 	choice := t.current.choice
 	lane := choice.Lanes[0]
 	if len(choice.Lanes) > 1 {
@@ -176,10 +176,13 @@ func (t *Transfer) postPiece(piece []byte) (int, error) {
 	case proto.Emulated:
 		return t.emulate(piece)
 	case proto.Mapped:
-		return len(piece), t.copyPiece(lane, piece)
-	default:
-		return t.postFragment(t.endpoint.core.Lanes()[lane], piece)
+		return len(piece), t.copyMappedPiece(lane, piece, budget)
 	}
+	l := t.endpoint.core.Lanes()[lane]
+	if l.Copier() != nil {
+		return t.copyThrough(l, piece, budget)
+	}
+	return t.postFragment(l, piece)
 }
 
 // remoteOffset is where in the region the next piece lies.
@@ -188,7 +191,7 @@ func (t *Transfer) remoteOffset() uint64 { return t.current.offset + uint64(t.po
 // offload runs a job that the next piece needs outside the lock. Its result is for Post to return.
 func (t *Transfer) offload(j core.Job) error {
 	t.jobs++
-	t.endpoint.worker.core.Offload(j)
+	t.Offload(j)
 	return core.ErrWait
 }
 
@@ -220,7 +223,7 @@ func (t *Transfer) step() {
 		t.registration.reset()
 	}
 	if t.copying != nil {
-		t.copying.copied = false
+		t.copying.state = noCopy
 	}
 	if t.unflushed != 0 && t.queries == 0 {
 		t.startFlush(t.unflushed)

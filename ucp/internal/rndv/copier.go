@@ -7,11 +7,11 @@ import (
 )
 
 // maxCopied is the size of message up to which a transfer costs much beside the copy that
-// it stands for.
-const maxCopied = 256 << 10
+// it stands for. Each side mostly copies half.
+const maxCopied = 2 * core.MaxLockedCopy
 
 // maxBatch bounds the bytes that are copied before others get the worker's lock.
-const maxBatch = 1 << 20
+const maxBatch = maxCopied
 
 // copier moves the spans of such messages whose other end lies in a mapped region. It copies
 // them in batches, as each copy empties the CPU's first cache of all else.

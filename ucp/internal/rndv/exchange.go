@@ -115,7 +115,7 @@ func (x *exchange) endIfDrained() {
 	}
 	if exposure := x.request.Lease.TakeExposure(); exposure != nil {
 		states.Move(&x.state, revoking)
-		x.endpoint.worker.core.Offload(&revocation{exposure, x})
+		x.request.Offload(&revocation{exposure, x})
 		return
 	}
 	x.end()

@@ -33,7 +33,7 @@ func (e *endpoint) expose(s *msg.Sending) (address uint64, key []byte, err error
 	if len(domains) == 0 {
 		return 0, nil, nil
 	}
-	e.worker.core.Offload(&exposing{payload.Expose(domains), s.Queue})
+	s.Request.Offload(&exposing{payload.Expose(domains), s.Queue})
 	return 0, nil, core.ErrWait
 }
 

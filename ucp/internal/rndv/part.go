@@ -60,6 +60,7 @@ func (x *exchange) startPart(s span, address uint64, key []byte) {
 	if s.way == byData {
 		e.data.Push(&p.entry, p)
 	} else {
+		x.request.TakeJobs()
 		e.rma.Native().Push(&p.entry, p)
 	}
 }

@@ -225,6 +225,21 @@ func peerFailed(err error) error {
 	return fmt.Errorf("%w: %w", ucs.ErrPeerFailed, err)
 }
 
+// WhileConnected calls f unless the link has ended, and keeps it from ending meanwhile. Any
+// goroutine may call it.
+func (l *Link) WhileConnected(f func()) {
+	l.mu.Lock()
+	stopped := l.stopped
+	if !stopped {
+		l.tasks.Add(1)
+	}
+	l.mu.Unlock()
+	if !stopped {
+		defer l.tasks.Done()
+		f()
+	}
+}
+
 // disconnect ends the goroutines, and shows the peer the end of the socket.
 func (l *Link) disconnect(next state) {
 	l.state = next
