@@ -40,9 +40,21 @@ func (b *Budget) Spent() bool { return *b <= 0 }
 // Charge counts a piece that was posted.
 func (b *Budget) Charge(bytes int) { *b -= Budget(max(bytes, minCharge)) }
 
-// MaxLockedCopy is the longest copy of a put, a get or a part that is made under the lock. It
-// takes some microseconds, of which leaving the lock would cost a noticeable share.
-const MaxLockedCopy = 64 << 10
+// MaxLockedCopy is the longest piece of a transfer that is copied under the lock. That takes some
+// microseconds, of which leaving the lock would cost a noticeable share. While the worker is
+// [Worker.Contended], it is MaxContendedCopy.
+const (
+	MaxLockedCopy    = 64 << 10
+	MaxContendedCopy = 16 << 10
+)
+
+// Contended reports whether another goroutine waits for the lock or for a poll.
+func (w *Worker) Contended() bool { return w.poller.parked > 0 || w.mu.Wanted() }
+
+// CopiesLocked reports whether a piece of that size should be copied under the lock.
+func (w *Worker) CopiesLocked(size int) bool {
+	return size <= MaxContendedCopy || size <= MaxLockedCopy && !w.Contended()
+}
 
 // ChargeCopy is Charge for a piece that the CPU has copied under the lock. That takes far
 // longer than posting one, so a turn ends after about MaxLockedCopy bytes.
@@ -122,6 +134,9 @@ func (q *Queue) run() {
 	w := e.worker
 	budget := &w.scheduler.budget
 	*budget = turnBytes
+	if q.kind == TwoSided && e.messages.rings != nil && w.Contended() {
+		*budget = MaxLockedCopy // as each message is a copy into the ring
+	}
 	for !q.entries.Empty() && e.err == nil {
 		work := q.entries.Front()
 		var err error

@@ -78,7 +78,7 @@ func (t *Transfer) copyMappedPiece(lane int, piece []byte, budget *core.Budget) 
 		if t.op == OpGet {
 			dst, src = src, dst
 		}
-		if len(piece) > core.MaxLockedCopy {
+		if !t.endpoint.worker.core.CopiesLocked(len(piece)) {
 			return t.offloadCopy(pieceCopy{mapping: m, dst: dst, src: src, whole: b.length})
 		}
 		memcopy.CopyPart(dst, src, b.length)
@@ -103,7 +103,7 @@ func (t *Transfer) copyThrough(l *core.Lane, piece []byte, budget *core.Budget) 
 		t.pieces++
 		t.endpoint.worker.core.Posted()
 		return t.copying.length, nil
-	case state == noCopy && len(piece) > core.MaxLockedCopy:
+	case state == noCopy && !r.worker.CopiesLocked(len(piece)):
 		args := uct.Transfer{Local: piece, Key: r.paths[l.Index()].key, Address: r.base + t.remoteOffset()}
 		return 0, t.offloadCopy(pieceCopy{copier: l.Copier(), args: args, direction: t.op.needs()})
 	}

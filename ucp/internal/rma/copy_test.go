@@ -2,6 +2,7 @@ package rma
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -90,4 +91,17 @@ func TestManyShortCopiesLeaveRoomForPolls(t *testing.T) {
 	require.NoError(t, last.Consume(t.Context()))
 	require.Equal(t, size*count, c.locked)
 	require.LessOrEqual(t, c.mostInAPoll, core.MaxLockedCopy)
+}
+
+func TestShorterCopiesLeaveTheLockWhileAnotherWaits(t *testing.T) {
+	c, r := newCopier(t)
+	h := c.harness
+	h.Lock()
+	defer h.Unlock()
+	go h.Stats()
+	require.Eventually(t, h.LockWanted, 10*time.Second, time.Millisecond)
+	request, err := r.submitTransfer(OpGet, 0, make([]byte, core.MaxContendedCopy+1))
+	require.NoError(t, err)
+	require.NoError(t, request.Consume(t.Context()))
+	require.Zero(t, c.locked)
 }

@@ -66,7 +66,7 @@ func (r *Remote) findDirectPath() {
 		}
 		upTo := min(table.Extent(1), caps.Transfer.Max, maxPiece)
 		if l.Copier() != nil {
-			upTo = min(upTo, core.MaxLockedCopy)
+			upTo = min(upTo, core.MaxContendedCopy)
 		}
 		d.maxPost = min(d.maxPost, upTo)
 		if r.access&uct.RemoteRead != 0 {

@@ -7,11 +7,12 @@ import (
 )
 
 // maxCopied is the size of message up to which a transfer costs much beside the copy that
-// it stands for. Each side mostly copies half.
-const maxCopied = 2 * core.MaxLockedCopy
+// it stands for.
+const maxCopied = 256 << 10
 
-// maxBatch bounds the bytes that are copied before others get the worker's lock.
-const maxBatch = maxCopied
+// maxBatch bounds the bytes that are copied before others get the worker's lock. If any is
+// waiting, a batch ends after [core.MaxLockedCopy] bytes.
+const maxBatch = 1 << 20
 
 // copier moves the spans of such messages whose other end lies in a mapped region. It copies
 // them in batches, as each copy empties the CPU's first cache of all else.
@@ -51,18 +52,16 @@ func (c *copier) add(x *exchange, s span, remote *rma.Remote, address uint64) {
 
 // Run implements [core.Task].
 func (c *copier) Run() {
+	sendQueued(c.pending) // the RTRs, so that the peers copy their halves meanwhile
 	count := 0
-	for budget := maxBatch; count < len(c.pending) && budget > 0; count++ {
-		budget -= c.pending[count].length
+	for bytes := 0; count < len(c.pending) && c.mayGoOn(bytes); count++ {
+		c.pending[count].run()
+		bytes += c.pending[count].length
 	}
 	copies := c.pending[:count]
 	c.pending = append(c.spare, c.pending[count:]...)
 	if len(c.pending) > 0 {
 		c.worker.AfterEachPoll(c)
-	}
-	sendQueued(copies) // the RTRs, so that the peers copy their halves meanwhile
-	for i := range copies {
-		copies[i].run()
 	}
 	for i := range copies {
 		copies[i].end()
@@ -70,6 +69,10 @@ func (c *copier) Run() {
 	sendQueued(copies)
 	clear(copies)
 	c.spare = copies[:0]
+}
+
+func (c *copier) mayGoOn(copied int) bool {
+	return copied < core.MaxLockedCopy || copied < maxBatch && !c.worker.Contended()
 }
 
 // Polled implements [core.PollHook], for the copies that the last batch has left.

@@ -27,8 +27,11 @@ const (
 	// bell, except that keepPolling links cost too little to be worth a wake-up.
 	sweepPeriod = 1 << 15
 	keepPolling = 4
-	// batch is the most messages that one Progress takes from one ring.
-	batch = 32
+	// batch is the most messages that one Progress takes from one ring. It stops after
+	// shortBatch of them if those have filled longRecords bytes, as each is a long copy.
+	batch       = 32
+	shortBatch  = 4
+	longRecords = 32 << 10
 )
 
 // Config is what a transport makes of links.

@@ -169,11 +169,16 @@ func (l *Link) progress() (n int) {
 	if l.Rx.Ready() {
 		// A lone message goes up at once: looking for a second one would first
 		// wait for a cache line that the writer holds.
-		limit := 1
-		if l.streamEnd == l.Rx.Position() {
-			limit = batch
+		start, limit := l.Rx.Position(), 1
+		if l.streamEnd == start {
+			limit = shortBatch
 		}
 		wake, err := l.Rx.Read(l.handler, limit)
+		if limit > 1 && err == nil && l.Rx.Position()-start < longRecords {
+			var wakeToo bool
+			wakeToo, err = l.Rx.Read(l.handler, batch-shortBatch)
+			wake = wake || wakeToo
+		}
 		if l.streamEnd = l.Rx.Position(); wake {
 			l.ringBell()
 		}

@@ -299,3 +299,18 @@ func TestReachableSaysWhy(t *testing.T) {
 		require.ErrorContains(t, f.Reachable(a), want)
 	}
 }
+
+func TestAPollTakesFewLongMessages(t *testing.T) {
+	for size, want := range map[int]int{8: batch, 16 << 10: shortBatch} {
+		f := newFixture(t, func(c *Config) { c.RingSize = 2 << 20 })
+		near, far := f.connect()
+		for range 2 * batch {
+			require.NoError(t, near.Send(0, nil, make([]byte, size), 0))
+		}
+		f.until("the first messages", func() bool { return far.received > 0 })
+		before := far.received
+		f.Progress()
+		require.Equal(t, want, far.received-before)
+		require.NoError(t, f.Close())
+	}
+}
