@@ -126,8 +126,8 @@ func (h *Host) Netdevs() ([]verbs.Netdev, error) {
 	return links, nil
 }
 
-// HasRoute reports whether an address is in a link's subnets or routes, or is a
-// twin of one of its addresses.
+// HasRoute reports whether an address is in a link's subnets or routes, is a twin
+// of one of its addresses, or belongs to this host.
 func (h *Host) HasRoute(netdev string, to netip.Addr) (bool, error) {
 	f := h.fabric
 	f.mu.Lock()
@@ -137,6 +137,11 @@ func (h *Host) HasRoute(netdev string, to netip.Addr) (bool, error) {
 		return false, refuse(syscall.ENODEV, "find a route from %q", netdev)
 	}
 	to = to.Unmap().WithZone("")
+	for _, own := range h.desc.Netdevs {
+		if slices.ContainsFunc(own.Addresses, func(p netip.Prefix) bool { return p.Addr() == to }) {
+			return true, nil
+		}
+	}
 	origin, known := f.origins[to]
 	return slices.ContainsFunc(slices.Concat(link.Addresses, link.Routes), func(p netip.Prefix) bool {
 		return p.Contains(to) || known && f.origins[p.Addr()] == origin

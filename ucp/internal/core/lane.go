@@ -18,6 +18,8 @@ type Lane struct {
 	Iface *Iface
 	// RemoteDomain is the slot of the peer's keys that serves this lane.
 	RemoteDomain uint8
+	// RemoteBandwidth is that of the peer's device, in bytes a second.
+	RemoteBandwidth float64
 
 	endpoint *Endpoint
 	index    int

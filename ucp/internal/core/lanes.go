@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 )
@@ -104,10 +106,26 @@ func (e *Endpoint) Route() proto.Route {
 	if e.messages.Iface.Caps.Network {
 		r.RendezvousFrom = s.RendezvousOnNetwork
 	}
+	rails := e.rails()
 	for i, l := range e.lanes {
 		if l != nil {
-			r.Lanes[i] = proto.Lane{Name: l.Iface.String(), Caps: &l.Iface.Caps}
+			onRail := slices.ContainsFunc(rails, func(rail *Lane) bool { return rail.Iface == l.Iface && rail.RemoteDomain == l.RemoteDomain })
+			r.Lanes[i] = proto.Lane{Name: l.Iface.String(), Caps: &l.Iface.Caps, Spare: l.Iface.Caps.Network && !onRail}
 		}
 	}
 	return r
+}
+
+// rails returns the first lane of each network path that puts and gets may use. There can be
+// more paths, for atomics or because the peer allows itself more.
+func (e *Endpoint) rails() (rails []*Lane) {
+	bandwidth := func(l *Lane) float32 { return float32(min(l.Iface.Caps.RMA.Bandwidth, l.RemoteBandwidth)) }
+	widest := slices.SortedStableFunc(e.OpenLanes(), func(a, b *Lane) int { return cmp.Compare(bandwidth(b), bandwidth(a)) })
+	for _, l := range widest {
+		taken := slices.ContainsFunc(rails, func(rail *Lane) bool { return rail.Iface == l.Iface })
+		if caps := &l.Iface.Caps; caps.Network && caps.Transfer.Max > 0 && !taken && len(rails) < e.worker.Settings.Rails {
+			rails = append(rails, l)
+		}
+	}
+	return rails
 }

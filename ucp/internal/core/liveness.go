@@ -132,11 +132,16 @@ func (e *Endpoint) timeOut(status Status) {
 	e.eachProtocol(func(p Protocol) { p.TimeOut(err) })
 }
 
+const maxNamedPaths = 4
+
 // handshakeTimeout says on which paths the peer has not answered.
 func (e *Endpoint) handshakeTimeout() error {
 	var paths []string
 	for l := range e.OpenLanes() {
 		paths = append(paths, l.String())
+	}
+	if len(paths) > maxNamedPaths {
+		paths = append(paths[:maxNamedPaths], fmt.Sprint("and ", len(paths)-maxNamedPaths, " more"))
 	}
 	return fmt.Errorf("%w: %w: no answer to the wireup within %s on %s", ucs.ErrPeerFailed, ucs.ErrTimeout,
 		e.worker.Settings.DescribeTimeout(), strings.Join(paths, ", "))

@@ -20,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/resources"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/ucs/job"
@@ -62,6 +63,7 @@ type Context struct {
 	core.Env
 	logs     asynclog.Queue
 	closeLog func() error
+	history  wireup.History
 
 	mu      sync.Mutex
 	closed  bool

@@ -92,7 +92,7 @@ func (c *Context) openWorker(o WorkerOptions) *Worker {
 	rndv.Register(w.Core, w.Messages)
 	stream.Register(w.Core)
 
-	w.Wireup = wireup.New(w.Core, w.Messages)
+	w.Wireup = wireup.New(w.Core, w.Messages, &c.history)
 	w.cPeers = cpeer.Register(w.Core, w.Messages, o.CErrorMode)
 	w.Listeners = listener.New(w.Core, w.Wireup, w.cPeers)
 

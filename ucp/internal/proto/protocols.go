@@ -57,6 +57,9 @@ type Lane struct {
 	NoKey error
 	// AtomicDevice is set if the lane leads to the region's atomic domain.
 	AtomicDevice bool
+	// Spare is set for a network lane that is none of the rails. It serves puts and gets only
+	// if they cannot.
+	Spare bool
 }
 
 // Route is all that selection knows of an endpoint and a region.
@@ -182,6 +185,9 @@ func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
 
 // offers lists the native choices, and why there are no others.
 func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
+	railServes := slices.ContainsFunc(r.Lanes, func(l Lane) bool {
+		return l.Caps != nil && l.Caps.Network && !l.Spare && l.NoKey == nil && transfers(&l, q)
+	})
 	for i := range r.Lanes {
 		l := &r.Lanes[i]
 		switch {
@@ -192,6 +198,9 @@ func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
 			continue
 		case l.NoKey != nil:
 			refusals = append(refusals, fmt.Sprintf("%s: %v", l.Name, l.NoKey))
+			continue
+		case l.Spare && railServes && transfers(l, q):
+			refusals = append(refusals, l.Name+": beyond UCX_MAX_RMA_RAILS")
 			continue
 		}
 		for p, try := range native {

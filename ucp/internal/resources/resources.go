@@ -3,6 +3,7 @@
 package resources
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -145,10 +146,12 @@ func (s *Set) warnOfMissingDevices() {
 
 func (s *Set) chooseAtomicDomain() {
 	mode := settings.AtomicMode.Get(s.config)
-	i := slices.IndexFunc(s.Usable, func(r uct.Resource) bool { return r.Caps.DeviceAtomics && !s.WireupOnly(&r) })
+	able := slices.DeleteFunc(slices.Clone(s.Usable), func(r uct.Resource) bool { return !r.Caps.DeviceAtomics || s.WireupOnly(&r) })
 	switch {
-	case i >= 0 && mode != settings.AtomicsOnCPU:
-		s.AtomicDomain = s.Domains.Number(s.Usable[i].Domain)
+	case len(able) > 0 && mode != settings.AtomicsOnCPU:
+		// Peers are likeliest to reach the widest adapter, and to have a lane there anyway.
+		widest := slices.MaxFunc(able, func(a, b uct.Resource) int { return cmp.Compare(a.Caps.RMA.Bandwidth, b.Caps.RMA.Bandwidth) })
+		s.AtomicDomain = s.Domains.Number(widest.Domain)
 	case mode == settings.AtomicsOnDevice:
 		s.log.Warn(fmt.Sprintf("%s=%s (%s) has no effect: no adapter in use has atomics, so the CPU performs them",
 			settings.AtomicMode.Name(), mode, settings.AtomicMode.Source(s.config)))

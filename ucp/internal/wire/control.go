@@ -6,7 +6,7 @@ type Kind uint8
 // The kinds, and the fields of [Control] that each one carries.
 const (
 	Hello        Kind = iota + 1 // Version, Worker, Nonce: opens the admission
-	Challenge                    // Nonce
+	Challenge                    // Nonce; Worker and, as Lane, the entry of its address that answers
 	Reject                       // Text: ends a wireup
 	Join                         // Endpoint, Lane, Proof: first message of a further lane
 	Joined                       // Proof
@@ -56,7 +56,7 @@ func (m *Control) Append(b []byte) []byte {
 	case Hello:
 		return append(appendWords(append(b, m.Version), m.Worker), m.Nonce[:]...)
 	case Challenge:
-		return append(b, m.Nonce[:]...)
+		return append(appendWords(append(b, m.Nonce[:]...), m.Worker), m.Lane)
 	case Reject:
 		return append(b, clip(m.Text)...)
 	case Join:
@@ -88,6 +88,9 @@ func ParseControl(b []byte) (Control, bool) {
 		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
 	case Challenge:
 		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
+		if len(r.rest) > 0 { // the first release sends no more
+			m.Worker, m.Lane = r.u64(), r.u8()
+		}
 	case Reject:
 		m.Text = string(r.bytes(min(len(r.rest), MaxText)))
 	case Join:

@@ -22,7 +22,11 @@ type Attempt struct {
 
 // Initiate finds the paths to a peer, and notes why there are no others.
 func (a *Attempt) Initiate(peer *wire.WorkerAddress) {
-	a.Plan = NewPlan(a.Endpoint.Worker().Ifaces, peer)
+	a.adopt(newPlan(a.Endpoint.Worker().Ifaces, peer, noHistory))
+}
+
+func (a *Attempt) adopt(plan *Plan) {
+	a.Plan = plan
 	for _, why := range a.Plan.Absent {
 		a.Endpoint.NoteAbsent(why)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -17,10 +16,10 @@ type initiator struct {
 	stage     initiatorStage
 	admission Admission
 
-	dialing []candidate // for the first lane
-	silent  []*Pair     // the candidates that have failed or lost
-	pairs   []*Pair     // by lane, once the first has answered
-	joining core.LaneSet
+	prober   *prober // until the paths are chosen
+	pairs    []*Pair // by lane, from then on
+	messages *Pair   // the one chosen for them
+	joining  core.LaneSet
 }
 
 // initiatorStage says which message the initiator waits for. The stages follow in order.
@@ -32,11 +31,6 @@ const (
 	awaitJoined
 	awaitReady
 )
-
-type candidate struct {
-	lane *core.Lane
-	pair *Pair
-}
 
 // Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
 // told it. The caller holds the lock, and has checked that the worker is not closing.
@@ -53,9 +47,14 @@ func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Conn
 		h.admission.Draw(Initiator)
 	}
 	e.SetHandshake(h)
-	h.Initiate(peer)
+	now := w.core.Clock.Now()
+	h.adopt(newPlan(w.core.Ifaces, peer, func(id linkID) record { return w.history.recordOf(id, now) }))
 	request := e.StartConnect()
-	h.dialNext()
+	h.prober = &prober{
+		Attempt: &h.Attempt, search: newSearch(h.Plan, w.core.Settings.Rails), history: w.history, found: h.request,
+		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},
+	}
+	h.prober.start()
 	e.PostPending()
 	return request
 }
@@ -85,39 +84,8 @@ func (w *Worker) ConnectInternal(ctx context.Context, address []byte, nonce *wir
 	return e, nil
 }
 
-// dialNext tries the next candidate for the first lane, beside those that have not answered.
-func (h *initiator) dialNext() {
-	e := h.Endpoint
-	for e.Err() == nil {
-		pair := h.NextDialable()
-		if pair == nil {
-			break
-		}
-		l := NewLane(e, pair)
-		if err := dial(l, pair); err != nil {
-			h.DropLane(l, err)
-			h.silent = append(h.silent, pair)
-			continue
-		}
-		e.AddLane(l)
-		h.dialing = append(h.dialing, candidate{l, pair})
-		l.QueueControl(wire.Control{
-			Kind: wire.Hello, Version: wire.Version, Worker: e.Worker().ID, Nonce: h.admission.Nonce[Initiator],
-		})
-		return
-	}
-	if len(h.dialing) == 0 {
-		h.FailUnreachable()
-	}
-}
-
-// Retry implements [core.Handshake]. On a network, silence may be the path's fault. Within
-// the host it is the peer's, and a worse path would not help.
-func (h *initiator) Retry() {
-	if h.stage == awaitChallenge && h.dialing[len(h.dialing)-1].pair.Caps.Network {
-		h.dialNext()
-	}
-}
+// Retry implements [core.Handshake].
+func (*initiator) Retry() {}
 
 // Receive implements [core.Handshake].
 func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
@@ -133,7 +101,7 @@ func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
 func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
 	switch {
 	case m.Kind == wire.Challenge && h.stage == awaitChallenge:
-		h.onChallenge(l, m)
+		return h.prober.onChallenge(l, m)
 	case m.Kind == wire.Joined && h.stage == awaitJoined:
 		return h.onJoined(l, m)
 	case m.Kind == wire.Reject:
@@ -156,7 +124,7 @@ func (h *initiator) onWireup(l *core.Lane, m *wire.Wireup) bool {
 func (h *initiator) LaneFailed(l *core.Lane, err error) {
 	switch {
 	case h.stage == awaitChallenge:
-		h.loseCandidate(l, err)
+		h.prober.onFailure(l, err)
 	case h.stage == awaitReply && l.Index() > 0:
 		h.DropLane(l, err)
 	case h.stage == awaitJoined && l.Index() > 0:
@@ -167,35 +135,19 @@ func (h *initiator) LaneFailed(l *core.Lane, err error) {
 	}
 }
 
-func (h *initiator) loseCandidate(l *core.Lane, err error) {
-	if errors.Is(err, ucs.ErrTimeout) && !errors.Is(err, ucs.ErrPeerFailed) {
-		err = fmt.Errorf("%w: %w", ucs.ErrPeerFailed, err) // as when our own timeout comes first
+// Close implements [core.Handshake].
+func (h *initiator) Close() {
+	if h.prober != nil {
+		h.prober.stop()
 	}
-	i := slices.IndexFunc(h.dialing, func(c candidate) bool { return c.lane == l })
-	h.silent = append(h.silent, h.dialing[i].pair)
-	h.dialing = slices.Delete(h.dialing, i, i+1)
-	h.DropLane(l, err)
-	h.dialNext()
 }
 
-// Close implements [core.Handshake].
-func (*initiator) Close() {}
-
-// onChallenge keeps the candidate that has answered, and asks for the other lanes.
-func (h *initiator) onChallenge(first *core.Lane, m *wire.Control) {
+// request asks for the other lanes, on the first.
+func (h *initiator) request(sel *selection, challenge wire.Nonce) {
 	e, w := h.Endpoint, h.Endpoint.Worker()
-	h.admission.Nonce[Responder] = m.Nonce
-	var winner *Pair
-	for _, c := range h.dialing {
-		if c.lane == first {
-			winner = c.pair
-		} else {
-			h.silent = append(h.silent, c.pair)
-			h.DropLane(c.lane, errors.New("another path answered first"))
-		}
-	}
-	e.KeepOnly(first)
-	h.stage, h.dialing, h.pairs = awaitReply, nil, []*Pair{winner}
+	first, winner := e.Lanes()[0], sel.first
+	h.admission.Nonce[Responder] = challenge
+	h.stage, h.prober, h.pairs, h.messages = awaitReply, nil, []*Pair{winner}, sel.messages
 
 	request := wire.Wireup{
 		Step: wire.Request, From: e.ID(), Address: wire.Address{Worker: w.ID, Entries: []wire.Entry{winner.Entry()}},
@@ -204,7 +156,7 @@ func (h *initiator) onChallenge(first *core.Lane, m *wire.Control) {
 		Fallback: winner.Data, Confirms: true,
 	}
 	var missing string
-	for _, pair := range h.Plan.Lanes(winner, h.silent, w.Settings.Rails, w.Placement.Paths)[1:] {
+	for _, pair := range sel.lanes(w.Placement.Paths)[1:] {
 		if unopened := h.requestLane(&request, pair); unopened != nil {
 			missing = fmt.Sprintf("%s: %v", pair.Iface, unopened)
 		}
@@ -300,7 +252,12 @@ func (h *initiator) settle(settled *core.Lane) {
 	}
 	var messages *core.Lane
 	for l := range e.OpenLanes() {
-		if pair := h.pairs[l.Index()]; pair.Data && (messages == nil || faster(pair, h.pairs[messages.Index()]) < 0) {
+		pair := h.pairs[l.Index()]
+		if pair == h.messages {
+			messages = l
+			break
+		}
+		if pair.Data && (messages == nil || better(pair, h.pairs[messages.Index()]) < 0) {
 			messages = l
 		}
 	}

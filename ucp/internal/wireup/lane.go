@@ -11,7 +11,9 @@ import (
 
 // NewLane returns a lane for a pair, as [core.Endpoint.NewLane] does.
 func NewLane(e *core.Endpoint, pair *Pair) *core.Lane {
-	return e.NewLane(pair.Iface, pair.Remote.Domain)
+	l := e.NewLane(pair.Iface, pair.Remote.Domain)
+	l.RemoteBandwidth = float64(pair.Remote.Bandwidth)
+	return l
 }
 
 // dial opens a lane that needs nothing from the peer but its interface's address.

@@ -1,73 +1,37 @@
 package wireup
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/uct"
 )
 
-// Pair is a possible lane: one of our interfaces and one of the peer's.
-type Pair struct {
-	*core.Iface
-	Remote wire.Entry
-	Target int  // the index of Remote in the peer's address
-	Data   bool // both sides allow more than wireup on it
-}
-
-// Peer is the address of the remote interface.
-func (p *Pair) Peer() uct.Address {
-	return uct.Address{Device: p.Remote.Device, Interface: p.Remote.Interface}
-}
-
-// faster orders pairs by the cost of a small message.
-func faster(a, b *Pair) int {
-	return cmp.Compare(a.Caps.Message.Seconds(0), b.Caps.Message.Seconds(0))
-}
-
-// likelier orders pairs by the slower of their two ends, so that a peer's bridge
-// comes after all its real devices, whichever of ours leads there.
-func likelier(a, b *Pair) int {
-	latency := func(p *Pair) float32 {
-		return float32(p.Caps.Message.Overhead.Seconds()) + max(float32(p.Caps.Message.Latency.Seconds()), p.Remote.Latency)
-	}
-	return cmp.Or(cmp.Compare(latency(a), latency(b)), faster(a, b))
-}
-
-func (p *Pair) sameLocalDevice(q *Pair) bool { return p.Device == q.Device }
-
-func (p *Pair) sameRemoteDevice(q *Pair) bool {
-	return p.Remote.Domain == q.Remote.Domain && string(p.Remote.Device) == string(q.Remote.Device)
-}
-
-func (p *Pair) sameRoute(q *Pair) bool {
-	return p.Caps.Network && q.Caps.Network && p.sameLocalDevice(q) && p.sameRemoteDevice(q)
-}
-
-// Plan holds the ways to reach one peer.
+// Plan holds the ways to reach one peer, as far as the addresses tell.
 type Plan struct {
 	// Dialable can carry a wireup, best first.
 	Dialable []*Pair
 	// Absent says why the other interfaces do not lead to the peer.
 	Absent []error
 
-	pairs        []*Pair
+	pairs        []*Pair // best first
 	atomicDomain uint8
 }
 
-// NewPlan pairs our interfaces with those in a peer's address.
-func NewPlan(ifaces []*core.Iface, peer *wire.WorkerAddress) *Plan {
+// newPlan pairs our interfaces with those in a peer's address.
+func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkID) record) *Plan {
 	p := &Plan{atomicDomain: peer.AtomicDomain}
 	for _, l := range ifaces {
 		p.match(l, peer)
 	}
-	slices.SortStableFunc(p.pairs, likelier)
+	p.findLinks(recordOf)
+	p.rateLatency()
+	slices.SortStableFunc(p.pairs, better)
 	for _, pair := range p.pairs {
 		if !pair.Caps.Paired {
-			p.Dialable = append(p.Dialable, pair)
+			p.Dialable, pair.link.dialable = append(p.Dialable, pair), append(pair.link.dialable, pair)
 		}
 	}
 	if len(p.Dialable) == 0 && len(p.pairs) > 0 {
@@ -99,73 +63,41 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 	}
 }
 
-// Lanes chooses the lanes to open once first has answered; it stays lane 0.
-// The pairs in silent were dialed and did not answer. paths says how many lanes a rail gets.
-func (p *Plan) Lanes(first *Pair, silent []*Pair, rails int, paths func(*uct.Resource) int) []*Pair {
-	var usable []*Pair
+func (p *Plan) findLinks(recordOf func(linkID) record) {
+	type key struct {
+		linkID
+		remoteDomain uint8
+	}
+	links := map[key]*link{}
 	for _, pair := range p.pairs {
-		dead := slices.ContainsFunc(silent, func(s *Pair) bool {
-			return s == pair || s.sameRoute(pair) && !first.sameRoute(pair)
-		})
-		if pair.Data && !dead {
-			usable = append(usable, pair)
+		if !pair.Caps.Network {
+			pair.link = new(link)
+			continue
 		}
-	}
-	lanes := []*Pair{first}
-	add := func(pair *Pair) {
-		if !slices.Contains(lanes, pair) && len(lanes) < wire.MaxLanes {
-			lanes = append(lanes, pair)
+		place := pair.place()
+		k := key{linkID{pair.Device, place.Port}, pair.Remote.Domain}
+		if links[k] == nil {
+			links[k] = &link{linkID: k.linkID, distance: place.Distance, record: recordOf(k.linkID)}
 		}
+		pair.link = links[k]
+		pair.link.bandwidth = max(pair.link.bandwidth, min(float32(pair.Caps.Message.Bandwidth), pair.Remote.Bandwidth))
 	}
-	if len(usable) > 0 {
-		add(usable[0]) // for messages
-	}
-	host, network := rmaLanes(usable, rails)
-	for _, pair := range slices.Concat(host, network) {
-		add(pair)
-	}
-	atomics := func(pair *Pair) bool { return pair.Caps.DeviceAtomics && pair.Remote.Domain == p.atomicDomain }
-	if i := slices.IndexFunc(usable, atomics); i >= 0 && !slices.ContainsFunc(lanes, atomics) {
-		add(usable[i])
-	}
-	for _, pair := range furtherPaths(network, paths) {
-		add(pair)
-	}
-	return lanes
 }
 
-// rmaLanes takes every path within the host, since each serves other kinds of
-// memory, and the widest network paths that share no device.
-func rmaLanes(usable []*Pair, rails int) (host, network []*Pair) {
-	for _, pair := range slices.SortedStableFunc(slices.Values(usable), wider) {
-		shares := func(q *Pair) bool { return pair.sameLocalDevice(q) || pair.sameRemoteDevice(q) }
-		switch {
-		case !pair.Caps.HasRMA():
-		case !pair.Caps.Network:
-			host = append(host, pair)
-		case len(network) < rails && !slices.ContainsFunc(network, shares):
-			network = append(network, pair)
+func (p *Plan) rateLatency() {
+	ofAdapters := float32(math.MaxFloat32)
+	for _, pair := range p.pairs {
+		cost := pair.Caps.Message
+		pair.latency = float32(cost.Overhead.Seconds()) + max(float32(cost.Latency.Seconds()), pair.Remote.Latency)
+		if pair.Caps.Adapter {
+			ofAdapters = min(ofAdapters, pair.latency)
 		}
 	}
-	return host, network
-}
-
-// furtherPaths returns copies of the pairs, in turn, where one connection does not fill the device.
-func furtherPaths(network []*Pair, paths func(*uct.Resource) int) (further []*Pair) {
-	wanted := make([]int, len(network))
-	for i, pair := range network {
-		wanted[i] = paths(pair.Resource)
-	}
-	for path := 1; path < wire.MaxLanes; path++ {
-		for i, pair := range network {
-			if path < wanted[i] {
-				further = append(further, new(*pair))
-			}
+	for _, pair := range p.pairs {
+		if pair.Caps.Adapter {
+			pair.latency = ofAdapters
 		}
 	}
-	return further
 }
 
-func wider(a, b *Pair) int { return cmp.Compare(b.bandwidth(), a.bandwidth()) }
-
-func (p *Pair) bandwidth() float32 { return min(float32(p.Caps.RMA.Bandwidth), p.Remote.Bandwidth) }
+func noHistory(linkID) record { return clean }

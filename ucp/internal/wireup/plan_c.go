@@ -29,7 +29,7 @@ func (p *Plan) OfferToC() (offer []*Pair) {
 // The request does not say which of our devices C has in mind, so this follows C's
 // own choice: the widest first, and none twice while another is free.
 func AnswerC(ifaces []*core.Iface, request *wire.Address) ([]*Pair, error) {
-	plan := NewPlan(ifaces, &wire.WorkerAddress{Address: *request})
+	plan := newPlan(ifaces, &wire.WorkerAddress{Address: *request}, noHistory)
 	candidates := slices.SortedStableFunc(slices.Values(plan.pairs), wider)
 	var lanes []*Pair
 	for i, entry := range request.Entries {

@@ -3,6 +3,7 @@ package wireup
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -85,6 +86,8 @@ func (h *responder) onControl(l *core.Lane, m *wire.Control) bool {
 		h.onHello(l, m)
 	case h.stage == awaitHello && m.Kind == wire.Join:
 		h.onJoin(l, m)
+	case h.stage == awaitRequest && m.Kind == wire.Goodbye: // the connection was only a probe
+		h.Endpoint.Fail(core.ErrGoodbye)
 	default:
 		return false
 	}
@@ -117,7 +120,9 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 	if h.invitation != nil {
 		h.admission.Token = h.invitation.ticket
 	}
-	l.QueueControl(wire.Control{Kind: wire.Challenge, Nonce: h.admission.Draw(Responder)})
+	l.QueueControl(wire.Control{
+		Kind: wire.Challenge, Nonce: h.admission.Draw(Responder), Worker: w.core.ID, Lane: uint8(slices.Index(w.core.Ifaces, l.Iface)),
+	})
 }
 
 // admit returns why the sender of a Request is turned away, or "". It uses an invitation up.
@@ -149,6 +154,7 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 	e.Hide(false)
 	learn(e, m)
 	h.stage, e.Peer().Context, first.RemoteDomain = awaitAck, m.Context, entries[0].Domain
+	first.RemoteBandwidth = float64(entries[0].Bandwidth)
 	first.Admit()
 	if m.Text != "" {
 		e.NoteAbsent(fmt.Errorf("the peer says %q", m.Text))
@@ -165,6 +171,7 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 			return false
 		}
 		l := e.NewLane(w.Ifaces[target], entries[i].Domain)
+		l.RemoteBandwidth = float64(entries[i].Bandwidth)
 		e.AddLane(l)
 		if err := answerLane(l, &entries[i], &reply, m.Fallback); err != nil {
 			refusal = fmt.Sprintf("%s: %v", l.Iface, err)
@@ -208,7 +215,7 @@ func (h *responder) onJoin(l *core.Lane, m *wire.Control) {
 		return
 	}
 	place := owner.Endpoint.Lanes()[m.Lane]
-	l.RemoteDomain = place.RemoteDomain
+	l.RemoteDomain, l.RemoteBandwidth = place.RemoteDomain, place.RemoteBandwidth
 	owner.Endpoint.ReplaceLane(place, l)
 	h.Endpoint.Fail(core.ErrGoodbye)
 	l.Admit()

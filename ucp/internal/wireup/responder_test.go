@@ -12,7 +12,7 @@ import (
 
 func TestStrangersAreBounded(t *testing.T) {
 	h := coretest.New(t, nil)
-	w := New(h.Worker, nil)
+	w := New(h.Worker, nil, new(History))
 	for range 2 { // those that leave make room
 		h.Do(func() {
 			var lanes []uct.Handler

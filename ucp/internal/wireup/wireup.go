@@ -4,16 +4,17 @@
 //
 // With the initiator on the left:
 //
-//	first lane     Hello ->                nonces
+//	each probe     Hello ->                nonces
 //	                     <- Challenge
-//	               Request ->              proof, lanes, paired endpoints' addresses
+//	first lane     Request ->              proof, lanes, paired endpoints' addresses
 //	                     <- Reply          proof, paired endpoints' addresses
 //	dialed lanes   Join ->                 proofs for that lane
 //	                     <- Joined
 //	message lane   Ack ->                  the lanes to keep
 //	                     <- Ready
 //
-// The responder opens nothing for a peer before it has checked the Request.
+// The first lane is the best probe that has answered. The responder opens nothing for a peer
+// before it has checked the Request.
 package wireup
 
 import (
@@ -37,6 +38,7 @@ type Windows interface {
 type Worker struct {
 	core    *core.Worker
 	windows Windows
+	history *History
 	token   wire.Token
 
 	strangers   int
@@ -45,8 +47,8 @@ type Worker struct {
 }
 
 // New returns the state for a worker.
-func New(cw *core.Worker, windows Windows) *Worker {
-	w := &Worker{core: cw, windows: windows, invitations: map[wire.Nonce]*invitation{}}
+func New(cw *core.Worker, windows Windows, history *History) *Worker {
+	w := &Worker{core: cw, windows: windows, history: history, invitations: map[wire.Nonce]*invitation{}}
 	rand.Read(w.token[:])
 	return w
 }

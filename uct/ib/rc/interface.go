@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -61,6 +62,9 @@ type iface struct {
 func (i *iface) Address() uct.Address { return uct.Address{Device: i.view.Address()} }
 
 func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer.Device) }
+
+// Locate implements [topology.Locator].
+func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
 
 // start makes what the endpoints share. Each send request and receive buffer has
 // a place in the completion queue, since an error completes them all.

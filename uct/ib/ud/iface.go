@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
@@ -82,6 +83,9 @@ func (i *iface) Reachable(peer uct.Address) error {
 	}
 	return i.view.Reachable(peer.Device)
 }
+
+// Locate implements [topology.Locator].
+func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
 
 func (i *iface) Progress() int {
 	if i.err != nil {

@@ -31,7 +31,7 @@ type Provider interface {
 	Sysfs() sysfs.FS
 	// Netdevs lists the links of our network namespace.
 	Netdevs() ([]Netdev, error)
-	// HasRoute reports whether a link has a route to an address.
+	// HasRoute reports whether a link has a route to an address, or the address is this host's.
 	HasRoute(netdev string, to netip.Addr) (bool, error)
 }
 

@@ -12,19 +12,20 @@ import (
 var errNoGID = fmt.Errorf("no usable GID%.0w", ucs.ErrUnsupported)
 
 // rank orders RoCE entries, the best first: v2 before v1, and within each IPv4,
-// global IPv6, link-local.
+// global IPv6, and then the link-local addresses of both.
 func (e *Entry) rank() int {
 	rank := 0
 	if e.Type != verbs.RoCEv2 {
-		rank = 3
+		rank = 4
 	}
-	switch addr := e.GID.Addr(); {
-	case addr.Is4():
-		return rank
-	case addr.IsLinkLocalUnicast():
-		return rank + 2
+	addr := e.GID.Addr()
+	if addr.IsLinkLocalUnicast() {
+		rank += 2
 	}
-	return rank + 1
+	if !addr.Is4() {
+		rank++
+	}
+	return rank
 }
 
 // choose returns the entry of s.Table to send from.

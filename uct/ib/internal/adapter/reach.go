@@ -1,8 +1,10 @@
 package adapter
 
 import (
+	"encoding/binary"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -19,6 +21,21 @@ func (v *View) Reachable(device []byte) error {
 		return p.refuse(fmt.Sprintf("%s (%s=%s tries anyway)", why, v.reachKey, reachAll))
 	}
 	return nil
+}
+
+// Locate is [topology.Locator.Locate].
+func (v *View) Locate(device []byte) topology.Place {
+	peer, _, _ := ParseAddress(device) // Reachable has checked it
+	s := v.Port.State()
+	own := v.address(s)
+	place := topology.Place{Port: string(binary.BigEndian.AppendUint16(peer.GID[:], peer.LID)), Distance: topology.Routed}
+	switch {
+	case own.GID == peer.GID && own.LID == peer.LID:
+		place.Distance = topology.SamePort
+	case s.GID.subnet.Contains(peer.GID.Addr()), own.Type == verbs.IB && own.subnet() == peer.subnet():
+		place.Distance = topology.SameSubnet
+	}
+	return place
 }
 
 func (p *Path) refuse(why string) error {

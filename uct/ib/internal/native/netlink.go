@@ -1,11 +1,7 @@
 package native
 
 import (
-	"encoding/binary"
-	"fmt"
 	"net/netip"
-	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -14,7 +10,8 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-func (*provider) Netdevs() ([]verbs.Netdev, error) {
+func (p *provider) Netdevs() ([]verbs.Netdev, error) {
+	p.routes.forget() // a port is read after each change of its link or addresses
 	links, err := netlink.Links()
 	if err != nil {
 		return nil, err
@@ -38,45 +35,4 @@ func (*provider) Netdevs() ([]verbs.Netdev, error) {
 		netdevs[i].BondPorts = bondPorts(sysfs.Host(), netdevs[i].Name, netdevs[i].VLAN != 0)
 	}
 	return netdevs, nil
-}
-
-// HasRoute looks in every table, since hosts with several rails pick one by
-// source address. Asking the kernel for one route would not do: given a link, it
-// takes any IPv4 address to be on it.
-func (*provider) HasRoute(netdev string, to netip.Addr) (bool, error) {
-	links, err := netlink.Links()
-	if err != nil {
-		return false, err
-	}
-	i := slices.IndexFunc(links, func(l netlink.Record) bool { return l.Text(unix.IFLA_IFNAME) == netdev })
-	if i < 0 {
-		return false, fmt.Errorf("link %s: %w", netdev, syscall.ENODEV)
-	}
-	to = to.Unmap().WithZone("")
-	family := unix.AF_INET6
-	if to.Is4() {
-		family = unix.AF_INET
-	}
-	routes, err := netlink.Routes(family)
-	return slices.ContainsFunc(routes, func(r netlink.Record) bool {
-		return int(r.Header[0]) == family && covers(r, to) && leavesBy(r, links[i].Link())
-	}), err
-}
-
-// covers reports whether a route delivers to an address.
-func covers(r netlink.Record, to netip.Addr) bool {
-	bits, kind := int(r.Header[1]), r.Header[7]
-	destination := r.Addr(unix.RTA_DST)
-	return (kind == unix.RTN_UNICAST || kind == unix.RTN_LOCAL) && (bits == 0 || netip.PrefixFrom(destination, bits).Contains(to))
-}
-
-func leavesBy(r netlink.Record, link int) bool {
-	for hops := r.Get(unix.RTA_MULTIPATH); len(hops) >= unix.SizeofRtNexthop; {
-		if int(binary.NativeEndian.Uint32(hops[4:])) == link {
-			return true
-		}
-		n := max(unix.SizeofRtNexthop, netlink.Align(int(binary.NativeEndian.Uint16(hops))))
-		hops = hops[min(n, len(hops)):]
-	}
-	return r.Number(unix.RTA_OIF) == link
 }

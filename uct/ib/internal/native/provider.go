@@ -17,6 +17,7 @@ import (
 type provider struct {
 	seal.Mark
 	library func() (*library, error)
+	routes  routes
 }
 
 // New returns the machine's provider. It loads the library at its first use.

@@ -1,0 +1,26 @@
+// Package topology lets an adapter's interface say where a peer's port is, so that ucp tries
+// the likeliest paths first.
+package topology
+
+// Locator is a [uct.Interface] on a port that it shares with other transports.
+type Locator interface {
+	// Locate takes the device address of a peer that is reachable.
+	Locate(device []byte) Place
+}
+
+// Place is where a peer's port is.
+type Place struct {
+	// Port is the same for all transports on that port, whatever their settings.
+	Port     string
+	Distance Distance
+}
+
+// Distance says how much lies between two ports, as far as their addresses tell.
+type Distance uint8
+
+// The distances, nearest first.
+const (
+	SamePort Distance = iota
+	SameSubnet
+	Routed
+)

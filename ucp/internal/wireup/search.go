@@ -1,0 +1,205 @@
+package wireup
+
+import (
+	"slices"
+	"time"
+)
+
+// A search counts ticks and reads no clock, so that a time when this process did not run is
+// not held against a path. 144 links are all dialed by the 7th tick.
+const (
+	searchTick = 20 * time.Millisecond
+	// patience is how many ticks a better path has, once a worse one has answered and every
+	// link has been dialed. It covers several lost packets, and resolving a MAC address.
+	patience = 20
+	// shortPatience is for a path that is no faster, or that was dead lately.
+	shortPatience = 2
+)
+
+// probeState is how far a dialable pair has been tried.
+type probeState uint8
+
+const (
+	untried probeState = iota
+	dialed
+	answered
+	failed
+)
+
+// search decides which pairs of a plan to dial, and when to stop waiting for answers. An
+// active port says nothing of who is on its fabric, so only an answer shows that a path works.
+//
+// It begins with just the pairs that the endpoint would use if all worked. With each tick it
+// adds twice as many others, of the adapters and of the rest alike.
+type search struct {
+	plan   *Plan
+	rails  int
+	states map[*Pair]probeState
+
+	ticks int
+	// sinceAnswer counts the ticks after the first answer, and quiet those of them after the
+	// last dial of a new link.
+	sinceAnswer, quiet int
+	// sinceDial counts the ticks after that dial, with or without an answer.
+	sinceDial int
+}
+
+func newSearch(plan *Plan, rails int) *search {
+	return &search{plan: plan, rails: rails, states: map[*Pair]probeState{}}
+}
+
+// selectFrom selects among the pairs whose probes are in a state that counts.
+func (s *search) selectFrom(counts func(*Pair) bool) selection {
+	var first *Pair
+	if i := slices.IndexFunc(s.plan.Dialable, counts); i >= 0 {
+		first = s.plan.Dialable[i]
+	}
+	usable := slices.DeleteFunc(slices.Clone(s.plan.pairs), func(p *Pair) bool {
+		switch {
+		case !p.Caps.Network: // it either works or fails at once
+			return s.states[p] == failed
+		case !p.Caps.Paired:
+			return !counts(p)
+		}
+		// A link on which nothing can be dialed has to be taken on trust.
+		return len(p.link.dialable) > 0 && !slices.ContainsFunc(p.link.dialable, counts)
+	})
+	return choose(first, usable, s.rails, s.plan.atomicDomain)
+}
+
+// proven is the selection among the paths that have answered.
+func (s *search) proven() selection {
+	return s.selectFrom(func(p *Pair) bool { return s.states[p] == answered })
+}
+
+// possible is the selection if all paths work that have not failed.
+func (s *search) possible() selection {
+	return s.selectFrom(func(p *Pair) bool { return s.states[p] != failed })
+}
+
+// likely is possible without the paths that were dead lately, and have not answered now.
+func (s *search) likely() selection {
+	return s.selectFrom(func(p *Pair) bool {
+		return s.states[p] == answered || s.states[p] != failed && p.link.record != dead
+	})
+}
+
+// probeOf returns the pair whose answer p waits for, or nil.
+func (s *search) probeOf(p *Pair) *Pair {
+	if !p.Caps.Paired {
+		if s.states[p] == answered {
+			return nil
+		}
+		return p
+	}
+	if slices.ContainsFunc(p.link.dialable, func(d *Pair) bool { return s.states[d] == answered }) {
+		return nil
+	}
+	return s.firstLeft(p.link)
+}
+
+// firstLeft returns the best dialable pair of a link that has not failed, or nil.
+func (s *search) firstLeft(l *link) *Pair {
+	for _, p := range l.dialable {
+		if s.states[p] != failed {
+			return p
+		}
+	}
+	return nil
+}
+
+// awaited returns the pairs whose answers would prove a selection.
+func (s *search) awaited(sel selection) (probes []*Pair) {
+	for _, p := range sel.pairs() {
+		if probe := s.probeOf(p); probe != nil && (p.Caps.Network || p == sel.first) {
+			probes = append(probes, probe)
+		}
+	}
+	return probes
+}
+
+// needed returns the pairs to dial without waiting for a tick, and notes them as dialed.
+func (s *search) needed() []*Pair {
+	return s.take(slices.Concat(s.awaited(s.possible()), s.awaited(s.likely())))
+}
+
+func (s *search) take(pairs []*Pair) (taken []*Pair) {
+	for _, p := range pairs {
+		if s.states[p] == untried {
+			s.states[p] = dialed
+			taken = append(taken, p)
+		}
+	}
+	return taken
+}
+
+// awaitsHost reports whether a path within the host has yet to answer. Its silence is the
+// peer's, so a worse path would not help.
+func (s *search) awaitsHost() bool {
+	first := s.possible().first
+	return first != nil && !first.Caps.Network && s.states[first] != answered
+}
+
+// tick returns further pairs to dial, and notes them as dialed.
+func (s *search) tick() []*Pair {
+	if s.awaitsHost() {
+		return nil
+	}
+	s.ticks++
+	s.sinceDial++
+	proven := s.proven()
+	if proven.first != nil {
+		s.sinceAnswer++
+		s.quiet++
+		if possible := s.possible(); !proven.worseThan(&possible) {
+			return nil
+		}
+	}
+	wave := s.take(s.nextLinks(1 << min(s.ticks, 10)))
+	if len(wave) > 0 {
+		s.quiet, s.sinceDial = 0, 0
+	}
+	if s.sinceDial == patience/2 { // the transports of a link may differ in their service level
+		return s.take(slices.DeleteFunc(slices.Clone(s.plan.Dialable), func(p *Pair) bool {
+			return !p.Caps.Network || !s.silent(p.link)
+		}))
+	}
+	return wave
+}
+
+// nextLinks returns a probe for each of the next n links of adapters, and of the next n others.
+func (s *search) nextLinks(n int) (probes []*Pair) {
+	count := map[bool]int{}
+	for _, p := range s.plan.Dialable {
+		if p.Caps.Network && s.states[p] == untried && p == s.firstLeft(p.link) && count[p.Caps.Adapter] < n {
+			count[p.Caps.Adapter]++
+			probes = append(probes, p)
+		}
+	}
+	return probes
+}
+
+// silent reports whether a link has been dialed, and has not answered.
+func (s *search) silent(l *link) bool {
+	is := func(state probeState) bool {
+		return slices.ContainsFunc(l.dialable, func(p *Pair) bool { return s.states[p] == state })
+	}
+	return !is(answered) && (is(dialed) || is(failed))
+}
+
+// exhausted reports whether every pair has failed.
+func (s *search) exhausted() bool { return s.possible().first == nil }
+
+// result returns the selection, and whether to wait no longer for a better one.
+func (s *search) result() (sel selection, final bool) {
+	sel = s.proven()
+	switch likely := s.likely(); {
+	case sel.first == nil || s.awaitsHost():
+		return sel, false
+	case len(s.awaited(s.possible())) == 0:
+		return sel, true
+	case sel.worseThan(&likely):
+		return sel, s.quiet >= patience
+	}
+	return sel, s.sinceAnswer >= shortPatience
+}

@@ -1,0 +1,164 @@
+package pathtest_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+var fabrics = flag.Int("fabrics", 12, "how many random fabrics to try")
+
+func randomHost(r *rand.Rand, segments int) []port {
+	ports := make([]port, 1+r.IntN(12))
+	for i := range ports {
+		segment := r.IntN(segments)
+		ports[i] = port{
+			adapter: i, roce: segment%2 == 1, gbps: []float64{25, 100, 200, 400}[r.IntN(4)], segment: segment, subnet: r.IntN(3),
+		}
+	}
+	return ports
+}
+
+// widest is 0 if nothing joins the two hosts.
+func widest(a, b []port) (gbps float64) {
+	for _, p := range a {
+		for _, q := range b {
+			if p.segment == q.segment {
+				gbps = max(gbps, min(p.gbps, q.gbps))
+			}
+		}
+	}
+	return gbps
+}
+
+func TestRandomFabrics(t *testing.T) {
+	for seed := range *fabrics {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			r := rand.New(rand.NewPCG(uint64(seed), 0))
+			segments := 1 + r.IntN(24)
+			s := newSite(t, randomHost(r, segments), randomHost(r, segments))
+			a, b := s.node(0, r.IntN(8), ucp.Options{}), s.node(1, r.IntN(8), ucp.Options{})
+			want := widest(s.hosts[0], s.hosts[1])
+			for range 2 { // the second knows what the first has learnt
+				ep := a.Connect(b)
+				messages := s.message(ep, b)
+				if want == 0 {
+					require.Empty(t, messages)
+					continue
+				}
+				rails := s.put(a, ep, b)
+				require.Len(t, messages, 1)
+				require.Len(t, rails, 1)
+				require.InDelta(t, want, s.gbps(messages[0]), 0)
+				require.InDelta(t, want, s.gbps(rails[0]), 0)
+			}
+		})
+	}
+}
+
+// isolated returns rails that each have a segment and a subnet of their own.
+func isolated(count int, roce bool) (ports []port) {
+	for i := range count {
+		ports = append(ports, port{adapter: i, roce: roce, gbps: 400, segment: i, subnet: i})
+	}
+	return ports
+}
+
+func TestIsolatedRails(t *testing.T) {
+	for _, roce := range []bool{false, true} {
+		for _, rails := range []int{1, 3} {
+			t.Run(fmt.Sprint("RoCE ", roce, ", rails ", rails), func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t, isolated(8, roce), isolated(8, roce))
+				a, b := s.node(0, 1, ucp.Options{}, fmt.Sprint("UCX_MAX_RMA_RAILS=", rails)), s.node(1, 6, ucp.Options{})
+				ep := a.Connect(b)
+				require.Len(t, s.put(a, ep, b), rails)
+
+				// The peer's atomics belong to its 7th adapter.
+				remote := a.Import(ep, b.Alloc(8, ucp.RemoteRead|ucp.RemoteWrite))
+				for want := range uint64(2) {
+					old, err := remote.FetchAdd64(t.Context(), 0, 1)
+					require.NoError(t, err)
+					require.Equal(t, want, old)
+				}
+			})
+		}
+	}
+}
+
+func TestRailsTakeDifferentAdapters(t *testing.T) {
+	host := []port{{adapter: 0, gbps: 200}, {adapter: 0, gbps: 200}, {adapter: 1, gbps: 200}, {adapter: 1, gbps: 200}}
+	s := newSite(t, host, host)
+	a, b := s.node(0, 0, ucp.Options{}, "UCX_MAX_RMA_RAILS=2"), s.node(1, 0, ucp.Options{})
+	rails := s.put(a, a.Connect(b), b)
+	require.Len(t, rails, 2)
+	for side := range 2 {
+		require.NotEqual(t, s.port(rails[0][side]).adapter, s.port(rails[1][side]).adapter)
+	}
+}
+
+func TestANarrowRailDoesNotSlowTheOthers(t *testing.T) {
+	host := []port{{adapter: 0, gbps: 25}, {adapter: 1, gbps: 400}, {adapter: 2, gbps: 400}}
+	s := newSite(t, host, host)
+	a, b := s.node(0, 0, ucp.Options{}, "UCX_MAX_RMA_RAILS=3"), s.node(1, 0, ucp.Options{})
+	rails := s.put(a, a.Connect(b), b)
+	require.Len(t, rails, 2)
+	require.InDelta(t, 800, s.gbps(rails[0])+s.gbps(rails[1]), 0)
+}
+
+func TestAtomicsBelongToTheWidestAdapter(t *testing.T) {
+	ethernet := func(segment int) port { return port{roce: true, gbps: 50, segment: segment} }
+	infiniBand := port{adapter: 1, gbps: 200}
+	s := newSite(t, []port{ethernet(1), infiniBand}, []port{ethernet(2), infiniBand})
+	a, b := s.node(0, 0, ucp.Options{}), s.node(1, 0, ucp.Options{})
+	_, err := a.Import(a.Connect(b), b.Alloc(8, ucp.RemoteRead|ucp.RemoteWrite)).FetchAdd64(t.Context(), 0, 1)
+	require.NoError(t, err)
+}
+
+func TestADeadFabricIsReportedOnce(t *testing.T) {
+	far := isolated(4, false)
+	for i := range far {
+		far[i].segment += 4
+	}
+	logs, seen := observer.New(zap.WarnLevel)
+	s := newSite(t, isolated(4, false), far)
+	a, b := s.node(0, 0, ucp.Options{Logger: zap.New(logs)}), s.node(1, 0, ucp.Options{})
+	for range 3 {
+		ep := a.Connect(b)
+		require.Empty(t, s.message(ep, b))
+		err := a.Import(ep, b.Alloc(8, ucp.RemoteWrite)).Put(t.Context(), 0, []byte{1})
+		require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+		require.ErrorContains(t, err, "does not answer on some or all paths from mlx5_0:1")
+	}
+	require.NoError(t, a.Context.Close())
+	require.Equal(t, 1, seen.FilterMessageSnippet("no packet passes").Len())
+}
+
+func TestAWidePathIsAwaitedThroughLoss(t *testing.T) {
+	host := []port{{adapter: 0, gbps: 25}, {adapter: 1, gbps: 400, segment: 1}}
+	s := newSite(t, host, host)
+	a, b := s.node(0, 0, ucp.Options{}), s.node(1, 0, ucp.Options{})
+	lost := 0
+	s.fabric.DropIf(func(p ibmock.Packet) bool {
+		from, to := ends(p)
+		if p.Type == verbs.UD && from.index == 1 && to.index == 1 && lost < 3 {
+			lost++
+			return true
+		}
+		return from.index != to.index
+	})
+	rails := s.put(a, a.Connect(b), b)
+	require.Len(t, rails, 1)
+	require.InDelta(t, 400, s.gbps(rails[0]), 0)
+}
