@@ -48,15 +48,38 @@ func TestNetnsIPv6Loopback(t *testing.T) {
 	require.Equal(t, []string{"::1", "::1"}, a.do("peers").Words)
 }
 
-func TestNetnsFamiliesDiffer(t *testing.T) {
+func TestNetnsDualStack(t *testing.T) {
 	a, b := wired(t)
 	a.address("eth0", "fd01::1/64")
 	b.address("eth0", "fd01::2/64")
 	a.open()
-	b.open("UCX_TCP_AF_PRIO=inet6,inet")
-	require.Contains(t, a.visit(b), "UCX_TCP_AF_PRIO")
-	a.open("UCX_TCP_AF_PRIO=inet6")
+	b.open()
+	a.reaches(b, "10.1.0.2")
+
+	a.open()
+	b.open("UCX_TCP_AF_PRIO=inet6")
 	a.reaches(b, "fd01::2")
+
+	a.open("UCX_TCP_AF_PRIO=inet6")
+	b.open()
+	a.reaches(b, "fd01::2")
+
+	b.open("UCX_TCP_AF_PRIO=inet")
+	require.Contains(t, a.visit(b), "UCX_TCP_AF_PRIO")
+}
+
+func TestNetnsRoutedAddressesComeFirst(t *testing.T) {
+	a, b := twoMachines(t)
+	a.wire(b, "eth0", "169.254.3.1/16", "169.254.3.2/16")
+	a.open()
+	b.open()
+	a.reaches(b, "169.254.3.2")
+
+	a.address("eth0", "10.1.0.1/24")
+	b.address("eth0", "10.1.0.2/24")
+	a.open()
+	b.open()
+	a.reaches(b, "10.1.0.2")
 }
 
 // With a timeout this long, a wrong first choice would outlast the test.

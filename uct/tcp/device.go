@@ -14,11 +14,12 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// device is a network interface and the one address that we use on it.
+// device is a network interface with one of its addresses.
 type device struct {
 	name     string
 	index    int
 	ip       netip.Addr
+	second   bool // the interface is listed before with an address of another family
 	unusable error
 	overlay  bool    // a bridge or tunnel, which seldom is the way to another host
 	gateway  bool    // the default route leaves by it
@@ -44,37 +45,58 @@ func findDevices(families []string) ([]device, error) {
 	}
 	var devices []device
 	for _, l := range links {
-		d := device{name: l.name, index: l.index, ip: chooseAddress(l, families), overlay: slices.Contains(overlayKinds, l.kind)}
+		d := device{name: l.name, index: l.index, overlay: slices.Contains(overlayKinds, l.kind)}
+		addresses := chooseAddresses(l, families)
 		switch {
 		case len(l.addresses) == 0 && l.kind != "":
 			continue // a container host has hundreds of these
 		case !l.running:
 			d.unusable = errors.New("the device is down")
-		case !d.ip.IsValid():
+		case len(addresses) == 0:
 			d.unusable = fmt.Errorf("no usable address of a family in %s=%s", familiesKey.Name(), strings.Join(families, ","))
-		default:
+		}
+		if d.unusable != nil {
+			devices = append(devices, d)
+			continue
+		}
+		d.speed = d.readSpeed()
+		for i, ip := range addresses {
 			far := elsewhere6
-			if d.ip.Is4() {
+			if ip.Is4() {
 				far = elsewhere4
 			}
 			r, err := findRoute(netip.Addr{}, far)
-			d.gateway, d.speed = err == nil && r.device == d.index, d.readSpeed()
+			d.ip, d.second, d.gateway = ip, i > 0, err == nil && r.device == d.index
+			devices = append(devices, d)
 		}
-		devices = append(devices, d)
 	}
 	return devices, nil
 }
 
-func chooseAddress(l *link, families []string) netip.Addr {
+// chooseAddresses returns a link's first routed address of each family, or else one that is
+// link-local.
+func chooseAddresses(l *link, families []string) (chosen []netip.Addr) {
+	var linkLocal []netip.Addr
 	for _, family := range families {
 		for _, ip := range l.addresses {
-			// The address of a loopback device names no IP, so it has to be the usual one.
-			if ip.Is4() == (family == "inet") && (!l.loopback || ip == loopback(ip.Is4())) {
-				return ip
+			switch {
+			case ip.Is4() != (family == "inet"):
+			case l.loopback:
+				// Its address names no IP, so it has to be the usual one.
+				if ip == loopback(ip.Is4()) {
+					return []netip.Addr{ip}
+				}
+			case ip.IsLinkLocalUnicast():
+				linkLocal = append(linkLocal, ip)
+			case !slices.ContainsFunc(chosen, func(c netip.Addr) bool { return c.Is4() == ip.Is4() }):
+				chosen = append(chosen, ip)
 			}
 		}
 	}
-	return netip.Addr{}
+	if len(chosen) == 0 {
+		return linkLocal[:min(len(linkLocal), 1)]
+	}
+	return chosen
 }
 
 func loopback(v4 bool) netip.Addr {
@@ -99,7 +121,8 @@ func (d *device) readSpeed() float64 {
 }
 
 // cost also ranks the devices, since ucp tries the lowest latency first:
-// loopback, real devices by speed and then by default route, and overlays last.
+// loopback, real devices by speed and then by default route and by family, and overlays and
+// link-local addresses last.
 func (d *device) cost() uct.Cost {
 	c := uct.Cost{Overhead: 3 * time.Microsecond, Latency: 4 * time.Microsecond, Bandwidth: 5e9}
 	if d.ip.IsLoopback() {
@@ -107,6 +130,12 @@ func (d *device) cost() uct.Cost {
 	}
 	c.Bandwidth = min(d.speed, c.Bandwidth)
 	c.Latency = 10*time.Microsecond + min(time.Duration(1500/d.speed*float64(time.Second)), 20*time.Microsecond)
+	if d.ip.IsLinkLocalUnicast() {
+		c.Latency += 60 * time.Microsecond
+	}
+	if d.second {
+		c.Latency += 20 * time.Nanosecond
+	}
 	if !d.gateway {
 		c.Latency += 10 * time.Nanosecond
 		if d.overlay {

@@ -13,13 +13,13 @@ import (
 var (
 	settings    = config.NewTable("TCP", "TCP transport", nil)
 	familiesKey = config.Declare(settings, "AF_PRIO", "inet,inet6", config.List(config.Enum("inet", "inet6")),
-		"Address families, best first. A device uses one address, of the first family that it has.")
+		"Address families, best first. A device uses one address of each.")
 	netdevsKey = config.Declare(settings, "NETDEVS", "all", configtype.Devices(),
 		"Network links that tcp uses, or with a leading ^ does not, among those that UCX_NET_DEVICES allows.\n"+
 			"With lo, tcp stays on loopback and RDMA devices stay in use.")
 	portsKey = config.Declare(settings, "PORT_RANGE", "0",
 		config.Type[portRange]{Syntax: "port, or range such as 7000-7099", Parse: parsePorts, Format: portRange.String},
-		"Ports to listen on. Each worker takes one for each device. With 0 the system chooses.")
+		"Ports to listen on. Each worker takes one for each address. With 0 the system chooses.")
 )
 
 // leftOut is [uct.Env.Excluded] for tcp's own list.

@@ -1,8 +1,8 @@
 // Package tcp is the transport "tcp": messages over TCP on IPv4 and IPv6, in the
 // framing and with the addresses of C UCX's transport of that name.
 //
-// A worker listens on one address of each allowed device, and one reactor serves
-// all its sockets. There is no native RMA, and nothing is encrypted.
+// A worker listens on one address of each family on each allowed device, and one reactor
+// serves all its sockets. There is no native RMA, and nothing is encrypted.
 package tcp
 
 import (
@@ -46,7 +46,9 @@ func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Drop
 	}
 	for _, d := range devices {
 		if err := cmp.Or(env.Excluded(name, d.name), leftOut(env.Config, d.name), d.unusable); err != nil {
-			dropped = append(dropped, uct.Dropped{Name: name, Device: d.name, Reason: err})
+			if !d.second {
+				dropped = append(dropped, uct.Dropped{Name: name, Device: d.name, Reason: err})
+			}
 			continue
 		}
 		resources = append(resources, uct.Resource{
