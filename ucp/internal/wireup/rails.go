@@ -7,6 +7,9 @@ import (
 // chooseRails returns up to limit pairs that share no port, widest first. They share an
 // adapter, and so its slot's bandwidth, only if too few others are as wide.
 func chooseRails(pairs []*Pair, limit int) (rails []*Pair) {
+	if limit == 1 && len(pairs) > 0 { // the usual case, which a search asks for many times
+		return []*Pair{slices.MinFunc(pairs, wider)}
+	}
 	pairs = slices.SortedStableFunc(slices.Values(pairs), wider)
 	for len(pairs) > 0 && len(rails) < limit {
 		alike := 1
@@ -14,7 +17,9 @@ func chooseRails(pairs []*Pair, limit int) (rails []*Pair) {
 			alike++
 		}
 		for _, ends := range []func(*Pair) (local, remote end){adapters, ports} {
-			rails = append(rails, newMatching(pairs[:alike], rails, ends).grow(limit-len(rails))...)
+			if len(rails) < limit {
+				rails = append(rails, newMatching(pairs[:alike], rails, ends).grow(limit-len(rails))...)
+			}
 		}
 		pairs = pairs[alike:]
 	}

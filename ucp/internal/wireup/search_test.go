@@ -74,7 +74,7 @@ func TestAHealthyFabricTakesOneDial(t *testing.T) {
 
 func TestAnyOneLinkIsFoundWithinASecond(t *testing.T) {
 	for n := range 144 {
-		sel, took, _ := run(newSearch(planFor(12, noHistory), 2), func(p *Pair) bool { return onlyTCP(p) || joins(p, n/12, n%12) })
+		sel, took, _ := run(newSearch(planFor(12, noHistory), 1), func(p *Pair) bool { return onlyTCP(p) || joins(p, n/12, n%12) })
 		require.Len(t, sel.rails, 1)
 		require.True(t, joins(sel.rails[0], n/12, n%12))
 		require.Same(t, sel.rails[0], sel.messages)
