@@ -29,11 +29,15 @@ bin/cost:
 	CGO_ENABLED=1 $(GO) build -o $@ ./tools/bench/cost
 	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o $@-c tools/bench/cost/testdata/cost.c -L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs -ldl
 
+bin/written.so: tools/bench/testdata/written.c
+	mkdir -p bin
+	$(CC) -O2 -Wall -Werror -shared -fPIC -I$(UCX)/include -o $@ $< -ldl
+
 bin/load:
 	$(GO) -C tools/bench/load build -o $(CURDIR)/$@ .
 
 # Needs two idle cores, scripts/ucx-peer --setup, ucx-utils and what test-softnic needs. bin/bench -h lists BENCH_FLAGS.
-bench: bin/bench $(if $(findstring -baseline,$(BENCH_FLAGS)),,bin/cost bin/load)
+bench: bin/bench $(if $(findstring -baseline,$(BENCH_FLAGS)),,bin/cost bin/load bin/written.so)
 	@bin/bench -ucx $(UCX) $(BENCH_FLAGS)
 
 # Also needs scripts/rdma-lab --setup.

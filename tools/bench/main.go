@@ -61,6 +61,7 @@ func parseFlags() *bench {
 	flag.StringVar(&b.cost, "cost", "bin/cost", "`path` of tools/bench/cost")
 	flag.StringVar(&b.cCost, "c-cost", "bin/cost-c", "`path` of its twin in C")
 	flag.StringVar(&b.load, "load", "bin/load", "`path` of tools/bench/load")
+	flag.StringVar(&b.written, "written", "bin/written.so", "`path` of the library that makes ucx_perftest write its buffers")
 	flag.StringVar(&b.svg, "svg", "bin/bandwidth.svg", "`file` for the plot")
 	flag.BoolVar(&b.lab, "lab", false, "measure rc_verbs instead, inside the guest of scripts/rdma-lab")
 	flag.Parse()

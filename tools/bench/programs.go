@@ -22,7 +22,7 @@ type programs struct {
 	baseline       string // another build of ucxgo, or ""
 	newUCX, oldUCX string // prefixes
 
-	softnic, cost, cCost, load string
+	softnic, cost, cCost, load, written string
 
 	versions []installation // set by find
 }
@@ -138,6 +138,9 @@ func (p *programs) rivals(r row) (players []*player) {
 }
 
 func (p *programs) ucx(r row, name string, env ...string) *player {
+	if r.transport != "rc_verbs" { // where registering a buffer gives it pages
+		env = append(env, "PEER_PRELOAD="+p.written)
+	}
 	if r.cpus == oneCore {
 		env = append(env, "PEER_CPUS=0 0", "PEER_WAIT=sleep")
 	} else {
