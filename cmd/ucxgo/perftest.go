@@ -40,6 +40,7 @@ func definePerftest(flags *pflag.FlagSet) action {
 	flags.VarP(number{&p.Threads, upTo(math.MaxInt64)}, "threads", "T", "goroutines on each side's one worker and endpoint, each doing -n iterations")
 	flags.StringVar(&p.Memory, "memory", perf.MemoryAlloc, "`kind` of buffers: alloc (shareable) or heap (registered slices)")
 	flags.StringVar(&p.Spin, "spin", "auto", "`when` both workers poll rather than sleep: auto, always or never")
+	flags.BoolVar(&p.Post, "post", false, "in ucp_put_bw, post the puts without requests and flush at the end")
 	flags.BoolVar(&p.Verify, "verify", false, "change the payload in each iteration, and check every byte")
 	flags.BoolVar(&p.ZeroCopy, "zero-copy", false, "fail rather than emulate")
 	flags.BoolVar(&t.spawn, "spawn", false, "start a server as a second process")

@@ -136,6 +136,16 @@ func TestEverySpinPolicyRuns(t *testing.T) {
 	assert.Contains(t, start(t, "perftest -l -t tag_lat --spin often").fails(t, 2), "auto, always or never")
 }
 
+func TestPostedPuts(t *testing.T) {
+	for _, tls := range []string{"posix", "tcp"} {
+		stdout, _ := start(t, "UCX_TLS="+tls+" perftest --spawn -f -v -t ucp_put_bw -n 300 -w 0 --post").succeeds(t)
+		assert.Contains(t, stdout, "\n300,")
+	}
+	for _, other := range []string{"-t tag_bw", "-t ucp_put_lat", "-t ucp_put_bw -s 100000", "-t ucp_put_bw --verify"} {
+		assert.Contains(t, start(t, "perftest -l --post "+other).fails(t, 2), "--post is for")
+	}
+}
+
 // Puts to mapped memory give the server nothing to do, so only polling takes its CPU.
 func TestSpinReachesTheServer(t *testing.T) {
 	_, server := spawnForEver(t, "-t ucp_put_bw --zero-copy --spin always")

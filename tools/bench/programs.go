@@ -97,6 +97,9 @@ func ucxgoPlayer(name, path string, r row) *player {
 	if r.heap {
 		args = append(args, "--memory", "heap")
 	}
+	if r.posted {
+		args = append(args, "--post")
+	}
 	if r.threads > 0 {
 		args = append(args, "-T", strconv.Itoa(r.threads))
 	}

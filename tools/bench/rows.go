@@ -38,6 +38,7 @@ type row struct {
 	test      string
 	size      int
 	heap      bool
+	posted    bool
 	threads   int // 0 for perftest's default
 	burst     int // operations begun at a time; above 0 only on softnic
 	lengths   int // of -time, that a run takes; above 0 only for tools/bench/load, whose arguments are in test
@@ -57,6 +58,9 @@ func (r row) String() string {
 	}
 	if r.burst > 0 && strings.HasSuffix(r.test, "add") {
 		name += ", emulated by C"
+	}
+	if r.posted {
+		name += ", posted"
 	}
 	if r.heap {
 		name += ", heap"
@@ -166,6 +170,7 @@ func sweepRows(sizes []int) (list []row) {
 				list = append(list, vary(func(r *row) { r.heap = test.heap }, rows(transport, size, 1, test.test))...)
 			}
 		}
+		list = append(list, vary(func(r *row) { r.posted = true }, rows(transport, 8, 1, "ucp_put_bw"))...)
 	}
 	return vary(func(r *row) { r.label, r.swept = "sweep "+r.transport, true }, list)
 }

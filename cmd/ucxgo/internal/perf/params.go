@@ -88,6 +88,7 @@ type Params struct {
 	Spin       string // of both workers
 	Verify     bool
 	ZeroCopy   bool
+	Post       bool // puts have no requests
 }
 
 // Check reports what is wrong with p, in terms of the command's flags.
@@ -122,6 +123,8 @@ func (p *Params) checkFor(t *Test) error {
 		return errors.New("-n must be at least 1")
 	case p.Window > maxWindow:
 		return fmt.Errorf("-O must be at most %d", maxWindow)
+	case p.Post && (t.op != ucp.OpPut || t.pingPong || t.carrier != noMessages || p.Verify || p.Size > ucp.MaxPost):
+		return fmt.Errorf("--post is for ucp_put_bw with up to %d bytes, and without --verify", ucp.MaxPost)
 	case p.Memory != MemoryAlloc && p.Memory != MemoryHeap:
 		return fmt.Errorf("--memory must be %s or %s, not %.40q", MemoryAlloc, MemoryHeap, p.Memory)
 	}

@@ -43,6 +43,7 @@ type side struct {
 
 	test   Test
 	verify bool
+	post   bool
 	size   int
 	window int
 	// threads is the number of goroutines, and team holds them if there are several.
@@ -81,7 +82,7 @@ func join(c *control, n *node, p *Params, client bool) (*side, error) {
 	}
 	s := &side{
 		control: c, ctx: c.ctx, client: client,
-		test: test, verify: p.Verify, size: int(p.Size), window: p.window(&test),
+		test: test, verify: p.Verify, post: p.Post, size: int(p.Size), window: p.window(&test),
 		threads: max(1, int(p.Threads)), meter: newMeter(c.ctx),
 	}
 	key, err := s.allocate(n, p.Memory)

@@ -45,6 +45,8 @@ func prepareStream(s *side) round {
 	case s.verify:
 		st.stride = s.size
 		return (&verifier{side: s}).stream(st)
+	case s.client && s.post:
+		return st.posted
 	case s.client:
 		return st.run
 	}
@@ -93,6 +95,17 @@ func (s *stream) run(n uint64) (err error) {
 		}
 	}
 	return nil
+}
+
+// posted leaves its puts to the flush at the end of the round.
+func (s *stream) posted(n uint64) (err error) {
+	for ; n > 0 && err == nil; n-- {
+		err = s.remote.PostPut(s.ctx, 0, s.local)
+		if err == nil && s.meter.record(cpu.Ticks()) {
+			err = s.meter.check()
+		}
+	}
+	return err
 }
 
 func (s *stream) oneByOne(n uint64) (err error) {
