@@ -28,6 +28,7 @@ type direct struct {
 	justSent bool
 	// streaming is set if the last blocking receive did not have to wait.
 	streaming bool
+	answer    spin.Lead
 }
 
 const (
@@ -71,7 +72,9 @@ func (w *Worker) awaitHot(box *inbox) bool {
 		return true
 	}
 
-	if !answer && d.streaming {
+	if answer {
+		d.answer.Wait()
+	} else if d.streaming {
 		for range streamPauses {
 			spin.Pause()
 		}
@@ -91,6 +94,7 @@ func (w *Worker) awaitHot(box *inbox) bool {
 	}
 	if answer {
 		r.Tx.Expect()
+		d.answer.Learn(polls)
 	}
 	return true
 }

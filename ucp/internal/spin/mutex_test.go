@@ -70,6 +70,20 @@ func TestUnlockWakesAWaiterThatSleeps(t *testing.T) {
 	wg.Wait()
 }
 
+func TestLeadFollowsTheAnswer(t *testing.T) {
+	var l Lead
+	settle := func(answer int) int {
+		for range 2000 {
+			l.Learn(max(answer-l.time/pauseUnit, 0))
+		}
+		return l.time / pauseUnit
+	}
+	require.InDelta(t, 5, settle(5), 1)
+	require.InDelta(t, 2, settle(2), 1)
+	require.Zero(t, settle(1000), "a slow answer gains nothing from a lead")
+	require.Zero(t, settle(0))
+}
+
 func TestAnOfferReachesAWaiterThatSleeps(t *testing.T) {
 	var (
 		m    Mutex
