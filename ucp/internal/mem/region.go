@@ -242,3 +242,6 @@ func (r *Region) Registration(domain uint8) uct.Registration {
 	}
 	return r.registrations[domain-wire.FirstDomain]
 }
+
+// Mappable reports whether peers on this host can map the region.
+func (r *Region) Mappable() bool { return r.shared != nil }

@@ -20,6 +20,7 @@ const (
 	inNoRegion = iota
 	inRegion
 	inReadableRegion
+	inMappableRegion // that is readable
 	payloadKinds
 )
 
@@ -31,7 +32,7 @@ func (e *endpoint) sendTables() *sendTables {
 	t := &sendTables{route: e.core.Route()}
 	short := e.core.Messages().MaxMessage() - wire.ActiveOverhead
 	for kind := range t.byKind {
-		q := proto.Send{Registered: kind >= inRegion, Exported: kind == inReadableRegion}
+		q := proto.Send{Registered: kind >= inRegion, Exported: kind >= inReadableRegion, Mappable: kind == inMappableRegion}
 		t.byKind[kind][0] = t.route.SelectSend(q)
 		q.Rendezvous = true
 		t.byKind[kind][1] = t.route.SelectSend(q)
@@ -47,9 +48,12 @@ func (e *endpoint) sendTables() *sendTables {
 // choose returns the protocol for a payload in region, which may be nil.
 func (t *sendTables) choose(region *mem.Region, size int, rendezvous bool) *proto.Choice {
 	tables := &t.byKind[inNoRegion]
-	if region.Allows(uct.RemoteRead) {
+	switch readable := region.Allows(uct.RemoteRead); {
+	case readable && region.Mappable():
+		tables = &t.byKind[inMappableRegion]
+	case readable:
 		tables = &t.byKind[inReadableRegion]
-	} else if region != nil {
+	case region != nil:
 		tables = &t.byKind[inRegion]
 	}
 	if rendezvous {

@@ -12,8 +12,8 @@ const rendezvousSeconds = 1.5e-6
 // Send is a kind of message.
 type Send struct {
 	// Registered is set if the payload is one slice in a live Memory, and Exported
-	// if that has RemoteRead too.
-	Registered, Exported bool
+	// if that has RemoteRead too. Mappable is set if, besides, it is from Alloc.
+	Registered, Exported, Mappable bool
 	// Rendezvous rules the eager protocols out.
 	Rendezvous bool
 }
@@ -30,15 +30,17 @@ func (r *Route) SelectSend(q Send) Table {
 		if l.Caps == nil || !l.Caps.Mapped && l.Caps.Transfer.Max == 0 {
 			continue
 		}
-		cost := costOf(l.Caps.RMA).plus(handshake)
+		cost, least := costOf(l.Caps.RMA).plus(handshake), 1
 		switch {
+		case q.Exported && r.endsInMessages(&l, q):
+			least = maxEager + 1
 		case q.Exported:
 		case l.Caps.Transfer.NeedsKey: // a device lets go of a buffer at once, where a peer's CPU may not
 			cost = cost.plus(costOf(l.Caps.Transfer.Register))
 		default:
 			continue
 		}
-		choices = append(choices, Choice{Protocol: Rendezvous, Lanes: []int{i}, Min: 1, Max: math.MaxInt, cost: cost})
+		choices = append(choices, Choice{Protocol: Rendezvous, Lanes: []int{i}, Min: least, Max: math.MaxInt, cost: cost})
 	}
 	if q.Rendezvous {
 		return tabulate(choices, nil)
@@ -57,6 +59,15 @@ func (r *Route) SelectSend(q Send) Table {
 		choices = append(choices, direct)
 	}
 	return tabulate(append(choices, eager), nil)
+}
+
+// endsInMessages reports whether, within a host, the receiver would ask for the payload rather
+// than read it on l. A rendezvous that the costs alone call for then only adds its handshake.
+func (r *Route) endsInMessages(l *Lane, q Send) bool {
+	if q.Mappable || q.Rendezvous || r.RendezvousFrom != Auto || l.Caps.Network {
+		return false
+	}
+	return l.Caps.Mapped || costOf(l.Caps.RMA).perByte > r.fragmentCost().perByte
 }
 
 // messageCost includes the receiver's copy.
