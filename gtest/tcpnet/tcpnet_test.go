@@ -49,37 +49,41 @@ func TestNetnsIPv6Loopback(t *testing.T) {
 }
 
 func TestNetnsDualStack(t *testing.T) {
-	a, b := wired(t)
-	a.address("eth0", "fd01::1/64")
-	b.address("eth0", "fd01::2/64")
-	a.open()
-	b.open()
-	a.reaches(b, "10.1.0.2")
-
-	a.open()
-	b.open("UCX_TCP_AF_PRIO=inet6")
-	a.reaches(b, "fd01::2")
-
-	a.open("UCX_TCP_AF_PRIO=inet6")
-	b.open()
-	a.reaches(b, "fd01::2")
-
-	b.open("UCX_TCP_AF_PRIO=inet")
-	require.Contains(t, a.visit(b), "UCX_TCP_AF_PRIO")
+	for _, c := range []struct{ ours, theirs, at string }{
+		{"inet,inet6", "inet,inet6", "10.1.0.2"},
+		{"inet,inet6", "inet6", "fd01::2"},
+		{"inet6", "inet,inet6", "fd01::2"},
+		{"inet6", "inet", ""},
+	} {
+		t.Run(c.ours+" to "+c.theirs, func(t *testing.T) {
+			a, b := wired(t)
+			a.address("eth0", "fd01::1/64")
+			b.address("eth0", "fd01::2/64")
+			a.open("UCX_TCP_AF_PRIO=" + c.ours)
+			b.open("UCX_TCP_AF_PRIO=" + c.theirs)
+			if c.at == "" {
+				require.Contains(t, a.visit(b), "UCX_TCP_AF_PRIO")
+			} else {
+				a.reaches(b, c.at)
+			}
+		})
+	}
 }
 
-func TestNetnsRoutedAddressesComeFirst(t *testing.T) {
-	a, b := twoMachines(t)
-	a.wire(b, "eth0", "169.254.3.1/16", "169.254.3.2/16")
-	a.open()
-	b.open()
-	a.reaches(b, "169.254.3.2")
-
-	a.address("eth0", "10.1.0.1/24")
-	b.address("eth0", "10.1.0.2/24")
-	a.open()
-	b.open()
-	a.reaches(b, "10.1.0.2")
+func TestNetnsLinkLocal(t *testing.T) {
+	for _, at := range []string{"169.254.3.2", "10.1.0.2"} {
+		t.Run(at, func(t *testing.T) {
+			a, b := twoMachines(t)
+			a.wire(b, "eth0", "169.254.3.1/16", "169.254.3.2/16")
+			if at == "10.1.0.2" { // which comes first, though it is listed last
+				a.address("eth0", "10.1.0.1/24")
+				b.address("eth0", "10.1.0.2/24")
+			}
+			a.open()
+			b.open()
+			a.reaches(b, at)
+		})
+	}
 }
 
 // With a timeout this long, a wrong first choice would outlast the test.
