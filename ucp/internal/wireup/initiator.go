@@ -85,7 +85,11 @@ func (w *Worker) ConnectInternal(ctx context.Context, address []byte, nonce *wir
 }
 
 // Retry implements [core.Handshake].
-func (*initiator) Retry() {}
+func (h *initiator) Retry() {
+	if h.prober != nil {
+		h.prober.retry()
+	}
+}
 
 // Receive implements [core.Handshake].
 func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {

@@ -43,8 +43,8 @@ func (p *prober) start() {
 
 func (p *prober) wind() {
 	w := p.Endpoint.Worker()
-	// The whole search must fit in the peer timeout.
-	period := min(searchTick, w.Settings.PeerTimeout/(4*patience))
+	// The longest wait must fit in the peer timeout.
+	period := min(searchTick, w.Settings.PeerTimeout/(maxPatience+patience))
 	if p.timer == nil {
 		p.timer = w.Clock.AfterFunc(period, p.tick)
 	} else {
@@ -77,6 +77,12 @@ func (p *prober) tick() {
 			p.wind()
 		}
 	})
+}
+
+// retry follows a long silence on all paths.
+func (p *prober) retry() {
+	p.dial(p.search.lastResort())
+	p.advance()
 }
 
 // advance dials what has become needed, and ends the search if it is over.
@@ -127,7 +133,9 @@ func (p *prober) onChallenge(l *core.Lane, m *wire.Control) bool {
 	case named && pr.pair.Caps.Adapter && (m.Worker != p.Endpoint.Peer().Worker || int(m.Lane) != pr.pair.Target):
 		p.onFailure(l, errMisled)
 	default:
-		pr.challenge, p.search.states[pr.pair] = m.Nonce, answered
+		pr.challenge = m.Nonce
+		p.search.noteAnswer(pr.pair)
+		p.Endpoint.Heard()
 		p.advance()
 	}
 	return true

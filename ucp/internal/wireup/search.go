@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -14,6 +15,8 @@ const (
 	patience = 20
 	// shortPatience is for a path that is no faster, or that was dead lately.
 	shortPatience = 2
+	// maxPatience is the most that a peer gets which was slow to answer at all.
+	maxPatience = 3 * patience
 )
 
 // probeState is how far a dialable pair has been tried.
@@ -40,12 +43,13 @@ type search struct {
 	// sinceAnswer counts the ticks after the first answer, and quiet those of them after the
 	// last dial of a new link.
 	sinceAnswer, quiet int
-	// sinceDial counts the ticks after that dial, with or without an answer.
-	sinceDial int
+	// dialedAt is the tick of each dial, and lag how many the quickest answer took.
+	dialedAt map[*Pair]int
+	lag      int
 }
 
 func newSearch(plan *Plan, rails int) *search {
-	return &search{plan: plan, rails: rails, states: map[*Pair]probeState{}}
+	return &search{plan: plan, rails: rails, states: map[*Pair]probeState{}, dialedAt: map[*Pair]int{}, lag: math.MaxInt}
 }
 
 // selectFrom selects among the pairs whose probes are in a state that counts.
@@ -126,7 +130,7 @@ func (s *search) needed() []*Pair {
 func (s *search) take(pairs []*Pair) (taken []*Pair) {
 	for _, p := range pairs {
 		if s.states[p] == untried {
-			s.states[p] = dialed
+			s.states[p], s.dialedAt[p] = dialed, s.ticks
 			taken = append(taken, p)
 		}
 	}
@@ -146,7 +150,6 @@ func (s *search) tick() []*Pair {
 		return nil
 	}
 	s.ticks++
-	s.sinceDial++
 	proven := s.proven()
 	if proven.first != nil {
 		s.sinceAnswer++
@@ -157,15 +160,28 @@ func (s *search) tick() []*Pair {
 	}
 	wave := s.take(s.nextLinks(1 << min(s.ticks, 10)))
 	if len(wave) > 0 {
-		s.quiet, s.sinceDial = 0, 0
-	}
-	if s.sinceDial == patience/2 { // the transports of a link may differ in their service level
-		return s.take(slices.DeleteFunc(slices.Clone(s.plan.Dialable), func(p *Pair) bool {
-			return !p.Caps.Network || !s.silent(p.link)
-		}))
+		s.quiet = 0
 	}
 	return wave
 }
+
+// lastResort returns the further transports of the silent links, and notes them as dialed.
+// They may have another service level.
+func (s *search) lastResort() []*Pair {
+	if s.awaitsHost() {
+		return nil
+	}
+	return s.take(slices.DeleteFunc(slices.Clone(s.plan.Dialable), func(p *Pair) bool {
+		return !p.Caps.Network || !s.silent(p.link)
+	}))
+}
+
+func (s *search) noteAnswer(p *Pair) {
+	s.states[p], s.lag = answered, min(s.lag, s.ticks-s.dialedAt[p])
+}
+
+// allowance is a patience for this peer. One that is slow on every path may be losing packets too.
+func (s *search) allowance(ticks int) int { return max(ticks, min(2*s.lag, maxPatience)) }
 
 // nextLinks returns a probe for each of the next n links of adapters, and of the next n others.
 func (s *search) nextLinks(n int) (probes []*Pair) {
@@ -199,7 +215,7 @@ func (s *search) result() (sel selection, final bool) {
 	case len(s.awaited(s.possible())) == 0:
 		return sel, true
 	case sel.worseThan(&likely):
-		return sel, s.quiet >= patience
+		return sel, s.quiet >= s.allowance(patience)
 	}
-	return sel, s.sinceAnswer >= shortPatience
+	return sel, s.sinceAnswer >= s.allowance(shortPatience)
 }

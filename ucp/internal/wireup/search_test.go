@@ -47,7 +47,7 @@ func run(s *search, works func(*Pair) bool) (sel selection, took time.Duration, 
 		for ; len(pairs) > 0; pairs = s.needed() {
 			for _, p := range pairs {
 				if dials++; works(p) {
-					s.states[p] = answered
+					s.noteAnswer(p)
 				}
 			}
 		}
@@ -99,6 +99,19 @@ func TestDeadLinksAreAwaitedOnlyOnce(t *testing.T) {
 
 	sel, _, _ = run(newSearch(planFor(12, remembered), 1), func(*Pair) bool { return true })
 	require.Equal(t, "rc", sel.messages.Name, "a fabric that has come back is taken at once")
+}
+
+func TestASlowPeerGetsLonger(t *testing.T) {
+	s := newSearch(planFor(1, noHistory), 1)
+	s.needed()
+	tcp := s.tick()[0]
+	for range patience {
+		s.tick()
+	}
+	s.noteAnswer(tcp)
+	sel, took, _ := run(s, onlyTCP)
+	require.Same(t, tcp, sel.messages)
+	require.Equal(t, 2*patience*searchTick, took)
 }
 
 func TestRailsGiveWayToEachOther(t *testing.T) {
