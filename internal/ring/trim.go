@@ -14,7 +14,7 @@ const trimStep = 256 << 10
 type trimmed uint64
 
 // left returns how much of the positions from start to end has not been trimmed.
-func (t trimmed) left(start, end uint64) uint64 { return end - min(end, max(start, uint64(t))) }
+func (t *trimmed) left(start, end uint64) uint64 { return end - min(end, max(start, uint64(*t))) }
 
 // step trims the next piece of the positions from start to end, and reports whether there was one.
 func (t *trimmed) step(data []byte, start, end uint64) bool {

@@ -18,7 +18,7 @@ func TestTrimmingLosesNothingAndLeavesLittle(t *testing.T) {
 		size := rapid.SampledFrom([]int{MinSize, 64 << 10, 4 * trimStep}).Draw(t, "size")
 		memory, err := mmap.Alloc(size, true)
 		require.NoError(t, err)
-		defer memory.Close()
+		defer func() { require.NoError(t, memory.Close()) }()
 		control := make([]byte, ControlSize)
 		w, r := NewWriter(control, memory.Data), NewReader(control, memory.Data)
 

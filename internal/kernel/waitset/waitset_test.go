@@ -50,7 +50,8 @@ func TestAWorkerHasOneSet(t *testing.T) {
 		s := join(t, 7)
 		require.Same(t, s, join(t, 7))
 		require.NotSame(t, s, join(t, 8))
-		require.NotSame(t, join(t, 0), join(t, 0))
+		alone := join(t, 0)
+		require.NotSame(t, alone, join(t, 0))
 	})
 	require.Nil(t, JoinExisting(7))
 }

@@ -89,7 +89,7 @@ func TestAPeerThatDoesNotReadCostsNothing(t *testing.T) {
 		conn.Room, conn.Stalls = 1, true
 		push(e, stalled)
 		for range 100_000 {
-			h.Worker.Progress()
+			h.Progress()
 		}
 		require.False(t, e.Scheduled())
 		require.Less(t, stalled.posts, 20_000)
@@ -110,7 +110,7 @@ func TestAFullMessageLaneStallsNoOneSidedWork(t *testing.T) {
 		b := &burst{lane: e.Messages(), count: 1}
 		q.Push(&b.entry, b)
 		for range 100_000 {
-			h.Worker.Progress()
+			h.Progress()
 		}
 		require.GreaterOrEqual(t, b.posts, 100_000)
 	})

@@ -177,6 +177,7 @@ func (t *Transfer) postPiece(piece []byte, budget *core.Budget) (int, error) {
 		return t.emulate(piece)
 	case proto.Mapped:
 		return len(piece), t.copyMappedPiece(lane, piece, budget)
+	default:
 	}
 	l := t.endpoint.core.Lanes()[lane]
 	if l.Copier() != nil {

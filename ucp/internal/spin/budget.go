@@ -80,6 +80,7 @@ func (b *Budget) add(amount time.Duration) {
 		b.credit = min(max(b.credit+amount, 0), maxCredit)
 	case Always:
 		b.credit = maxCredit
+	case Never:
 	}
 	if b.credit == maxCredit {
 		b.trialAfter = firstTrial

@@ -81,6 +81,7 @@ func (p *qp) AddTransfer(id uint64, kind adapter.Transfer, address uint64, key u
 		opcode = opWrite
 	case adapter.SignaledRead:
 		flags = controlSignaled
+	default:
 	}
 	s.setControl(entry, opcode, p.number<<8|3, flags)
 	s.commit(id, 3)
