@@ -99,10 +99,10 @@ test-purego:
 	$(GO) test -tags purego -timeout 5m -run '^Test(Messages|RMA|AtomicsOrderTheHeap)$$' ./ucp
 	$(GO) run -tags purego ./cmd/ucxgo perftest -l -f --verify -t ucp_put_lat -n 100 -w 10
 
-# Needs qemu-user, which lacks the system calls of cma. The first line has every package with assembly.
+# Needs qemu-user, which lacks the system calls of cma and ignores MADV_REMOVE. The first line has every package with assembly.
 ON_ARM64 = CGO_ENABLED=0 GOARCH=arm64 $(GO) test -trimpath -exec qemu-aarch64 -timeout 10m
 test-arm64:
-	$(ON_ARM64) $(sort $(dir $(shell find . -name '*.s'))) ./uct/ib/mlx5 ./contrib/ibmock
+	$(ON_ARM64) -skip TestTrimmingLosesNothingAndLeavesLittle $(sort $(dir $(shell find . -name '*.s'))) ./uct/ib/mlx5 ./contrib/ibmock
 	$(ON_ARM64) -run '^TestRMA|TestAtomicsOrderTheHeap' -skip 'TestRMA$$/cma' ./ucp
 
 # Needs a C compiler, and in DEVICES two ports that reach each other. LAUNCH may be a command such as srun.
