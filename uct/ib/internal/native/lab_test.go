@@ -47,7 +47,8 @@ func TestLabLinksAndRoutes(t *testing.T) {
 	require.Equal(t, 300, tagged.VLAN)
 	require.Contains(t, tagged.Addresses, netip.MustParsePrefix("198.51.100.1/24"))
 	requireRoutes(t, "tagged", map[string]bool{
-		"198.51.100.7": true, "203.0.113.1": true, "203.0.113.129": true, "203.0.113.200": false, "192.0.2.2": false,
+		"198.51.100.7": true, "203.0.113.1": true, "203.0.113.129": true, "203.0.113.200": false, "192.0.2.77": false,
+		"192.0.2.2": true, // this host's own, on another link
 	})
 	requireRoutes(t, "lab0", map[string]bool{"192.0.2.2": true, "2001:db8::2": true, "203.0.113.129": false, "2001:db8:1::2": false})
 }
