@@ -28,7 +28,7 @@ func (o Options) command(mark string) (*exec.Cmd, error) {
 		self = "/proc/self/exe" // another user may be barred from the binary's folder
 	}
 	cmd := exec.Command(self, o.Args...)
-	cmd.Env = append([]string{mark + "=1", "GORACE=halt_on_error=1", searchPath()}, o.Env...)
+	cmd.Env = append([]string{mark + "=1", "GORACE=halt_on_error=1 atexit_sleep_ms=20", searchPath()}, o.Env...)
 	o.Attributes.Pdeathsig = syscall.SIGKILL // a stopped child would not see its input end
 	cmd.SysProcAttr, cmd.Stderr = &o.Attributes, os.Stderr
 	return cmd, nil
