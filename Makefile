@@ -49,9 +49,11 @@ test:
 	$(GO) -C examples/transport test -timeout 5m ./...
 
 # Needs a C compiler. By default each process, of which there are over a hundred, would sleep a second before it exits.
+# With the extensions hidden on one side only, publiconly runs no code that the rest does not.
 test-race: export GORACE = atexit_sleep_ms=20
 test-race:
-	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./...
+	CGO_ENABLED=1 $(GO) test -race -timeout 10m $(filter-out %/publiconly,$(shell $(GO) list ./...))
+	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./gtest/publiconly -skip '//^(initiator|target)$$'
 	CGO_ENABLED=1 $(GO) -C examples/transport test -race -timeout 10m ./...
 
 # Each of the two tests runs for SOAK. SOAK_FLAGS may be -race.
@@ -155,7 +157,8 @@ test-mpi:
 
 # Needs 4 GB of memory.
 test-scale:
-	$(GO) test -count=1 -timeout 10m ./examples/alltoall -v -run 'RC$$' -hosts 256
+	$(GO) test -count=1 -timeout 10m ./examples/alltoall -v -run TestOverRC -hosts 256
+	$(GO) test -count=1 -timeout 10m ./examples/alltoall -v -run TestTooFewQueuePairsForRC -hosts 128
 
 # Needs what bench needs, but for idle cores. Its figures mean nothing.
 test-bench:
