@@ -55,7 +55,8 @@ func newCopier(t *testing.T) (*copier, *Remote) {
 }
 
 func TestATransportsLongCopiesAreMadeWithoutTheLock(t *testing.T) {
-	for size, locked := range map[int]int{core.MaxLockedCopy: core.MaxLockedCopy, core.MaxLockedCopy + 1: 0, 3<<20 + 8: 8} {
+	// Between the two limits, it depends on whether the background goroutine wants the lock just then.
+	for size, locked := range map[int]int{core.MaxContendedCopy: core.MaxContendedCopy, core.MaxLockedCopy + 1: 0, 3<<20 + 8: 8} {
 		for _, op := range []Op{OpPut, OpGet} {
 			c, r := newCopier(t)
 			require.NoError(t, r.Transfer(t.Context(), op, 0, make([]byte, size)))
