@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
@@ -67,4 +68,12 @@ func better(a, b *Pair) int {
 
 func cheaper(a, b *Pair) int {
 	return cmp.Compare(a.Caps.Message.Seconds(0), b.Caps.Message.Seconds(0))
+}
+
+// firstOf returns the first pair that suits, or nil.
+func firstOf(pairs []*Pair, suits func(*Pair) bool) *Pair {
+	if i := slices.IndexFunc(pairs, suits); i >= 0 {
+		return pairs[i]
+	}
+	return nil
 }

@@ -128,7 +128,7 @@ var errMisled = fmt.Errorf("%w: its address belongs to another port on this fabr
 func (p *prober) onChallenge(l *core.Lane, m *wire.Control) bool {
 	pr := p.probes[p.indexOf(l)]
 	switch named := m.Worker != 0; {
-	case p.search.states[pr.pair] == answered:
+	case p.search.hasAnswered(pr.pair):
 		return false
 	case named && pr.pair.Caps.Adapter && (m.Worker != p.Endpoint.Peer().Worker || int(m.Lane) != pr.pair.Target):
 		p.onFailure(l, errMisled)
@@ -159,7 +159,7 @@ func (p *prober) finish(sel *selection) {
 	for _, pr := range p.probes {
 		if pr.pair == sel.first {
 			first = pr
-		} else if p.search.states[pr.pair] == answered {
+		} else if p.search.hasAnswered(pr.pair) {
 			// Not every transport tells the peer of a close.
 			pr.lane.QueueControl(wire.Control{Kind: wire.Goodbye})
 			pr.lane.SetExpendable()
@@ -179,7 +179,7 @@ func (p *prober) report(sel *selection) {
 	for _, pair := range s.plan.Dialable {
 		switch l := pair.link; {
 		case !pair.Caps.Network:
-		case s.states[pair] == answered:
+		case s.hasAnswered(pair):
 			p.history.note(l.linkID, clean, now)
 		case pair == l.dialable[0] && s.silent(l):
 			found := late
@@ -195,8 +195,10 @@ func (p *prober) report(sel *selection) {
 			unforeseen = unforeseen || pair.Caps.Adapter && l.record != dead
 		}
 	}
-	best := s.selectFrom(func(*Pair) bool { return true })
-	if len(silent) == 0 || !sel.worseThan(&best) {
+	if len(silent) == 0 {
+		return
+	}
+	if best := s.selectFrom(func(*Pair) bool { return true }); !sel.worseThan(&best) {
 		return
 	}
 	devices := strings.Join(silent, ", ")

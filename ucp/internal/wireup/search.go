@@ -52,12 +52,12 @@ func newSearch(plan *Plan, rails int) *search {
 	return &search{plan: plan, rails: rails, states: map[*Pair]probeState{}, dialedAt: map[*Pair]int{}, lag: math.MaxInt}
 }
 
+func (s *search) hasAnswered(p *Pair) bool { return s.states[p] == answered }
+
+func (s *search) mayWork(p *Pair) bool { return s.states[p] != failed }
+
 // selectFrom selects among the pairs whose probes are in a state that counts.
 func (s *search) selectFrom(counts func(*Pair) bool) selection {
-	var first *Pair
-	if i := slices.IndexFunc(s.plan.Dialable, counts); i >= 0 {
-		first = s.plan.Dialable[i]
-	}
 	usable := slices.DeleteFunc(slices.Clone(s.plan.pairs), func(p *Pair) bool {
 		switch {
 		case !p.Caps.Network: // it either works or fails at once
@@ -68,49 +68,42 @@ func (s *search) selectFrom(counts func(*Pair) bool) selection {
 		// A link on which nothing can be dialed has to be taken on trust.
 		return len(p.link.dialable) > 0 && !slices.ContainsFunc(p.link.dialable, counts)
 	})
-	return choose(first, usable, s.rails, s.plan.atomicDomain)
+	return choose(firstOf(s.plan.Dialable, counts), usable, s.rails, s.plan.atomicDomain)
 }
 
 // proven is the selection among the paths that have answered.
 func (s *search) proven() selection {
-	return s.selectFrom(func(p *Pair) bool { return s.states[p] == answered })
+	return s.selectFrom(s.hasAnswered)
 }
 
 // possible is the selection if all paths work that have not failed.
 func (s *search) possible() selection {
-	return s.selectFrom(func(p *Pair) bool { return s.states[p] != failed })
+	return s.selectFrom(s.mayWork)
 }
 
 // likely is possible without the paths that were dead lately, and have not answered now.
 func (s *search) likely() selection {
 	return s.selectFrom(func(p *Pair) bool {
-		return s.states[p] == answered || s.states[p] != failed && p.link.record != dead
+		return s.hasAnswered(p) || s.mayWork(p) && p.link.record != dead
 	})
 }
 
 // probeOf returns the pair whose answer p waits for, or nil.
 func (s *search) probeOf(p *Pair) *Pair {
 	if !p.Caps.Paired {
-		if s.states[p] == answered {
+		if s.hasAnswered(p) {
 			return nil
 		}
 		return p
 	}
-	if slices.ContainsFunc(p.link.dialable, func(d *Pair) bool { return s.states[d] == answered }) {
+	if slices.ContainsFunc(p.link.dialable, s.hasAnswered) {
 		return nil
 	}
 	return s.firstLeft(p.link)
 }
 
 // firstLeft returns the best dialable pair of a link that has not failed, or nil.
-func (s *search) firstLeft(l *link) *Pair {
-	for _, p := range l.dialable {
-		if s.states[p] != failed {
-			return p
-		}
-	}
-	return nil
-}
+func (s *search) firstLeft(l *link) *Pair { return firstOf(l.dialable, s.mayWork) }
 
 // awaited returns the pairs whose answers would prove a selection.
 func (s *search) awaited(sel selection) (probes []*Pair) {
@@ -140,8 +133,8 @@ func (s *search) take(pairs []*Pair) (taken []*Pair) {
 // awaitsHost reports whether a path within the host has yet to answer. Its silence is the
 // peer's, so a worse path would not help.
 func (s *search) awaitsHost() bool {
-	first := s.possible().first
-	return first != nil && !first.Caps.Network && s.states[first] != answered
+	first := firstOf(s.plan.Dialable, s.mayWork)
+	return first != nil && !first.Caps.Network && !s.hasAnswered(first)
 }
 
 // tick returns further pairs to dial, and notes them as dialed.
@@ -197,24 +190,22 @@ func (s *search) nextLinks(n int) (probes []*Pair) {
 
 // silent reports whether a link has been dialed, and has not answered.
 func (s *search) silent(l *link) bool {
-	is := func(state probeState) bool {
-		return slices.ContainsFunc(l.dialable, func(p *Pair) bool { return s.states[p] == state })
-	}
-	return !is(answered) && (is(dialed) || is(failed))
+	tried := func(p *Pair) bool { return s.states[p] != untried }
+	return slices.ContainsFunc(l.dialable, tried) && !slices.ContainsFunc(l.dialable, s.hasAnswered)
 }
 
 // exhausted reports whether every pair has failed.
-func (s *search) exhausted() bool { return s.possible().first == nil }
+func (s *search) exhausted() bool { return firstOf(s.plan.Dialable, s.mayWork) == nil }
 
 // result returns the selection, and whether to wait no longer for a better one.
 func (s *search) result() (sel selection, final bool) {
 	sel = s.proven()
-	switch likely := s.likely(); {
+	switch {
 	case sel.first == nil || s.awaitsHost():
 		return sel, false
 	case len(s.awaited(s.possible())) == 0:
 		return sel, true
-	case sel.worseThan(&likely):
+	case sel.worseThan(new(s.likely())):
 		return sel, s.quiet >= s.allowance(patience)
 	}
 	return sel, s.sinceAnswer >= s.allowance(shortPatience)

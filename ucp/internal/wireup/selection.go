@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -42,18 +43,8 @@ func choose(first *Pair, usable []*Pair, rails int, atomicDomain uint8) selectio
 
 	// Messages and atomics share a rail where that is as good, which saves a connection.
 	data = slices.Concat(s.rails, data)
-	s.messages = slices.MinFunc(data, func(a, b *Pair) int {
-		if order := faster(a, b); order != 0 {
-			return order
-		}
-		return cheaper(a, b)
-	})
-	for _, pair := range data {
-		if pair.Caps.DeviceAtomics && pair.Remote.Domain == atomicDomain {
-			s.atomics = pair
-			break
-		}
-	}
+	s.messages = slices.MinFunc(data, func(a, b *Pair) int { return cmp.Or(faster(a, b), cheaper(a, b)) })
+	s.atomics = firstOf(data, func(p *Pair) bool { return p.Caps.DeviceAtomics && p.Remote.Domain == atomicDomain })
 	return s
 }
 
