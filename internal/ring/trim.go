@@ -1,6 +1,10 @@
 package ring
 
-import "github.com/ucxgo/ucxgo/internal/kernel/mmap"
+import (
+	"os"
+
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+)
 
 // Trimming gives the pages of records that have been read back to the kernel. Each side trims
 // only what the other may not use: the reader what it has read and not yet published, and the
@@ -26,7 +30,7 @@ func (t *trimmed) step(data []byte, start, end uint64) bool {
 	lap := next &^ (size - 1)
 	end = min(end, next+trimStep, lap+size)
 	// The last step has left the page in which it ended.
-	start = max(start, next-min(next-lap, uint64(mmap.PageSize)))
+	start = max(start, next-min(next-lap, uint64(os.Getpagesize())))
 	_ = mmap.Discard(data[start-lap : end-lap]) // the pages then stay, as under mlockall
 	*t = trimmed(end)
 	return true

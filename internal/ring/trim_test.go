@@ -2,6 +2,7 @@ package ring
 
 import (
 	"bytes"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,7 +60,7 @@ func TestTrimmingLosesNothingAndLeavesLittle(t *testing.T) {
 		require.Zero(t, w.Trimmable())
 		var file unix.Stat_t
 		require.NoError(t, unix.Fstat(int(memory.File.Fd()), &file))
-		require.LessOrEqual(t, int(file.Blocks)*512, 2*mmap.PageSize)
+		require.LessOrEqual(t, int(file.Blocks)*512, 2*os.Getpagesize())
 	})
 }
 

@@ -8,16 +8,14 @@ import (
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 )
 
-// PageSize is the size of an ordinary page.
-var PageSize = os.Getpagesize()
-
 // Discard frees the pages that lie wholly in b, which is writable shared memory. All who map
 // them then read zeros.
 func Discard(b []byte) error {
-	skip := int(-word.Address(b) & uintptr(PageSize-1))
-	if len(b) < skip+PageSize {
+	page := os.Getpagesize()
+	skip := int(-word.Address(b) & uintptr(page-1))
+	if len(b) < skip+page {
 		return nil
 	}
 	b = b[skip:]
-	return Limit("free shared memory", unix.Madvise(b[:len(b)&^(PageSize-1)], unix.MADV_REMOVE))
+	return Limit("free shared memory", unix.Madvise(b[:len(b)&^(page-1)], unix.MADV_REMOVE))
 }

@@ -233,7 +233,7 @@ func (r *Region) Allows(right uct.Access) bool { return r != nil && r.spec.Acces
 
 // MappedWritable reports whether a peer on this host can write to r, which may be nil,
 // through a mapping.
-func (r *Region) MappedWritable() bool { return r.Allows(uct.RemoteWrite) && r.shared != nil }
+func (r *Region) MappedWritable() bool { return r.Allows(uct.RemoteWrite) && r.Mappable() }
 
 // Registration is nil unless r, which may be nil, is registered with the domain.
 func (r *Region) Registration(domain uint8) uct.Registration {

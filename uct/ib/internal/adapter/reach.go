@@ -94,7 +94,7 @@ type route struct {
 	generation uint64 // routes come and go with a port's link and addresses
 }
 
-// hasRoute remembers its answers, since each costs a dump of all routes.
+// hasRoute remembers its answers, since each may cost a search of all routes.
 func (d *Device) hasRoute(r route) (bool, error) {
 	now := d.env.Clock.Now()
 	if routed, ok := d.routes.get(r, now); ok {

@@ -1,13 +1,13 @@
 package link
 
 import (
+	"os"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -101,7 +101,7 @@ func (s trimming) expect(messages int) {
 }
 
 // fewPages are the control page, and two for each ring.
-var fewPages = 5 * mmap.PageSize
+var fewPages = 5 * os.Getpagesize()
 
 func TestAnIdleLinkGivesItsMemoryBack(t *testing.T) {
 	near, far := newTrimming(t)
