@@ -61,8 +61,19 @@ func within(pkg string, roots ...string) bool {
 
 // source is a Go file, whatever its build tags.
 type source struct {
-	name, pkg string
-	imports   []string
+	name, pkg   string
+	imports     []string
+	otherModule bool
+}
+
+// inOtherModule reports whether a folder below the root has a go.mod that governs file.
+func inOtherModule(tree fs.FS, file string) bool {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if _, err := fs.Stat(tree, path.Join(dir, "go.mod")); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // linked returns the folders of the library's public packages, and of all that they import.
@@ -108,10 +119,10 @@ func objection(s source, imported string, inLibrary bool) string {
 			return "a test that imports gtest is an external _test package"
 		}
 		return ""
-	case within(file, "tools/bench/load") && within(imported, "google.golang.org/grpc"):
-		return "" // a module of its own
 	case within(imported, module):
 		return layerObjection(file, layerOf(strings.TrimPrefix(imported, module+"/")))
+	case s.otherModule: // what it requires does not reach the library's users
+		return ""
 	}
 	return dependencyObjection(layerOf(path.Dir(file)), imported)
 }
@@ -161,7 +172,7 @@ func readSources(t *testing.T, tree fs.FS) (sources []source) {
 		require.NoError(t, err)
 		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)
 		require.NoError(t, err)
-		s := source{name: name, pkg: file.Name.Name}
+		s := source{name: name, pkg: file.Name.Name, otherModule: inOtherModule(tree, name)}
 		for _, spec := range file.Imports {
 			s.imports = append(s.imports, strings.Trim(spec.Path.Value, "\"`"))
 		}
