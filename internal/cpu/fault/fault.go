@@ -15,37 +15,59 @@ import (
 // Err is the result of an access that faulted. It is returned bare.
 var Err = fmt.Errorf("%w: the memory is read-only, unmapped, or past the end of its file", ucs.ErrAccess)
 
+// Guard is [Catch] in parts, for a function to which one more call matters:
+//
+//	guard := fault.Begin()
+//	defer func() {
+//		if guard.End() {
+//			err = fault.Of(recover())
+//		}
+//	}()
+//	...
+//	guard.Passed()
+type Guard struct{ before, passed bool }
+
+// Begin makes this goroutine's faults panic.
+func Begin() Guard { return Guard{before: debug.SetPanicOnFault(true)} }
+
+// Passed follows the last access that may fault.
+func (g *Guard) Passed() { g.passed = true }
+
+// End undoes Begin, and reports whether the function was cut short.
+func (g *Guard) End() bool {
+	debug.SetPanicOnFault(g.before)
+	return !g.passed
+}
+
 // Catch calls f, and returns [Err] if a fault ended it. The deferred calls of f
 // have then run, and the rest of it has not. A fault in C code is not caught.
 func Catch(f func()) (err error) {
-	before, returned := debug.SetPanicOnFault(true), false
+	guard := Begin()
 	defer func() {
-		debug.SetPanicOnFault(before)
-		if !returned {
-			err = faultOf(recover())
+		if guard.End() {
+			err = Of(recover())
 		}
 	}()
 	f()
-	returned = true
+	guard.Passed()
 	return nil
 }
 
-// Copy is [memcopy.Copy] under [Catch], written out to save a call.
+// Copy is [memcopy.Copy] under a guard.
 func Copy(dst, src []byte) (err error) {
-	before, returned := debug.SetPanicOnFault(true), false
+	guard := Begin()
 	defer func() {
-		debug.SetPanicOnFault(before)
-		if !returned {
-			err = faultOf(recover())
+		if guard.End() {
+			err = Of(recover())
 		}
 	}()
 	memcopy.Copy(dst, src)
-	returned = true
+	guard.Passed()
 	return nil
 }
 
-// faultOf takes what recover has returned, and panics again unless that is a fault.
-func faultOf(recovered any) error {
+// Of takes what recover has returned, and panics again unless that is a fault.
+func Of(recovered any) error {
 	switch recovered.(type) {
 	case nil, addressError: // nil after runtime.Goexit
 		return Err

@@ -60,7 +60,7 @@ func (w *Worker) awaitHot(box *inbox) bool {
 	d := &w.direct
 	answer := d.justSent
 	d.justSent = false
-	if d.hot == nil || w.core.HeldBack() {
+	if w.core.HeldBack() {
 		return false
 	}
 	r := d.hot.rings
@@ -99,33 +99,63 @@ func (w *Worker) awaitHot(box *inbox) bool {
 	return true
 }
 
-// recvTagDirect reports whether it has received a message.
-func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte) (Info, bool) {
-	box, e := &w.tagged, w.direct.hot
-	if e == nil || !box.messages.Empty() && box.messages.Find(tag, mask) != nil {
-		return Info{}, false
+// next is what a receive has found at the head of the hot ring.
+type next uint8
+
+const (
+	nextOther  next = iota // nothing that it can take
+	nextCopied             // its message, which is now in its buffer too
+	nextOlder              // the message of an older receive
+)
+
+// copyTag looks at the hot ring, and leaves it as it is. The guard begins ahead of the wait,
+// where its cost delays no answer.
+func (w *Worker) copyTag(tag, mask uint64, buf []byte, blocking bool) (info Info, found next) {
+	guard := fault.Begin()
+	defer func() {
+		if guard.End() {
+			_ = fault.Of(recover()) // the general path finds it again, and reports it
+		}
+	}()
+	box := &w.tagged
+	mayPeek := !blocking || w.awaitHot(box)
+	if mayPeek && (box.messages.Empty() || box.messages.Find(tag, mask) == nil) {
+		message := w.direct.hot.rings.Rx.Peek(wire.IDTag)
+		race.Sync()
+		got, data, ok := wire.ParseTag(message)
+		switch {
+		case !ok:
+		case box.receives.Wants(got):
+			found = nextOlder
+		case (got^tag)&mask == 0 && len(data) <= len(buf):
+			memcopy.Copy(buf[:len(data)], data)
+			info, found = Info{Tag: got, Length: len(data)}, nextCopied
+		}
 	}
-	rx := &e.rings.Rx
-	message := rx.Peek(wire.IDTag)
-	race.Sync()
-	got, data, ok := wire.ParseTag(message)
-	if ok && box.receives.Wants(got) {
+	guard.Passed()
+	return info, found
+}
+
+// recvTagDirect reports whether it has received a message. There is a hot ring.
+func (w *Worker) recvTagDirect(tag, mask uint64, buf []byte, blocking bool) (Info, bool) {
+	info, found := w.copyTag(tag, mask, buf, blocking)
+	switch found {
+	case nextOther:
+		return Info{}, false
+	case nextOlder:
 		return w.recvTagBehind(tag, mask, buf)
+	case nextCopied:
 	}
-	if !ok || (got^tag)&mask != 0 || len(data) > len(buf) {
-		return Info{}, false
-	}
-	if err := fault.Copy(buf[:len(data)], data); err != nil {
-		return Info{}, false
-	}
-	rx.Skip(len(message))
+	e := w.direct.hot
+	rx := &e.rings.Rx
+	rx.Skip(wire.TagHeader + info.Length)
 	e.core.Heard()
-	e.core.Traffic(stats.Received).Count(len(data))
-	grantDue, pollDue := e.window.passThrough(len(data)), w.core.CountShortcut()
+	e.core.Traffic(stats.Received).Count(info.Length)
+	grantDue, pollDue := e.window.passThrough(info.Length), w.core.CountShortcut()
 	if grantDue || pollDue || rx.Due() {
 		e.catchUp(pollDue)
 	}
-	return Info{Tag: got, Length: len(data)}, true
+	return info, true
 }
 
 // recvTagBehind serves older receives first. Queuing behind them instead would keep a
@@ -139,7 +169,7 @@ func (w *Worker) recvTagBehind(tag, mask uint64, buf []byte) (Info, bool) {
 			break
 		}
 		if !w.tagged.receives.Wants(got) {
-			return w.recvTagDirect(tag, mask, buf)
+			return w.recvTagDirect(tag, mask, buf, false)
 		}
 		wake, err := r.Rx.Read(e.core.Messages(), 1)
 		if wake {
@@ -152,37 +182,50 @@ func (w *Worker) recvTagBehind(tag, mask uint64, buf []byte) (Info, bool) {
 	return Info{}, false
 }
 
+// copyActive is copyTag for an active message. size is that of the whole message, or 0.
+func (w *Worker) copyActive(id uint16, header, buf []byte) (size int, copiedHeader []byte) {
+	guard := fault.Begin()
+	defer func() {
+		if guard.End() {
+			_ = fault.Of(recover())
+		}
+	}()
+	box := &w.active
+	mayPeek := w.awaitHot(box)
+	if mayPeek && (box.messages.Empty() || box.messages.Find(uint64(id), math.MaxUint64) == nil) {
+		message := w.direct.hot.rings.Rx.Peek(wire.IDActive)
+		race.Sync()
+		got, sent, data, ok := wire.ParseActive(message)
+		if ok && got == id && len(data) <= len(buf) && !box.receives.Wants(uint64(id)) {
+			memcopy.Copy(buf[:len(data)], data)
+			copiedHeader = header[:0]
+			if len(sent) > 0 {
+				copiedHeader = append(copiedHeader, sent...)
+			}
+			size = len(message)
+		}
+	}
+	guard.Passed()
+	return size, copiedHeader
+}
+
 // recvActiveDirect is recvTagDirect for an active message. from is nil if it has received none.
 func (w *Worker) recvActiveDirect(id uint16, header, buf []byte) (length int, _ []byte, from *core.Endpoint) {
-	box, e := &w.active, w.direct.hot
-	if e == nil || !box.messages.Empty() && box.messages.Find(uint64(id), math.MaxUint64) != nil {
+	size, header := w.copyActive(id, header, buf)
+	if size == 0 {
 		return 0, nil, nil
 	}
+	e := w.direct.hot
 	rx := &e.rings.Rx
-	message := rx.Peek(wire.IDActive)
-	race.Sync()
-	got, sent, data, ok := wire.ParseActive(message)
-	if !ok || got != id || len(data) > len(buf) || box.receives.Wants(uint64(id)) {
-		return 0, nil, nil
-	}
-	header = header[:0]
-	err := fault.Catch(func() {
-		memcopy.Copy(buf[:len(data)], data)
-		if len(sent) > 0 {
-			header = append(header, sent...)
-		}
-	})
-	if err != nil {
-		return 0, nil, nil
-	}
-	rx.Skip(len(message))
+	rx.Skip(size)
+	length = size - wire.TagHeader - len(header)
 	e.core.Heard()
-	e.core.Traffic(stats.Received).Count(len(data))
-	grantDue, pollDue := e.window.passThrough(len(data)+len(sent)), w.core.CountShortcut()
+	e.core.Traffic(stats.Received).Count(length)
+	grantDue, pollDue := e.window.passThrough(size-wire.TagHeader), w.core.CountShortcut()
 	if grantDue || pollDue || rx.Due() {
 		e.catchUp(pollDue)
 	}
-	return len(data), header, e.core
+	return length, header, e.core
 }
 
 // catchUp does what direct receives have put off: it grants credit, gives the ring's room

@@ -55,8 +55,8 @@ func (w *Worker) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (Inf
 		return Info{}, w.core.Wrap("receive", err)
 	}
 	w.core.Lock()
-	if mayPeek := w.awaitHot(&w.tagged); mayPeek {
-		if info, received := w.recvTagDirect(tag, mask, buf); received {
+	if w.direct.hot != nil {
+		if info, received := w.recvTagDirect(tag, mask, buf, true); received {
 			w.core.Unlock()
 			return info, nil
 		}
@@ -80,7 +80,7 @@ func (w *Worker) StartRecvTag(tag, mask uint64, buf []byte) (core.Handle, Info, 
 	w.core.Lock()
 	if w.direct.hot != nil {
 		if ticket := w.core.NextTicket(); ticket != 0 {
-			if info, received := w.recvTagDirect(tag, mask, buf); received {
+			if info, received := w.recvTagDirect(tag, mask, buf, false); received {
 				h := w.core.TakeTicket(ticket)
 				w.core.Unlock()
 				return h, info, nil
@@ -110,7 +110,7 @@ func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) 
 		return 0, nil, nil, 0, w.core.Wrap("receive", err)
 	}
 	w.core.Lock()
-	if mayPeek := w.awaitHot(&w.active); mayPeek {
+	if w.direct.hot != nil {
 		if length, header, from := w.recvActiveDirect(id, header, buf); from != nil {
 			w.core.Unlock()
 			return length, header, from, 0, nil

@@ -92,6 +92,13 @@ func outgoing(id uint8, head uint64, data []byte) *Outgoing {
 // writeShort is [core.Lane.SendShort] for a ring, which it leaves as it was after a fault.
 // Send then finds that again, and reports it.
 func writeShort(r *ring.Duplex, id uint8, head uint64, data []byte) (sent bool) {
-	_ = fault.Catch(func() { sent = r.Tx.WriteShort(id, head, data) })
+	guard := fault.Begin()
+	defer func() {
+		if guard.End() {
+			_ = fault.Of(recover())
+		}
+	}()
+	sent = r.Tx.WriteShort(id, head, data)
+	guard.Passed()
 	return sent
 }
