@@ -36,6 +36,8 @@ type site struct {
 	t      *testing.T
 	fabric *ibmock.Fabric
 	hosts  [][]port
+	// lockedMemory is each host's limit, or 0.
+	lockedMemory int64
 
 	mu      sync.Mutex
 	written map[[2]place]int // bytes of RDMA writes, by source and destination
@@ -95,7 +97,7 @@ func (s *site) forget() (written, sent map[[2]place]int) {
 
 // describe needs an adapter's ports to be listed together.
 func (s *site) describe(host int) ibmock.Description {
-	d := ibmock.Description{Format: 1}
+	d := ibmock.Description{Format: 1, LockedMemory: s.lockedMemory}
 	for i, p := range s.hosts[host] {
 		number := place{host, i}.number()
 		described := ibmock.Port{LinkLayer: "infiniband", LID: number, Gbps: p.gbps, GIDs: []ibmock.GID{

@@ -32,9 +32,15 @@ type pendingJob struct {
 
 // Offload has j run outside the lock, for r. It may be called from a handler or from Post.
 func (r *Request) Offload(j Job) {
-	w := r.worker
 	r.TakeJobs()
-	w.jobs.pending = append(w.jobs.pending, pendingJob{j, r.endpoint})
+	r.worker.offload(j, r.endpoint)
+}
+
+// Offload is [Request.Offload] for a job that the peer has asked for.
+func (e *Endpoint) Offload(j Job) { e.worker.offload(j, e) }
+
+func (w *Worker) offload(j Job, e *Endpoint) {
+	w.jobs.pending = append(w.jobs.pending, pendingJob{j, e})
 	w.mu.Flag()
 	w.KeepPolling()
 }

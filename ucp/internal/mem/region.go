@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
@@ -15,22 +16,27 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// Region is memory that is registered with all of a context's domains. It is ucp.Memory.
+// Region is memory that is registered with a context's domains. It is ucp.Memory.
 type Region struct {
 	registry *Registry
 	spec     uct.Region
 	shared   *mmap.Shared // nil unless from Alloc
-	key      []byte
+
+	registrations atomic.Pointer[registrations]
+	// extending guards changes of those. It is apart from mu, since Close holds that while it
+	// waits for a transfer, which may be extending the region.
+	extending sync.Mutex
+	further   int64 // this region's part of [Registry.further]
+	final     bool  // no registration may be added
 
 	// Under the registry's lock. A region that lies in an Alloc is its child, and is
 	// closed before the Alloc is unmapped.
 	parent   *Region
 	children map[*Region]struct{}
 
-	mu            sync.Mutex // held while opening and closing
-	pinner        runtime.Pinner
-	registrations []uct.Registration // by domain; nil where there is none
-	closed        bool
+	mu     sync.Mutex // held while opening and closing
+	pinner runtime.Pinner
+	closed bool
 }
 
 // Alloc returns a region of new memory that peers on this host can map.
@@ -115,26 +121,10 @@ func (r *Region) reserve() error {
 }
 
 func (r *Region) register() error {
-	g, spec := r.registry, r.spec
-	key := wire.Key{
-		Context: g.ContextID, Base: spec.Base, Length: uint64(len(spec.Data)),
-		Access: spec.Access, Type: spec.Type, AtomicDomain: g.AtomicDomain,
+	if err := r.registerFirst(); err != nil {
+		return err
 	}
-	r.registrations = make([]uct.Registration, len(g.Domains))
-	for i, d := range g.Domains {
-		registration, err := d.Register(spec)
-		if errors.Is(err, ucs.ErrUnsupported) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		r.registrations[i] = registration
-		if spec.Access != 0 {
-			key.Domains = append(key.Domains, wire.DomainKey{Domain: g.Domains.Number(d), Key: registration.Key()})
-		}
-	}
-	r.key = key.Encode()
-
+	g, spec := r.registry, &r.spec
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.byAddress.Add(uint64(word.Address(spec.Data)), uint64(len(spec.Data)), r)
@@ -185,16 +175,7 @@ func (r *Region) revoke() (err error) {
 	if err := g.awaitUnused(r.spec.Data); err != nil {
 		return err
 	}
-	for i, registration := range r.registrations {
-		if registration == nil {
-			continue
-		}
-		if failed := registration.Close(g.Timeout); failed != nil {
-			err = errors.Join(err, failed)
-		} else {
-			r.registrations[i] = nil
-		}
-	}
+	err = errors.Join(err, r.deregister())
 	if err != nil || r.shared == nil {
 		return err
 	}
@@ -203,9 +184,6 @@ func (r *Region) revoke() (err error) {
 
 // Bytes returns the memory.
 func (r *Region) Bytes() []byte { return r.spec.Data }
-
-// Key returns the packed key, which the caller must not change.
-func (r *Region) Key() []byte { return r.key }
 
 // CRegion is memory as C UCX names it. It is ucp.CRegion.
 type CRegion struct {
@@ -216,7 +194,11 @@ type CRegion struct {
 
 // ExportC returns what a C peer needs to reach the region.
 func (r *Region) ExportC() CRegion {
-	key, _ := wire.ParseKey(r.key) // it is our own
+	// C cannot ask for a key. If they do not all fit, it emulates on the lanes that lack one.
+	if deferred := r.registrations.Load().deferred; deferred != 0 && r.spec.Access != 0 {
+		_ = r.extend(deferred, Required)
+	}
+	key, _ := wire.ParseKey(r.Key()) // it is our own
 	key.Domains = slices.DeleteFunc(key.Domains, func(d wire.DomainKey) bool {
 		return !slices.Contains(r.registry.DomainsOfC, d.Domain)
 	})
@@ -234,14 +216,6 @@ func (r *Region) Allows(right uct.Access) bool { return r != nil && r.spec.Acces
 // MappedWritable reports whether a peer on this host can write to r, which may be nil,
 // through a mapping.
 func (r *Region) MappedWritable() bool { return r.Allows(uct.RemoteWrite) && r.Mappable() }
-
-// Registration is nil unless r, which may be nil, is registered with the domain.
-func (r *Region) Registration(domain uint8) uct.Registration {
-	if r == nil || domain < wire.FirstDomain {
-		return nil
-	}
-	return r.registrations[domain-wire.FirstDomain]
-}
 
 // Mappable reports whether peers on this host can map the region.
 func (r *Region) Mappable() bool { return r.shared != nil }

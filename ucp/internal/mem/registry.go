@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucp/internal/spans"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -44,6 +46,8 @@ type Config struct {
 	AtomicDomain uint8
 	// Adapters is set if one of the domains is an RDMA adapter.
 	Adapters bool
+	// FirstAdapter is the number of the adapter that every region is registered with.
+	FirstAdapter uint8
 	// Timeout bounds each wait for an operation or a peer to let go of a region.
 	Timeout time.Duration
 	Clock   ucs.Clock
@@ -58,6 +62,10 @@ type Registry struct {
 	temporaries temporaries
 	copies      copies
 
+	lockedLimit uint64 // 0 if unknown
+	// further is what regions lock through the adapters other than the first.
+	further atomic.Int64
+
 	// mu is held for reading while a peer's emulated operation touches a region, so
 	// that taking it revokes one. It is taken after a worker's lock, never before.
 	mu        sync.RWMutex
@@ -70,7 +78,13 @@ type Registry struct {
 
 // NewRegistry returns a registry with no regions.
 func NewRegistry(c Config) *Registry {
-	return &Registry{Config: c, pinned: map[*Region]struct{}{}, leases: map[*Leases]struct{}{}}
+	g := &Registry{Config: c, pinned: map[*Region]struct{}{}, leases: map[*Leases]struct{}{}}
+	for _, d := range c.Domains {
+		if adapter, ok := d.(pinning.Domain); ok {
+			g.lockedLimit = adapter.LockedMemoryLimit()
+		}
+	}
+	return g
 }
 
 // Close closes all regions, and refuses new ones. If some stay pinned, it says why, and

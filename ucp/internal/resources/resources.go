@@ -149,13 +149,26 @@ func (s *Set) chooseAtomicDomain() {
 	able := slices.DeleteFunc(slices.Clone(s.Usable), func(r uct.Resource) bool { return !r.Caps.DeviceAtomics || s.WireupOnly(&r) })
 	switch {
 	case len(able) > 0 && mode != settings.AtomicsOnCPU:
-		// Peers are likeliest to reach the widest adapter, and to have a lane there anyway.
-		widest := slices.MaxFunc(able, func(a, b uct.Resource) int { return cmp.Compare(a.Caps.RMA.Bandwidth, b.Caps.RMA.Bandwidth) })
-		s.AtomicDomain = s.Domains.Number(widest.Domain)
+		s.AtomicDomain = s.widest(able)
 	case mode == settings.AtomicsOnDevice:
 		s.log.Warn(fmt.Sprintf("%s=%s (%s) has no effect: no adapter in use has atomics, so the CPU performs them",
 			settings.AtomicMode.Name(), mode, settings.AtomicMode.Source(s.config)))
 	}
+}
+
+// widest returns the number of the domain that peers are likeliest to reach, and to have a lane to anyway.
+func (s *Set) widest(among []uct.Resource) uint8 {
+	r := slices.MaxFunc(among, func(a, b uct.Resource) int { return cmp.Compare(a.Caps.RMA.Bandwidth, b.Caps.RMA.Bandwidth) })
+	return s.Domains.Number(r.Domain)
+}
+
+// FirstAdapter is [mem.Config.FirstAdapter].
+func (s *Set) FirstAdapter() uint8 {
+	able := slices.DeleteFunc(slices.Clone(s.Usable), func(r uct.Resource) bool { return !r.Caps.Adapter || !r.Caps.HasRMA() })
+	if s.AtomicDomain != wire.CPUDomain || len(able) == 0 {
+		return s.AtomicDomain
+	}
+	return s.widest(able)
 }
 
 // DomainsOfC returns the numbers of the domains whose keys C UCX can read.

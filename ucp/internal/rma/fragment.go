@@ -29,9 +29,9 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	var temporary *mem.Temporary
 	if caps.NeedsKey && b.choice.Protocol != proto.Staged {
 		key = b.region.Registration(l.Iface.DomainNumber)
-		if key == nil {
+		if key == nil && !b.stagesInstead(l) {
 			var err error
-			temporary, err = t.registerPiece(l.Iface.Domain, piece)
+			temporary, err = t.registerPiece(l.Iface, piece)
 			if temporary == nil {
 				return 0, err
 			}
@@ -67,6 +67,12 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	}
 	t.pieces++
 	return len(piece), nil
+}
+
+// stagesInstead reports whether b is small, and lies in a region that l's adapter will not get.
+func (b *block) stagesInstead(l *core.Lane) bool {
+	return b.region != nil && b.length <= min(l.Iface.Caps.Transfer.MaxCopy, proto.MaxStaged) &&
+		!b.region.MayExtend(l.Iface.DomainNumber, mem.Faster)
 }
 
 func (t *Transfer) newFragment(l *core.Lane, length int) *fragment {

@@ -21,6 +21,7 @@ type Import struct {
 
 	link  list.Link[*Import]
 	entry core.Entry
+	asked bool // [Remote.askForKeys] has run
 }
 
 var errNoKey = errors.New("the owner did not register the region with this transport; memory from Alloc suits all")
@@ -88,18 +89,25 @@ func (r *Remote) postImports() bool {
 		}
 		packed, ok := r.key.For(l.RemoteDomain)
 		importer := l.Importer()
-		if !ok || importer == nil {
-			continue
-		}
 		p := &r.paths[len(r.paths)-1]
-		key, done, err := importer.Import(uct.RemoteRegion{Base: r.base, Length: r.length, Access: r.access, Key: packed}, p)
-		if errors.Is(err, uct.ErrBusy) {
+		if ok && importer != nil {
+			p.open(importer, packed)
+		} else if r.key.OnRequest.Has(l.RemoteDomain) {
+			p.err = errNotAsked
+		}
+		if errors.Is(p.err, uct.ErrBusy) {
 			r.paths = r.paths[:len(r.paths)-1]
 			return false
 		}
-		p.key, p.err, p.pending = key, err, err == nil && !done
 	}
 	return true
+}
+
+// open starts a lane's import of its part of the key.
+func (p *path) open(importer uct.Importer, packed []byte) {
+	r := p.remote
+	key, done, err := importer.Import(uct.RemoteRegion{Base: r.base, Length: r.length, Access: r.access, Key: packed}, p)
+	p.key, p.err, p.pending = key, err, err == nil && !done
 }
 
 // Complete implements [uct.Completion].
@@ -118,6 +126,9 @@ func (r *Remote) endImportIfAnswered() {
 	}
 	err := r.checkPaths()
 	if err == nil {
+		if asked := r.askForKeys(); asked {
+			return
+		}
 		r.route = r.endpoint.routeTo(r)
 		r.publishMappings()
 		r.findDirectPath()

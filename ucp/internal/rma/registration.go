@@ -9,10 +9,12 @@ import (
 )
 
 // registration registers a transfer's next piece outside the worker's lock. It is for a
-// local buffer that lies in no region.
+// local buffer that lies in no region, or in one that is not registered with the lane's adapter.
+// It extends such a region instead, if there is room.
 type registration struct {
 	transfer *Transfer
-	domain   uct.Domain
+	iface    *core.Iface
+	region   *mem.Region
 	piece    []byte
 	mark     uint64 // from [mem.Registry.TemporariesMark], when the last attempt began
 	// running is set from the offload until Done, while the outcome belongs to Do. The end
@@ -26,7 +28,7 @@ type registration struct {
 
 // registerPiece returns the registration of the next piece once that is made. With neither
 // a result nor an error, the caller should try again with the smaller piece size that it has set.
-func (t *Transfer) registerPiece(domain uct.Domain, piece []byte) (*mem.Temporary, error) {
+func (t *Transfer) registerPiece(iface *core.Iface, piece []byte) (*mem.Temporary, error) {
 	w := t.endpoint.worker
 	if t.registration == nil {
 		t.registration = &registration{transfer: t}
@@ -50,19 +52,24 @@ func (t *Transfer) registerPiece(domain uct.Domain, piece []byte) (*mem.Temporar
 		}
 		return nil, uct.ErrBusy
 	}
-	r.domain, r.piece, r.mark, r.err = domain, piece, w.core.Memory.TemporariesMark(), nil
-	r.running = true
+	r.iface, r.region, r.piece = iface, t.current.region, piece
+	r.mark, r.err, r.running = w.core.Memory.TemporariesMark(), nil, true
 	return nil, t.offload(r)
 }
 
 // Do implements [core.Job].
 func (r *registration) Do() {
-	r.temporary, r.err = r.transfer.endpoint.worker.core.Memory.RegisterTemporary(r.domain, r.piece)
+	if number := r.iface.DomainNumber; r.region.MayExtend(number, mem.Faster) {
+		if err := r.region.Extend(number, mem.Faster); err == nil {
+			return
+		}
+	}
+	r.temporary, r.err = r.transfer.endpoint.worker.core.Memory.RegisterTemporary(r.iface.Domain, r.piece)
 }
 
 // Done implements [core.Job].
 func (r *registration) Done() {
-	r.piece, r.running = nil, false
+	r.region, r.piece, r.running = nil, nil, false
 	r.transfer.offloadDone()
 }
 

@@ -45,6 +45,7 @@ type path struct {
 	key     uct.RemoteKey
 	err     error // why the lane cannot serve the region
 	pending bool
+	asked   bool // the owner has yet to answer a request for the key
 }
 
 var errRevoked = fmt.Errorf("%w: the owner has closed the region", ucs.ErrAccess)

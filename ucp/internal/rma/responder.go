@@ -20,6 +20,8 @@ type responder struct {
 	delay int
 	// onAdapter counts the peer's atomics that the [loopback] is performing.
 	onAdapter int
+	// keyRequests counts its requests for keys that wait for a registration.
+	keyRequests int
 }
 
 // delayTurns is how long the completions of a long put wait for its next piece.

@@ -59,6 +59,8 @@ func Register(cw *core.Worker, connectSelf func(context.Context) (*core.Endpoint
 	cw.Handle(core.Handler{Receive: receiveGetReply, Identify: w.identify, Placer: getPlacer{}}, wire.IDGetReply)
 	cw.Handle(core.Handler{Receive: receiveAtomicReply, Identify: w.identify}, wire.IDAtomicReply)
 	cw.HandleControl(receiveRefusal, wire.Refuse, wire.Unsupported)
+	cw.HandleControl(serveKey, wire.AskKey)
+	cw.HandleControl(receiveKey, wire.GrantKey, wire.DenyKey)
 	return w
 }
 

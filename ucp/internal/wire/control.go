@@ -21,6 +21,9 @@ const (
 	StreamCredit                 // Bytes
 	StreamEnd                    // no more stream data follows
 	Recall                       // Request: the same as Withdraw, even if it is being read
+	AskKey                       // Request, Domain, Required: asks for a key that [Key.OnRequest] offers; Request is the base
+	GrantKey                     // Request, Domain, and the key as Text
+	DenyKey                      // Request, Domain, Text: why, or empty if the region is closed
 
 	// Kinds is one more than the last kind.
 	Kinds
@@ -35,10 +38,11 @@ type Proof [32]byte
 // Control is a message that only ucxgo workers exchange.
 type Control struct {
 	Kind                      Kind
-	Version, Lane             uint8
+	Version, Lane, Domain     uint8
 	Worker, Endpoint, Request uint64
 	Messages, Bytes           uint64
 	Faulted                   bool // the region is there, and its memory cannot be accessed
+	Required                  bool // there is no native path without the key
 	Nonce                     Nonce
 	Proof                     Proof
 	Text                      string
@@ -72,6 +76,13 @@ func (m *Control) Append(b []byte) []byte {
 		return appendWords(b, m.Request)
 	case Credit, StreamCredit:
 		return appendWords(b, m.Messages, m.Bytes)
+	case AskKey:
+		if b = append(appendWords(b, m.Request), m.Domain, 0); m.Required {
+			b[len(b)-1] = 1
+		}
+		return b
+	case GrantKey, DenyKey:
+		return append(append(appendWords(b, m.Request), m.Domain), clip(m.Text)...)
 	default:
 		return b
 	}
@@ -103,6 +114,11 @@ func ParseControl(b []byte) (Control, bool) {
 		m.Faulted = m.Kind == Refuse && len(r.rest) > 0 && r.u8() == 1
 	case Credit, StreamCredit:
 		m.Messages, m.Bytes = r.u64(), r.u64()
+	case AskKey:
+		m.Request, m.Domain, m.Required = r.u64(), r.u8(), r.u8() == 1
+	case GrantKey, DenyKey:
+		m.Request, m.Domain = r.u64(), r.u8()
+		m.Text = string(r.bytes(min(len(r.rest), MaxText)))
 	default:
 	}
 	return m, !r.short

@@ -2,7 +2,9 @@ package wire
 
 import (
 	"fmt"
+	"iter"
 	"math"
+	"math/bits"
 
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -17,6 +19,29 @@ type Key struct {
 	Type         uct.MemoryType
 	AtomicDomain uint8
 	Domains      []DomainKey // ascending, from FirstDomain
+	// OnRequest has the further domains whose keys the owner gives for an [AskKey].
+	OnRequest DomainSet
+}
+
+// DomainSet has bit n for domain n.
+type DomainSet uint64
+
+// Add puts a domain into the set.
+func (s *DomainSet) Add(domain uint8) { *s |= 1 << domain }
+
+// Has reports whether a domain is in the set.
+func (s DomainSet) Has(domain uint8) bool { return s>>domain&1 != 0 }
+
+// Len returns the number of domains.
+func (s DomainSet) Len() int { return bits.OnesCount64(uint64(s)) }
+
+// All yields the domains in ascending order.
+func (s DomainSet) All() iter.Seq[uint8] {
+	return func(yield func(uint8) bool) {
+		for left := uint64(s); left != 0 && yield(uint8(bits.TrailingZeros64(left))); {
+			left &= left - 1
+		}
+	}
 }
 
 // DomainKey is a region's key in one memory domain.
@@ -43,7 +68,9 @@ func (k *Key) For(domain uint8) ([]byte, bool) {
 // Encode returns the packed key.
 func (k *Key) Encode() []byte {
 	own := append(appendWords(make([]byte, sealSize), k.Context, k.Base, k.Length), byte(k.Access), k.AtomicDomain)
-
+	if k.OnRequest != 0 { // the first release neither writes nor reads more
+		own = appendWords(own, uint64(k.OnRequest))
+	}
 	all := Key{Type: k.Type, Domains: append([]DomainKey{{ownDomain, own}}, k.Domains...)}
 	return seal(all.EncodeC(), keySealAt)
 }
@@ -64,6 +91,9 @@ func ParseKey(b []byte) (*Key, error) {
 	own.bytes(sealSize)
 	k.Context, k.Base, k.Length = own.u64(), own.u64(), own.u64()
 	k.Access, k.AtomicDomain = uct.Access(own.u8()), own.u8()
+	if len(own.rest) > 0 {
+		k.OnRequest = DomainSet(own.u64())
+	}
 	for d := uint8(ownDomain + 1); d < MaxDomains; d++ {
 		if present>>d&1 != 0 {
 			k.Domains = append(k.Domains, DomainKey{Domain: d, Key: r.counted()})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
+	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -134,6 +135,14 @@ func lockedLimit() string {
 		return "unlimited"
 	}
 	return strconv.FormatUint(limit.Cur>>10, 10) + " KiB"
+}
+
+// LockedMemoryLimit implements [pinning.Domain].
+func (d *Device) LockedMemoryLimit() uint64 {
+	if device, ok := d.Verbs.(pinning.Domain); ok {
+		return device.LockedMemoryLimit()
+	}
+	return 0
 }
 
 // Covering returns a [uct.Transfer]'s local key if it is this device's and covers b, or nil.
