@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -31,6 +32,8 @@ func confine(o order, a *answer) error {
 		return errors.Join(syscall.Setgid(o.N), syscall.Setuid(o.N), unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0))
 	case "seccomp":
 		return refuse(uint32(o.N))
+	case "old kernel":
+		return imitateOldKernel()
 	case "sh":
 		if out, err := exec.Command("sh", "-ec", o.Name).CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, out)
@@ -89,12 +92,46 @@ func leaveAddressSpace(room int) error {
 
 // refuse makes a system call fail with EPERM on all threads, as Docker's filter does.
 func refuse(call uint32) error {
-	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
-	}
+	return install(failIf(call, callNumber, unix.BPF_JEQ, call, unix.EPERM))
+}
+
+// imitateOldKernel refuses the calls, seals, advice and TCP options that came after Linux 4.18.
+func imitateOldKernel() error {
+	const second, third = 24, 32 // the low halves of the arguments in seccomp_data
+	return install(slices.Concat(
+		[]unix.SockFilter{load(callNumber), jump(unix.BPF_JGE, unix.SYS_PIDFD_SEND_SIGNAL, 1), fail(unix.ENOSYS)},
+		[]unix.SockFilter{load(second), jump(unix.BPF_JEQ, unix.F_ADD_SEALS, failIfLength)},
+		failIf(unix.SYS_FCNTL, third, unix.BPF_JGE, unix.F_SEAL_FUTURE_WRITE, unix.EINVAL),
+		[]unix.SockFilter{load(second), jump(unix.BPF_JEQ, unix.IPPROTO_TCP, failIfLength)},
+		failIf(unix.SYS_SETSOCKOPT, third, unix.BPF_JGT, unix.TCP_INQ, unix.ENOPROTOOPT),
+		failIf(unix.SYS_MADVISE, third, unix.BPF_JGE, unix.MADV_COLD, unix.EINVAL),
+		failIf(unix.SYS_MEMFD_CREATE, second, unix.BPF_JSET, unix.MFD_NOEXEC_SEAL|unix.MFD_EXEC, unix.EINVAL),
+	))
+}
+
+const callNumber, failIfLength = 0, 5
+
+// failIf makes a call fail if the word at an offset of seccomp_data passes a test.
+func failIf(call, offset uint32, test uint16, value uint32, errno unix.Errno) []unix.SockFilter {
+	return []unix.SockFilter{load(callNumber), jump(unix.BPF_JEQ, call, 3), load(offset), jump(test, value, 1), fail(errno)}
+}
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+}
+
+// jump skips some instructions unless the loaded word passes a test.
+func jump(test uint16, value uint32, skip uint8) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jf: skip}
+}
+
+func fail(errno unix.Errno) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}
+}
+
+// install puts a filter on all threads, which allows whatever it does not fail.
+func install(filter []unix.SockFilter) error {
+	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW})
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -81,6 +81,14 @@ func (g *guest) obey(o order, a *answer) (err error) {
 		if err == nil {
 			g.memories[o.Name], a.Data = mem, mem.Export()
 		}
+	case "publish":
+		if mem, err = g.node.Alloc(len(o.Data), ucp.RemoteRead); err == nil {
+			copy(mem.Bytes(), o.Data)
+			g.memories[o.Name], a.Data = mem, mem.Export()
+		}
+	case "get":
+		a.Data = make([]byte, o.N)
+		return g.remotes[o.Name].Get(ctx, 0, a.Data)
 	case "peek":
 		a.Data = mem.Bytes()[:regionSize]
 	case "free":

@@ -98,8 +98,8 @@ func TestRailsAndCPeersGetTheirKeys(t *testing.T) {
 	s, a, b := tightPair(t, isolated(3, false), isolated(3, false), ucp.Options{}, "UCX_MAX_RMA_RAILS=2")
 	require.Len(t, s.put(a, a.Connect(b), b), 2)
 
-	for size, want := range map[int]int{transferSize / 2: 3, 2 * transferSize: 1} {
-		m := b.Alloc(size, readWrite)
+	for size, want := range map[int]int{transferSize / 2: 3, 3 * transferSize: 1} {
+		m := a.Alloc(size, readWrite)
 		key, err := wire.ParseCKey(m.ExportC().Key)
 		require.NoError(t, err)
 		require.Len(t, key.Domains, want)

@@ -55,8 +55,8 @@ func (q *Quarantine) Retire(s *Shared) error {
 	if _, err := blank(s.Data, len(s.Data)); err != nil {
 		return err
 	}
-	// This frees the pages although peers map them. A write seal forbids it, and
-	// they then go with the last mapping.
+	// This frees the pages although peers map them. If the file is read-only,
+	// they go with the last mapping.
 	_ = unix.Fallocate(int(s.File.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(s.Data)))
 	_ = s.File.Close() // a memfd has nothing to write back
 

@@ -64,14 +64,37 @@ func (s *Shared) mapSmall(size int) (err error) {
 }
 
 func (s *Shared) seal(peerWrite bool) error {
-	seals := unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+	const fixedSize = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 	if !peerWrite {
-		seals |= unix.F_SEAL_FUTURE_WRITE
+		if err := s.addSeals(fixedSize | unix.F_SEAL_FUTURE_WRITE); !errors.Is(err, unix.EINVAL) {
+			return err
+		}
 	}
+	if err := s.addSeals(fixedSize); err != nil || peerWrite {
+		return err
+	}
+	return s.reopenReadOnly()
+}
+
+func (s *Shared) addSeals(seals int) error {
 	if _, err := unix.FcntlInt(s.File.Fd(), unix.F_ADD_SEALS, seals); err != nil {
-		return fmt.Errorf("%w: sealing shared memory needs Linux 5.1: %w", ucs.ErrUnsupported, err)
+		return fmt.Errorf("%w: seal shared memory: %w", ucs.ErrUnsupported, err)
 	}
 	return nil
+}
+
+// reopenReadOnly stands in for the seal against new writers, which came with Linux 5.1. It
+// takes the file's permissions away, or any holder of the descriptor could reopen it to write.
+func (s *Shared) reopenReadOnly() error {
+	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", s.File.Fd()), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return fmt.Errorf("%w: before Linux 5.1, read-only shared memory needs /proc: %w", ucs.ErrUnsupported, err)
+	} else if err != nil {
+		return Limit("reopen shared memory", err)
+	}
+	writable := s.File
+	s.File = os.NewFile(uintptr(fd), writable.Name())
+	return errors.Join(writable.Chmod(0), writable.Close())
 }
 
 // Close frees the memory at once, so that a later use of Data faults. Memory

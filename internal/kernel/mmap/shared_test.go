@@ -49,6 +49,28 @@ func TestSeals(t *testing.T) {
 	}
 }
 
+func TestReadOnlyWithoutTheSeal(t *testing.T) {
+	s := alloc(t, 5000, true)
+	require.NoError(t, s.reopenReadOnly())
+	view, err := Map(s.File, 5000, false)
+	require.NoError(t, err)
+	s.Data[4999] = 7
+	require.EqualValues(t, 7, view[4999])
+
+	require.ErrorIs(t, unix.Mprotect(view, unix.PROT_READ|unix.PROT_WRITE), unix.EACCES)
+	require.ErrorIs(t, Discard(view), unix.EACCES)
+	_, err = Map(s.File, 5000, true)
+	require.ErrorIs(t, err, unix.EACCES)
+	_, err = s.File.WriteAt([]byte{1}, 0)
+	require.ErrorIs(t, err, unix.EBADF)
+	info, err := s.File.Stat()
+	require.NoError(t, err)
+	require.Zero(t, info.Mode().Perm(), "so nobody can open it anew")
+
+	require.NoError(t, Unmap(view))
+	require.NoError(t, s.Close())
+}
+
 func TestBadSizes(t *testing.T) {
 	for size, want := range map[int]error{0: ucs.ErrInvalid, -1: ucs.ErrInvalid, 1 << 50: ucs.ErrLimit, math.MaxInt: ucs.ErrLimit} {
 		_, err := Alloc(size, true)
