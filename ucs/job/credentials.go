@@ -17,6 +17,9 @@ type Credentials struct {
 	Cookie        *uint32
 	// VNIs are Slingshot's virtual networks, at most [MaxVNIs].
 	VNIs []uint16
+	// Allocation is the batch system's id of the job, if there are credentials. The steps of
+	// one job may each have their own, and still belong together.
+	Allocation string
 }
 
 const (

@@ -22,6 +22,7 @@ type Options struct {
 type Job struct {
 	// Launcher is the innermost one: "torchrun", "openmpi", "pals", "hydra",
 	// "slurm", "ccm", "alps" or "pbs". The next five facts come from it alone.
+	// Variables that only imitate a launcher do not count.
 	Launcher string
 	ID       string
 	// Rank is below Size, and LocalRank below RanksOnNode. Neither count is 0.
@@ -41,6 +42,9 @@ func Read(o Options) (*Job, error) {
 	ccm := s.ccmCredentials()
 	s.place(j, ccm.Cookie != nil)
 	j.Credentials = s.credentials(ccm)
+	if j.Credentials.Cookie != nil || len(j.Credentials.VNIs) > 0 {
+		_, j.Credentials.Allocation = s.first("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID")
+	}
 	j.CPUs = s.cpus()
 	return j, errors.Join(s.errs...)
 }

@@ -4,22 +4,52 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 )
 
-// place fills in the facts of the innermost launcher. Inner ones inherit the
-// variables of outer ones, and Slurm imitates some of PALS's, so only the local
-// rank shows who started this very process.
+// place fills in the facts of the innermost launcher. Inner ones inherit the variables of
+// outer ones, so only the local rank shows who started this very process. But Slurm imitates
+// PALS, and scripts imitate torchrun, each without the count of ranks on the node.
 func (s *source) place(j *Job, ccm bool) {
+	s.placeBy(j, ccm, nil)
+	var imitations []string
+	for last := j; last.RanksOnNode == nil && s.mayBeImitated(last.Launcher); {
+		imitations = append(imitations, last.Launcher)
+		outer, trial := new(Job), *s
+		trial.errs = nil
+		trial.placeBy(outer, ccm, imitations)
+		if len(trial.errs) > 0 || !mayBeOneProcess(j, outer) {
+			return
+		}
+		if last = outer; outer.RanksOnNode != nil {
+			*j = *outer
+		}
+	}
+}
+
+func (s *source) mayBeImitated(launcher string) bool {
+	return launcher == "pals" || launcher == "torchrun" && s.env["TORCHELASTIC_RUN_ID"] == ""
+}
+
+// mayBeOneProcess reports whether two launchers' facts fit together.
+func mayBeOneProcess(inner, outer *Job) bool {
+	agree := func(a, b *int) bool { return a == nil || b == nil || *a == *b }
+	return inner.LocalRank != nil && outer.LocalRank != nil && agree(inner.Rank, outer.Rank) && agree(inner.Size, outer.Size) &&
+		(outer.RanksOnNode == nil || *inner.LocalRank < *outer.RanksOnNode)
+}
+
+// placeBy reads the first launcher that is present and not to be skipped.
+func (s *source) placeBy(j *Job, ccm bool, skip []string) {
 	var rank, size, local, onNode fact
 	detect := func(launcher, localRank string) bool {
-		if s.env[localRank] == "" {
+		if s.env[localRank] == "" || slices.Contains(skip, launcher) {
 			return false
 		}
 		j.Launcher, local = launcher, s.number(0, localRank)
 		return true
 	}
-	read := func(id, rankName, sizeName, onNodeName string) {
-		j.ID, rank, size, onNode = id, s.number(0, rankName), s.number(1, sizeName), s.number(1, onNodeName)
+	read := func(id, rankName, sizeName string, onNodeNames ...string) {
+		j.ID, rank, size, onNode = id, s.number(0, rankName), s.number(1, sizeName), s.number(1, onNodeNames...)
 	}
 	_, slurmID := s.first("SLURM_JOB_ID", "SLURM_JOBID")
 	alpsRank, _ := s.first("PMI_FORK_RANK", "ALPS_APP_PE")
@@ -31,7 +61,7 @@ func (s *source) place(j *Job, ccm bool) {
 	case detect("openmpi", "OMPI_COMM_WORLD_LOCAL_RANK"):
 		read(s.env["PMIX_NAMESPACE"], "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
 	case detect("pals", "PALS_LOCAL_RANKID"):
-		read(s.env["PALS_APID"], "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE")
+		read(s.env["PALS_APID"], "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE")
 	case detect("hydra", "MPI_LOCALRANKID"):
 		read("", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS")
 	case detect("slurm", "SLURM_LOCALID"):

@@ -14,15 +14,19 @@ const digestSize = 4
 // side has proved itself, and tell nothing to one that lacks the token or secret.
 func (a *Admission) Digests(c *job.Credentials) (digests []byte) {
 	key := a.Prove(credentialKey, 0)
-	add := func(kind byte, value uint32) {
-		sum := mac(key[:], binary.LittleEndian.AppendUint32([]byte{kind}, value))
+	digest := func(data []byte) {
+		sum := mac(key[:], data)
 		digests = append(digests, sum[:digestSize]...)
 	}
+	add := func(kind byte, value uint32) { digest(binary.LittleEndian.AppendUint32([]byte{kind}, value)) }
 	if c.Cookie != nil {
 		add('c', *c.Cookie)
 	}
 	for _, vni := range c.VNIs {
 		add('v', uint32(vni))
+	}
+	if len(digests) > 0 && c.Allocation != "" {
+		digest([]byte("a" + c.Allocation))
 	}
 	return digests
 }
