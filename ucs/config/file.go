@@ -97,6 +97,7 @@ func splitLines(text string) []string {
 var (
 	sectionLine     = regexp.MustCompile(`^\[[^\]]*\]\s*([#;].*)?$`)
 	assignmentLine  = regexp.MustCompile(`^(?i:export[\s\p{Zs}]+)?((?i:CPU vendor|CPU model|Product name)|[\w.-]+)[\s\p{Zs}]*[=:](.*)$`)
+	retiredLine     = regexp.MustCompile(`^UCX_\w+ \(deprecated\)$`) // as ucx_info -a prints one
 	trailingComment = regexp.MustCompile(`[\s\p{Zs}][#;].*$`)
 )
 
@@ -106,7 +107,7 @@ func parseFile(path, text string, host sysfs.FS) ([]assignment, error) {
 	skipping := false
 	for i, line := range splitLines(text) {
 		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' || line[0] == ';' {
+		if line == "" || line[0] == '#' || line[0] == ';' || retiredLine.MatchString(line) {
 			continue
 		}
 		if sectionLine.MatchString(line) {

@@ -52,7 +52,12 @@ func Load(opts Options, tables ...*Table) (*Config, error) {
 	}
 
 	all, gatherErr := c.gather(opts)
-	unknown, checkErr := c.check(all, views)
+	declared := map[string][]view{}
+	for _, v := range views {
+		declared[v.fullName()] = append(declared[v.fullName()], v)
+	}
+	all = c.clamp(translate(all, declared), declared)
+	unknown, checkErr := c.check(all, declared)
 	if err := errors.Join(gatherErr, checkErr); err != nil {
 		return nil, err
 	}
@@ -66,7 +71,8 @@ func Load(opts Options, tables ...*Table) (*Config, error) {
 }
 
 // Warnings returns what the user should be told, each thing once: unknown
-// names, unreadable files, and attempts to change a locked key.
+// names, unreadable files, amounts that were out of range, and attempts to change
+// a locked key.
 func (c *Config) Warnings() []string { return slices.Clone(c.warnings) }
 
 // Ignored returns the real UCX keys that were set but have no effect here.
@@ -106,11 +112,7 @@ func (c *Config) gather(opts Options) ([]assignment, error) {
 }
 
 // check validates all, and returns a warning for each unknown name of the user's.
-func (c *Config) check(all []assignment, views []view) (unknown []string, err error) {
-	declared := map[string][]view{}
-	for _, v := range views {
-		declared[v.fullName()] = append(declared[v.fullName()], v)
-	}
+func (c *Config) check(all []assignment, declared map[string][]view) (unknown []string, err error) {
 	var errs []error
 	warned := map[string]bool{}
 	for _, a := range all {

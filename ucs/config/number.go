@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +15,21 @@ func isHex(s string) bool { return strings.HasPrefix(s, "0x") || strings.HasPref
 
 var errOutOfRange = errors.New("out of range")
 
+// boundError is errOutOfRange for an amount, which its nearest bound can stand in for.
+type boundError struct {
+	nearest string // empty for -1, which UCX takes for no limit
+}
+
+func (boundError) Error() string { return errOutOfRange.Error() }
+
+// within checks an amount.
+func within[T cmp.Ordered](n, lo, hi T, format func(T) string) (T, error) {
+	if nearest := min(max(n, lo), hi); nearest != n {
+		return *new(T), boundError{format(nearest)}
+	}
+	return n, nil
+}
+
 // Count is an [Int] for which inf means hi, as suits "at most this many".
 func Count(lo, hi int) Type[int] {
 	t := Int(lo, hi)
@@ -23,7 +39,16 @@ func Count(lo, hi int) Type[int] {
 			if isInf(s) {
 				return hi, nil
 			}
-			return t.Parse(s)
+			n, err := Int(math.MinInt, math.MaxInt).Parse(s)
+			switch {
+			case err != nil:
+				return 0, err
+			case n == -1 && lo > n:
+				return 0, boundError{}
+			case n < 0 && lo > n:
+				return 0, errOutOfRange
+			}
+			return within(n, lo, hi, t.Format)
 		},
 		Format: func(n int) string {
 			if n == hi && hi >= math.MaxInt32 {

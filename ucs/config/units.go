@@ -69,10 +69,10 @@ func Size(lo, hi uint64) Type[uint64] {
 				return hi, nil
 			}
 			n, err := parseSize(s)
-			if err == nil && (n < lo || n > hi) {
-				return 0, errOutOfRange
+			if err != nil {
+				return 0, err
 			}
-			return n, err
+			return within(n, lo, hi, format)
 		},
 		Format: format,
 	}
@@ -124,9 +124,10 @@ func Duration(lo time.Duration) Type[time.Duration] {
 		Syntax: fmt.Sprintf(`time value: <number>[m|s|ms|us|ns] from %v, or "inf"`, lo),
 		Parse: func(s string) (time.Duration, error) {
 			ns, err := parseNanoseconds(s)
-			if err == nil && (ns > uint64(forever) || time.Duration(ns) < lo) {
-				return 0, errOutOfRange
+			if err != nil {
+				return 0, err
 			}
+			ns, err = within(ns, uint64(max(lo, 0)), uint64(forever), func(ns uint64) string { return time.Duration(ns).String() })
 			return time.Duration(ns), err
 		},
 		Format: func(d time.Duration) string {

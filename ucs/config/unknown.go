@@ -12,9 +12,17 @@ import (
 //go:embed ucx_keys.txt
 var ucxKeyGroups string
 
+//go:embed ucx_other_keys.txt
+var otherKeyGroups string
+
 // ucxKeys yields the name of every key in a common build of UCX.
-func ucxKeys(yield func(string) bool) {
-	for group := range strings.SplitSeq(ucxKeyGroups, "\n\n") {
+func ucxKeys(yield func(string) bool) { expand(ucxKeyGroups, yield) }
+
+// allUCXKeys adds those of older releases and other builds, which are never suggested.
+func allUCXKeys(yield func(string) bool) { expand(ucxKeyGroups+"\n"+otherKeyGroups, yield) }
+
+func expand(groups string, yield func(string) bool) {
+	for group := range strings.SplitSeq(groups, "\n\n") {
 		if strings.HasPrefix(group, "#") {
 			continue
 		}
@@ -36,7 +44,7 @@ func isUCXKey(name string) bool {
 			return true
 		}
 	}
-	for key := range ucxKeys {
+	for key := range allUCXKeys {
 		if key == name {
 			return true
 		}

@@ -24,16 +24,16 @@ var (
 
 	segmentKey = config.Declare(settings, "SEG_SIZE", "8256", config.Size(minSegment, maxSegment),
 		"Size of a send or receive buffer. C peers need at least their own.")
-	buffersKey = config.Declare(settings, "TX_MAX_BUFS", "auto", config.OrAuto(config.Int(4, 65535)),
+	buffersKey = config.Declare(settings, "TX_MAX_BUFS", "auto", config.OrAuto(config.Count(4, 65535)),
 		"How many buffers a worker has on a port for what it copies. They count as locked memory.\n"+
 			"auto is half of what RX_QUEUE_LEN=auto gives.")
-	requestsKey = config.Declare(settings, "TX_CQ_LEN", "2048", config.Int(64, 1<<20),
+	requestsKey = config.Declare(settings, "TX_CQ_LEN", "2048", config.Count(64, 1<<20),
 		"How many send requests a worker may have outstanding on a port.")
-	moderationKey = config.Declare(settings, "TX_CQ_MODERATION", "64", config.Int(0, 65535),
+	moderationKey = config.Declare(settings, "TX_CQ_MODERATION", "64", config.Count(0, 65535),
 		"How many sends may go by before one asks for a completion.")
-	batchKey = config.Declare(settings, "TX_MAX_BATCH", "32", config.Int(1, 1024),
+	batchKey = config.Declare(settings, "TX_MAX_BATCH", "32", config.Count(1, 1024),
 		"How many requests are posted in one call.")
-	readsKey = config.Declare(settings, "MAX_RD_ATOMIC", "auto", config.OrAuto(config.Int(1, 255)),
+	readsKey = config.Declare(settings, "MAX_RD_ATOMIC", "auto", config.OrAuto(config.Count(1, 255)),
 		"How many gets and atomics an endpoint has on the wire. auto is the device's limit.")
 	timeoutKey = config.Declare(settings, "TIMEOUT", "auto", config.OrAuto(config.Duration(time.Microsecond)),
 		"How long the adapter waits before it sends a packet again.\n"+
@@ -46,7 +46,7 @@ var (
 		"How often a message is repeated to a peer that has no buffer. 7 means for ever.")
 	flowControlKey = config.Declare(settings, "FC_ENABLE", "y", config.Bool(),
 		"Send messages only on credit, so that they do not stall a connection whose receiver is behind.")
-	windowKey = config.Declare(settings, "FC_WND_SIZE", "512", config.Int(1, 32767),
+	windowKey = config.Declare(settings, "FC_WND_SIZE", "512", config.Count(1, 32767),
 		"How many messages a grant of credit allows. Towards ucxgo it is at most 3/8 of the peer's RX_QUEUE_LEN.")
 	softKey = config.Declare(settings, "FC_SOFT_THRESH", "0.5", fraction(),
 		"The part of the window that is left when the peer is asked to grant with its next message.")

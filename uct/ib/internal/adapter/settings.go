@@ -10,9 +10,9 @@ var Settings = config.NewTable("IB", "InfiniBand and RoCE", nil)
 
 // The sizes of queues. A protocol reads them through Via or Override.
 var (
-	SendQueueKey = config.Declare(Settings, "TX_QUEUE_LEN", "256", config.Int(16, 16384),
+	SendQueueKey = config.Declare(Settings, "TX_QUEUE_LEN", "256", config.Count(16, 16384),
 		"How many requests a send queue holds.")
-	receiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "auto", config.OrAuto(config.Int(16, 65535)),
+	receiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "auto", config.OrAuto(config.Count(16, 65535)),
 		"How many receive buffers a worker posts on a port. They count as locked memory.\n"+
 			"auto is from 128 to 1024, as many as fit in 1/256 of the limit on that.")
 	InlineKey = config.Declare(Settings, "TX_MIN_INLINE", "64", config.Size(0, 1024),
@@ -38,7 +38,7 @@ var (
 	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", configtype.Devices(),
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
 
-	pathsKey = config.DeclareLocal(Settings, "NUM_PATHS", "auto", config.OrAuto(config.Int(1, 16)),
+	pathsKey = config.DeclareLocal(Settings, "NUM_PATHS", "auto", config.OrAuto(config.Count(1, 16)),
 		"How many queue pairs of one port share a large put or get.\n"+
 			"auto is the number of a bond's ports, and at least 2 from 400 Gb/s on.")
 	relaxedKey = config.DeclareLocal(Settings, "PCI_RELAXED_ORDERING", "auto", configtype.Ternary(),

@@ -1,0 +1,60 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// translate gives their present names to the former ones that UCX still obeys.
+func translate(all []assignment, declared map[string][]view) []assignment {
+	// As in UCX, the first kind loses to the present name, and the second beats it.
+	var before, kept, after []assignment
+	for _, a := range all {
+		present := a
+		if prefix, found := strings.CutSuffix(a.name, "ROCE_LOCAL_SUBNET"); found {
+			present.name, present.text = prefix+"ROCE_REACHABILITY_MODE", "local_subnet"
+			if on, _ := parseBool(a.text); on && declared[present.name] != nil {
+				after = append(after, present)
+				continue
+			}
+		} else if present.name = "UCX_MAX_RMA_RAILS"; a.name == "UCX_MAX_RMA_LANES" && declared[present.name] != nil {
+			before = append(before, present)
+			continue
+		}
+		kept = append(kept, a)
+	}
+	return slices.Concat(before, kept, after)
+}
+
+// clamp brings the amounts of UCX's own keys into our range, with a warning. A script that
+// sets them was written for UCX, which has other bounds or none.
+func (c *Config) clamp(all []assignment, declared map[string][]view) (kept []assignment) {
+	for _, a := range all {
+		bound, beyond := a.exceeds(declared[a.name])
+		if !beyond || !isUCXKey(a.name) {
+			kept = append(kept, a)
+			continue
+		}
+		warning := fmt.Sprintf("%s=%s (from %s) is out of range; ", a.name, a.text, a.source)
+		if bound.nearest == "" {
+			c.warnings = append(c.warnings, warning+"ignoring it")
+			continue
+		}
+		c.warnings = append(c.warnings, warning+"using "+bound.nearest)
+		a.text = bound.nearest
+		kept = append(kept, a)
+	}
+	return kept
+}
+
+func (a assignment) exceeds(views []view) (bound boundError, beyond bool) {
+	for _, v := range views {
+		// A list wraps the error of an item, for which there is no one value to put.
+		if _, err := v.canonical(a.text); errors.As(err, &bound) && errors.Unwrap(err) == nil {
+			return bound, true
+		}
+	}
+	return bound, false
+}
