@@ -88,7 +88,7 @@ func TestEmulationIsForbiddenByDefault(t *testing.T) {
 	require.Empty(t, warnings)
 }
 
-func TestARefusalFirstSaysWhatGivesANativePath(t *testing.T) {
+func TestARefusalSaysWhatGivesANativePath(t *testing.T) {
 	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
 	onHost := func(o ucp.Options) *gtest.Node { return gtest.NewNode(t, o) }
 	for _, c := range []struct {
@@ -99,7 +99,7 @@ func TestARefusalFirstSaysWhatGivesANativePath(t *testing.T) {
 		a, b := c.node(o), c.node(o)
 		_, err := a.Import(a.Connect(b), b.Register(make([]byte, 8), readWrite)).Atomic64(t.Context(), 0, ucp.OpXor, 1)
 		require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
-		require.Regexp(t, "; for a native path, [^;]*"+c.advice+"[^;]*Options.AllowEmulation$", err.Error())
+		require.Regexp(t, `^xor .{40,160}\n  fix: .*`+c.advice+`.*\n(  also .*\n)*  .*Options.AllowEmulation$`, err.Error())
 	}
 }
 

@@ -77,7 +77,7 @@ func TestDoctorOnSettings(t *testing.T) {
 		{"UCX_IB_SL=9 UCX_PEER_TIMEOUT=50ms", "blocked-sls", `FAIL +rc_verbs.* transfer: .*SL 9.*\n +fix: .*UCX_IB_SL`},
 		{"UCX_IB_AR_ENABLE=y", "blocked-sls", `FAIL .* service level: .*\n +fix: set UCX_IB_AR_ENABLE`},
 		{"UCX_IB_PKEY=0x9", "blocked-sls", `FAIL .* partition: .*0x8005.*\n +fix: set UCX_IB_PKEY`},
-		{"UCX_NET_DEVICES=mlx5_1", "one-device-denied", `note +mlx5_0 +left out`},
+		{"UCX_NET_DEVICES=mlx5_1", "one-device-denied", `note +mlx5_0:1 +left out`},
 		{"UCX_NET_DEVICES=mlx5_9", "roce", `FAIL +settings .*mlx5_9(?s:.*)FAIL +transports +none is usable`},
 		{"UCX_TSL=rc UCX_WARN_UNUSED_ENV_VARS=n", "roce", `FAIL +settings .*did you mean UCX_TLS`},
 		{"UCX_TLS=rc,shmem", "roce", `FAIL +settings .*shmem`},

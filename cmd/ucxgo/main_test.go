@@ -97,7 +97,8 @@ func (p *process) succeeds(t *testing.T) (stdout, stderr string) {
 	return p.stdout.String(), p.stderr.String()
 }
 
-// fails returns the one message, which must be the last line on standard error.
+// fails returns the one message, which must be the last on standard error. Its further lines
+// are indented.
 func (p *process) fails(t *testing.T, code int) string {
 	t.Helper()
 	require.Error(t, p.Wait())
@@ -105,7 +106,7 @@ func (p *process) fails(t *testing.T, code int) string {
 	require.Equal(t, code, p.ProcessState.ExitCode(), stderr)
 	_, message, found := strings.Cut("\n"+stderr, "\nucxgo: ")
 	require.True(t, found, stderr)
-	require.Equal(t, 1, strings.Count(message, "\n"), stderr)
+	require.Regexp(t, `^.+\n(  .+\n)*$`, message)
 	return message
 }
 

@@ -180,7 +180,7 @@ func TestFiguresAgree(t *testing.T) {
 func TestZeroCopyRefusesEmulation(t *testing.T) {
 	const run = " -n 10 --memory heap -t ucp_put_lat"
 	p := start(t, "UCX_TLS=posix perftest --spawn --zero-copy"+run)
-	assert.Regexp(t, "no zero-copy path.*--zero-copy", p.fails(t, 1))
+	assert.Regexp(t, "(?s)no zero-copy path.*--zero-copy", p.fails(t, 1))
 	assert.Empty(t, p.stdout.String())
 	assert.NotContains(t, p.stderr.String(), "emulated")
 

@@ -94,7 +94,7 @@ func (p *process) expectImported(owner *process, want paths) {
 		if got := p.put(owner, region); path == "shm" || path == "cma" {
 			require.Equal(p.t, path, got, region)
 		} else {
-			require.Regexp(p.t, "no zero-copy path.*"+path, got, region)
+			require.Regexp(p.t, "(?s)no zero-copy path.*"+path, got, region)
 		}
 	}
 }

@@ -60,6 +60,23 @@ func (l allowList[T]) unless(found func(T) bool) []string {
 	return missing
 }
 
+// Item is something that a list asks for by name.
+type Item struct {
+	Text    string
+	Selects func(name string) bool
+}
+
+// named returns the items of a list that allows. One that denies asks for nothing.
+func (l allowList[T]) named(selects func(item T, name string) bool) (items []Item) {
+	if l.negate {
+		return nil
+	}
+	for _, item := range l.items {
+		items = append(items, Item{item.String(), func(name string) bool { return selects(item, name) }})
+	}
+	return items
+}
+
 // IsAll reports whether the list is "all".
 func (l allowList[T]) IsAll() bool { return len(l.items) == 0 }
 

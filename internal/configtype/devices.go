@@ -65,3 +65,6 @@ func (l DeviceList) Allows(device string) bool {
 func (l DeviceList) Unmatched(have []string) []string {
 	return l.unless(func(d deviceName) bool { return slices.ContainsFunc(have, d.matches) })
 }
+
+// Named returns the devices that the list asks for.
+func (l DeviceList) Named() []Item { return l.named(deviceName.matches) }

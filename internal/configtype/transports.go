@@ -85,7 +85,7 @@ func isUCXTransport(name string) bool {
 			return true
 		}
 	}
-	return slices.Contains([]string{"self", "tcp", "posix", "sysv", "rdmacm", "sockcm"}, name)
+	return slices.Contains([]string{"self", "tcp", "posix", "sysv", "rdmacm", "sockcm", "cm"}, name)
 }
 
 // selects reports whether the item, but for its :aux, stands for a transport,
@@ -137,4 +137,42 @@ func (l TransportList) Unknown(have []string) []string {
 	return l.unless(func(t transportItem) bool {
 		return isUCXTransport(t.name) || slices.ContainsFunc(have, func(name string) bool { return strings.EqualFold(name, t.name) })
 	})
+}
+
+// Named returns the transports that the list asks for. An item selects a transport of ours,
+// and its own text, which is the name of one that is [TransportList.Lacking].
+func (l TransportList) Named() []Item {
+	return l.named(func(t transportItem, name string) bool {
+		itself, _ := t.selects(strings.ToLower(name))
+		return itself || name == t.text
+	})
+}
+
+// builtIn are the transports of ucxgo.
+var builtIn = []string{"self", "shm", "cma", "tcp", "rc_verbs", "rc_mlx5", "ud_verbs", "ud_mlx5"}
+
+// IsRDMA reports whether a transport of UCX runs on an RDMA adapter, and reaches other hosts.
+func IsRDMA(name string) bool { return slices.Contains(rdmaNames(), name) }
+
+func rdmaNames() []string {
+	ib, _ := alias("ib")
+	ugni, _ := alias("ugni")
+	return slices.Concat(ib, ugni)
+}
+
+// Lack is an item that stands only for transports which UCX has and we do not.
+type Lack struct {
+	Text string
+	RDMA bool
+}
+
+// Lacking returns the items that select nothing built in, nor anything in have.
+func (l TransportList) Lacking(have []string) (lacks []Lack) {
+	for i, item := range l.Named() {
+		lack := Lack{item.Text, slices.ContainsFunc(rdmaNames(), item.Selects)}
+		if isUCXTransport(l.items[i].name) && !slices.ContainsFunc(slices.Concat(builtIn, have), item.Selects) && !slices.Contains(lacks, lack) {
+			lacks = append(lacks, lack)
+		}
+	}
+	return lacks
 }

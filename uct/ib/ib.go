@@ -4,9 +4,6 @@
 package ib
 
 import (
-	"fmt"
-
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -66,12 +63,7 @@ func (t *transport) Settings() (tables []*config.Table) {
 func (t *transport) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
 	s := search{transport: t, env: env}
 	devices, err := t.provider.Devices()
-	if err == nil && len(devices) == 0 {
-		err = fmt.Errorf("this machine has no RDMA device%.0w", ucs.ErrUnsupported)
-	}
-	if err != nil {
-		s.dropAll("", err, nil)
-	}
+	s.dropUnlisted(devices, err)
 	for _, name := range devices {
 		s.openDevice(name)
 	}

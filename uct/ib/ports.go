@@ -91,6 +91,8 @@ func describe(name string, port *adapter.Port) Port {
 		}
 		p.GIDs = append(p.GIDs, g)
 	}
-	p.Warnings = port.Warnings()
+	for _, warning := range port.Warnings() {
+		p.Warnings = append(p.Warnings, warning.Error())
+	}
 	return p
 }

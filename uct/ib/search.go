@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 )
@@ -19,20 +20,14 @@ type search struct {
 }
 
 func (s *search) openDevice(name string) {
-	ports, known := s.listPorts(name)
-	wanted := slices.ContainsFunc(ports, func(n int) bool { return s.wanted(adapter.PortName(name, n)) })
-	if !known {
-		ports = ports[:1]
+	ports, _ := s.listPorts(name)
+	if !slices.ContainsFunc(ports, func(n int) bool { return s.wanted(adapter.PortName(name, n)) }) {
+		s.dropDevice(name, nil)
+		return
 	}
-	var d *adapter.Device
-	var err error
-	if wanted {
-		d, err = adapter.OpenDevice(s.provider, name, s.env)
-	}
-	if d == nil {
-		for _, n := range ports {
-			s.dropAll(adapter.PortName(name, n), err, nil)
-		}
+	d, err := adapter.OpenDevice(s.provider, name, s.env)
+	if err != nil {
+		s.dropDevice(name, s.whyUnopened(name, err))
 		return
 	}
 	before := len(s.resources)
@@ -83,7 +78,7 @@ func (s *search) openPort(d *adapter.Device, number int) {
 		}
 	}
 	for _, warning := range port.Warnings() {
-		s.env.Log.Warn(warning)
+		s.env.Log.Warn(warning.Error(), cause.Field(warning))
 	}
 }
 
@@ -109,6 +104,17 @@ func (s *search) add(port *adapter.Port, p *adapter.Protocol) error {
 		Open: func(params uct.Params) (uct.Interface, error) { return p.Open(view, params) },
 	})
 	return nil
+}
+
+// dropDevice is dropAll for each port of a device that is not open.
+func (s *search) dropDevice(name string, err error) {
+	ports, known := s.listPorts(name)
+	if !known {
+		ports = ports[:1]
+	}
+	for _, n := range ports {
+		s.dropAll(adapter.PortName(name, n), err, nil)
+	}
 }
 
 // dropAll drops every protocol on a port, for err unless the user excluded it.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/ring"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
@@ -40,8 +41,8 @@ func openCMA(env uct.Env) (uct.Resource, error) {
 	if err := cmp.Or(readErr, writeErr); errors.Is(err, unix.ENOSYS) {
 		return uct.Resource{}, fmt.Errorf("%w: the kernel or a seccomp filter refuses process_vm_readv: %w", ucs.ErrUnsupported, err)
 	} else if err != nil {
-		filtered = fmt.Errorf("%w: a seccomp filter refuses process_vm_readv or process_vm_writev (%w); "+
-			"allow them, in Docker with --cap-add SYS_PTRACE, or %s", ucs.ErrUnreachable, err, useAlloc)
+		filtered = cause.Errorf(cause.CMAPermission, "%w: a seccomp filter refuses process_vm_readv or process_vm_writev (%w)",
+			ucs.ErrUnreachable, err).Fix("allow them, in Docker with --cap-add SYS_PTRACE, or %s", useAlloc)
 	}
 	if cmaAllowPtrace.Get(env.Config) {
 		// EINVAL means that there is no Yama to ask.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
@@ -169,9 +170,9 @@ func (k *cmaKey) call(local []byte, offset uint64, direction uct.Access) error {
 	case errors.Is(err, unix.EFAULT):
 		return fault.Err
 	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf("%w: the kernel denies cma to process %d (%w); %s, or run both as one user in one user namespace and "+
-			"set %s=y for the owner or the sysctl kernel.yama.ptrace_scope to 0",
-			ucs.ErrUnreachable, e.pid, err, useAlloc, cmaAllowPtrace.Name())
+		return cause.Errorf(cause.CMAPermission, "%w: the kernel denies cma to process %d (%w)", ucs.ErrUnreachable, e.pid, err).
+			Fix("set %s=y for the owner or the sysctl kernel.yama.ptrace_scope to 0, and run both as one user in one user namespace; or %s",
+				cmaAllowPtrace.Name(), useAlloc)
 	}
 	return fmt.Errorf("%w: %w", ucs.ErrUnreachable, mmap.Limit("cma", err))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
@@ -69,7 +70,7 @@ func (i *selfInterface) Address() uct.Address { return uct.Address{Interface: by
 
 func (i *selfInterface) Reachable(peer uct.Address) error {
 	if !bytes.Equal(peer.Interface, i.name) {
-		return fmt.Errorf("%w: the peer is another worker", ucs.ErrUnreachable)
+		return cause.Errorf(cause.Inapplicable, "%w: the peer is another worker", ucs.ErrUnreachable)
 	}
 	return nil
 }

@@ -3,13 +3,13 @@ package tcp
 import (
 	"crypto/rand"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/kernel/hostid"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -95,7 +95,7 @@ func (h host) parseDevice(b []byte) (netip.Addr, error) {
 	// Where /proc is masked only a dial tells, which names the interface unless that is C's.
 	peer := host{le.Uint64(rest), le.Uint32(rest[8:])}
 	if peer != h && (flags&flagNative == 0 || peer.known() && h.known()) {
-		return netip.Addr{}, errors.New("the peer's loopback is on another host or in another network namespace")
+		return netip.Addr{}, cause.Errorf(cause.Inapplicable, "the peer's loopback is on another host or in another network namespace")
 	}
 	return loopback(v4), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -77,7 +78,7 @@ func (i *iface) resolve(peer uct.Address) (target, error) {
 func (i *iface) pairsWith(ip netip.Addr) error {
 	switch own := i.at.Addr(); {
 	case ip.IsLoopback() != own.IsLoopback():
-		return fmt.Errorf("%s does not lead to %s: loopback pairs only with loopback", own, ip)
+		return cause.Errorf(cause.Inapplicable, "%s does not lead to %s: loopback pairs only with loopback", own, ip)
 	case ip.Is4() != own.Is4():
 		return fmt.Errorf("%s and %s are of different families; set %s alike on both sides", own, ip, familiesKey.Name())
 	}

@@ -3,11 +3,14 @@ package tcp
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 var (
@@ -25,9 +28,25 @@ var (
 // leftOut is [uct.Env.Excluded] for tcp's own list.
 func leftOut(cfg *config.Config, device string) error {
 	if list := netdevsKey.Get(cfg); !list.Allows(device) {
-		return fmt.Errorf("left out by %s=%s", netdevsKey.Name(), list)
+		return cause.Errorf(cause.LeftOut, "left out by %s=%s", netdevsKey.Name(), list)
 	}
 	return nil
+}
+
+// warnOfUnused tells of the links that tcp's own list names, and that it does not use.
+func warnOfUnused(env uct.Env, resources []uct.Resource, dropped []uct.Dropped) {
+	for _, item := range netdevsKey.Get(env.Config).Named() {
+		if slices.ContainsFunc(resources, func(r uct.Resource) bool { return item.Selects(r.Device) }) {
+			continue
+		}
+		why := errors.New("no link of that name has an IP address")
+		if i := slices.IndexFunc(dropped, func(d uct.Dropped) bool { return item.Selects(d.Device) }); i >= 0 {
+			why = dropped[i].Reason
+		}
+		if cause.Of(why) != cause.LeftOut { // the list only narrows what the others allow
+			env.Log.Warn(fmt.Sprintf("%s (%s) names %s, which cannot be used: %v", netdevsKey.Name(), netdevsKey.Source(env.Config), item.Text, why))
+		}
+	}
 }
 
 type portRange struct{ first, last uint16 }

@@ -56,6 +56,7 @@ func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Drop
 			Open: func(p uct.Params) (uct.Interface, error) { return s.open(d, p) },
 		})
 	}
+	warnOfUnused(env, resources, dropped)
 	slices.SortStableFunc(resources, func(a, b uct.Resource) int {
 		return cmp.Compare(a.Caps.Message.Latency, b.Caps.Message.Latency)
 	})

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -110,20 +111,20 @@ func (e *Endpoint) Socket() *Socket { return &e.socket }
 
 // absent says why an endpoint has no other lanes.
 type absent struct {
-	reasons []string
+	reasons reasons.List
 	limit   error // one of the reasons, if it is a limit of this process
 }
 
 // NoteAbsent records why the endpoint lacks a lane.
-func (e *Endpoint) NoteAbsent(why error) {
-	e.absent.reasons = append(e.absent.reasons, why.Error())
+func (e *Endpoint) NoteAbsent(why *reasons.Reason) {
+	e.absent.reasons = append(e.absent.reasons, why)
 	if errors.Is(why, ucs.ErrLimit) {
 		e.absent.limit = why
 	}
 }
 
 // Absent says why the endpoint has no other lanes.
-func (e *Endpoint) Absent() []string {
+func (e *Endpoint) Absent() reasons.List {
 	return slices.Concat(e.absent.reasons, e.worker.Dropped.Reasons())
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -75,13 +77,21 @@ func (i *Iface) validate() error {
 
 func (i *Iface) String() string { return i.Name + "/" + i.Device }
 
+// Reason says why the interface gives an endpoint no lane.
+func (i *Iface) Reason(weight reasons.Weight, why error) *reasons.Reason {
+	if cause.Of(why) == cause.Inapplicable {
+		weight = reasons.Evident
+	}
+	return &reasons.Reason{Name: i.Name, Device: i.Device, Err: why, Weight: weight, MessagesOnly: !i.Caps.HasRMA()}
+}
+
 // WireName is the transport's name in addresses. Unless it speaks UCX's format, it
 // differs from that of C's transport of the same name.
 func (i *Iface) WireName() uint16 {
 	if i.Caps.UCXWire {
 		return wire.NameChecksum(i.Name)
 	}
-	return wire.NameChecksum("ucxgo/" + i.Name)
+	return wire.OwnNameChecksum(i.Name)
 }
 
 // Entry describes the interface to peers.

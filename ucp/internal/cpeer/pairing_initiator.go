@@ -1,10 +1,12 @@
 package cpeer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -117,7 +119,7 @@ func (p *pairing) onReply(m *wire.CWireup) {
 	}
 	for _, l := range e.Lanes()[1:] {
 		if !connected.Has(l.Index()) {
-			e.NoteAbsent(fmt.Errorf("%s: the peer did not choose it", l.Iface))
+			e.NoteAbsent(l.Iface.Reason(reasons.Mismatch, errors.New("the peer did not choose it")))
 			e.DropLane(l)
 		}
 	}

@@ -71,5 +71,5 @@ func Explain(ce *core.Endpoint, payload []byte) (proto.Plan, error) {
 		return proto.Plan{}, ce.Describe("send", err)
 	}
 	t := stateOf(ce).sendTables()
-	return t.route.Plan(t.choose(w.Memory.RegionOf(payload), len(payload), false), ce.Absent()), nil
+	return t.route.Plan(t.choose(w.Memory.RegionOf(payload), len(payload), false), ce.Absent().Strings()), nil
 }

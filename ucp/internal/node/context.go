@@ -193,10 +193,6 @@ func Survey(o *Options) (Inventory, error) {
 		return Inventory{}, &ucs.OpError{Op: "survey", Err: err}
 	}
 	w := c.openWorker(WorkerOptions{})
-	inventory := Inventory{Dropped: w.Core.Dropped, Usage: c.Resources.Usage()}
-	for _, iface := range w.Core.Ifaces {
-		inventory.Resources = append(inventory.Resources,
-			uct.Resource{Name: iface.Name, Device: iface.Device, Caps: iface.Caps, Domain: iface.Domain})
-	}
+	inventory := Inventory{Resources: w.resources(), Dropped: w.Core.Dropped, Usage: c.Resources.Usage()}
 	return inventory, errors.Join(w.Close(), c.Close())
 }

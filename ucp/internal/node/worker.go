@@ -97,7 +97,18 @@ func (c *Context) openWorker(o WorkerOptions) *Worker {
 	w.Listeners = listener.New(w.Core, w.Wireup, w.cPeers)
 
 	w.Core.Open(w.accept)
+	if len(w.Core.Ifaces) < len(c.Resources.Usable) {
+		c.Resources.WarnOfUnused(w.resources(), w.Core.Dropped)
+	}
 	return w
+}
+
+// resources returns those on which the worker has an interface.
+func (w *Worker) resources() (all []uct.Resource) {
+	for _, iface := range w.Core.Ifaces {
+		all = append(all, uct.Resource{Name: iface.Name, Device: iface.Device, Caps: iface.Caps, Domain: iface.Domain})
+	}
+	return all
 }
 
 // accept gives a new connection to the handshake for its kind of peer. It runs under the lock.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -183,8 +184,16 @@ func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
 	return nil
 }
 
+var (
+	errOnlyMessages = errors.New("carries only messages")
+	errSpare        = errors.New("beyond UCX_MAX_RMA_RAILS")
+)
+
 // offers lists the native choices, and why there are no others.
-func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
+func (r *Route) offers(q Query) (choices []Choice, refusals reasons.List) {
+	refuse := func(name string, weight reasons.Weight, why error) {
+		refusals = append(refusals, &reasons.Reason{Name: name, Err: why, Weight: weight})
+	}
 	railServes := slices.ContainsFunc(r.Lanes, func(l Lane) bool {
 		return l.Caps != nil && l.Caps.Network && !l.Spare && l.NoKey == nil && transfers(&l, q)
 	})
@@ -194,13 +203,13 @@ func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
 		case l.Caps == nil:
 			continue
 		case !l.Caps.HasRMA():
-			refusals = append(refusals, l.Name+": carries only messages")
+			refuse(l.Name, reasons.Limited, errOnlyMessages)
 			continue
 		case l.NoKey != nil:
-			refusals = append(refusals, fmt.Sprintf("%s: %v", l.Name, l.NoKey))
+			refuse(l.Name, reasons.Refused, l.NoKey)
 			continue
 		case l.Spare && railServes && transfers(l, q):
-			refusals = append(refusals, l.Name+": beyond UCX_MAX_RMA_RAILS")
+			refuse(l.Name, reasons.Aside, errSpare)
 			continue
 		}
 		for p, try := range native {
@@ -209,7 +218,7 @@ func (r *Route) offers(q Query) (choices []Choice, refusals []string) {
 			case err == nil:
 				choices = append(choices, c)
 			case !errors.Is(err, errOther):
-				refusals = append(refusals, fmt.Sprintf("%s: %v", r.describe(&c), err))
+				refuse(r.describe(&c), reasons.Refused, err)
 			}
 		}
 	}

@@ -5,6 +5,9 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // Table is the best choice for each size.
@@ -114,7 +117,8 @@ func cheapest(choices []Choice, size int) *Choice {
 
 // RuledOut says why each native protocol but the chosen one is not used.
 func (r *Route) RuledOut(q Query, size int, chosen *Choice) []string {
-	choices, reasons := r.offers(q)
+	choices, refusals := r.offers(q)
+	lines := refusals.Strings()
 	for i := range choices {
 		c, why := &choices[i], "estimated to be slower"
 		switch {
@@ -125,9 +129,9 @@ func (r *Route) RuledOut(q Query, size int, chosen *Choice) []string {
 		case size > c.Max:
 			why = fmt.Sprintf("ends at %d bytes", c.Max)
 		}
-		reasons = append(reasons, r.describe(c)+": "+why)
+		lines = append(lines, r.describe(c)+": "+why)
 	}
-	return reasons
+	return lines
 }
 
 // Names lists the lanes of a choice.
@@ -143,8 +147,18 @@ func (r *Route) describe(c *Choice) string {
 	return strings.Join(r.Names(c), "+") + " (" + c.Protocol.String() + ")"
 }
 
-// Remedy says what would give a native path to an operation that has none.
-func (r *Route) Remedy(q Query) string {
+// NoZeroCopy is the error of an operation that has no native path. absent says why there are
+// no other lanes, and ban what forbids emulation.
+func (r *Route) NoZeroCopy(q Query, size int, absent reasons.List, ban string) error {
+	_, refusals := r.offers(q)
+	all := slices.DeleteFunc(append(refusals, absent...), func(why *reasons.Reason) bool {
+		return why.MessagesOnly || why.Name == "self" // neither would have helped
+	})
+	return fmt.Errorf("%w\n  %s", all.Explain(fmt.Errorf("%w for %d bytes", ucs.ErrNoZeroCopy, size), r.remedy(q)), ban)
+}
+
+// remedy says what would give a native path to an operation that has none.
+func (r *Route) remedy(q Query) string {
 	var mapping, adapter bool
 	for _, l := range r.Lanes {
 		if l.Caps != nil {

@@ -3,11 +3,12 @@ package resources
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -15,22 +16,43 @@ import (
 // Dropped lists the transports and devices that are not in use.
 type Dropped []uct.Dropped
 
-func nameOf(d uct.Dropped) string { return strings.TrimSuffix(d.Name+"/"+d.Device, "/") }
-
-// Reasons returns a line for each.
-func (dropped Dropped) Reasons() []string {
-	reasons := make([]string, len(dropped))
+// Reasons gives each its weight.
+func (dropped Dropped) Reasons() reasons.List {
+	list := make(reasons.List, len(dropped))
 	for i, d := range dropped {
-		reasons[i] = fmt.Sprintf("%s: %v", nameOf(d), d.Reason)
+		list[i] = &reasons.Reason{Name: d.Name, Device: d.Device, Err: d.Reason, Weight: weigh(d.Reason)}
 	}
-	return reasons
+	return list
+}
+
+func weigh(why error) reasons.Weight {
+	switch kind := cause.Of(why); {
+	case kind == cause.Lacking:
+		return reasons.Lacking
+	case kind == cause.LeftOut:
+		return reasons.LeftOut
+	case kind == cause.Inapplicable:
+		return reasons.Minor
+	case kind.IsStep(), errors.Is(why, ucs.ErrLimit), errors.Is(why, ucs.ErrInvalid):
+		return reasons.Broken
+	}
+	return reasons.Minor
+}
+
+func (dropped Dropped) devices() (devices []string) {
+	for _, d := range dropped {
+		if d.Device != "" {
+			devices = append(devices, d.Device)
+		}
+	}
+	return devices
 }
 
 // For returns the first reason that matches a status, or nil.
 func (dropped Dropped) For(status error) error {
 	for _, d := range dropped {
 		if err := mmap.Descriptors("open", d.Reason); errors.Is(err, status) {
-			return fmt.Errorf("%s: %w", nameOf(d), err)
+			return &reasons.Reason{Name: d.Name, Device: d.Device, Err: err}
 		}
 	}
 	return nil
@@ -49,7 +71,7 @@ func (dropped Dropped) Check(opened int, logger *zap.Logger) error {
 		if limit != nil {
 			status = ucs.ErrLimit
 		}
-		return fmt.Errorf("%w: no transport is usable (%s)", status, strings.Join(dropped.Reasons(), "; "))
+		return dropped.Reasons().Explain(fmt.Errorf("%w: no transport is usable", status), "")
 	}
 	if limit != nil {
 		logger.Warn("going on without a device", zap.Error(limit))

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -32,48 +34,59 @@ type Set struct {
 	opened []uct.Domain // all that the transports gave us
 	config *config.Config
 	log    *zap.Logger
+	warned sync.Map // the reasons that a warning has given
 }
 
 // Open opens each transport that the settings allow. A device that fails is dropped.
 func Open(transports []uct.Transport, env uct.Env, place *Placement) (*Set, error) {
 	s := &Set{config: env.Config, log: env.Log}
-	if err := s.checkNames(transports); err != nil {
+	have, err := s.checkNames(transports)
+	if err != nil {
 		return nil, err
 	}
 	env.Excluded, env.RanksOnNode = s.excluded, place.ranksOnNode
+	var skipped []uct.Transport
 	for _, t := range transports {
-		s.open(t, env)
+		if slices.ContainsFunc(t.Names(), func(name string) bool { return s.excluded(name, "") == nil }) {
+			s.open(t, env)
+			continue
+		}
+		skipped = append(skipped, t)
+		for _, name := range t.Names() {
+			s.Dropped = append(s.Dropped, uct.Dropped{Name: name, Reason: s.excluded(name, "")})
+		}
 	}
+	s.dropLacking(have)
 	spread(s.Usable, place.localRank, place.distance)
-	s.warnOfMissingDevices()
+	s.WarnOfUnused(s.Usable, s.Dropped)
+	s.warnOfUnseenDevices(skipped, env)
 	s.chooseAtomicDomain()
 	return s, nil
 }
 
-func (s *Set) checkNames(transports []uct.Transport) error {
-	var names []string
+// checkNames returns the names of the transports.
+func (s *Set) checkNames(transports []uct.Transport) (have []string, _ error) {
 	for _, t := range transports {
 		for _, name := range t.Names() {
-			if slices.Contains(names, name) {
-				return fmt.Errorf("%w: two transports are named %q", ucs.ErrInvalid, name)
+			if slices.Contains(have, name) {
+				return nil, fmt.Errorf("%w: two transports are named %q", ucs.ErrInvalid, name)
 			}
-			names = append(names, name)
+			have = append(have, name)
 		}
 	}
-	if unknown := settings.Transports.Get(s.config).Unknown(names); len(unknown) > 0 {
-		s.log.Warn(fmt.Sprintf("%s (%s) names unknown transports %q; there are %s",
-			settings.Transports.Name(), settings.Transports.Source(s.config), unknown, strings.Join(names, ", ")))
+	if unknown := settings.Transports.Get(s.config).Unknown(have); len(unknown) > 0 {
+		s.log.Warn(fmt.Sprintf("%s unknown transports %q; there are %s", names(settings.Transports, s.config), unknown, strings.Join(have, ", ")))
 	}
-	return nil
+	return have, nil
 }
 
 // excluded is [uct.Env.Excluded].
 func (s *Set) excluded(name, device string) error {
 	if allowed := settings.Transports.Get(s.config); !allowed.AllowsWireup(name) {
-		return fmt.Errorf("left out by %s=%s", settings.Transports.Name(), allowed)
+		return cause.Errorf(cause.LeftOut, "left out by %s=%s", settings.Transports.Name(), allowed)
 	}
 	if allowed := settings.Devices.Get(s.config); device != "" && !allowed.Allows(device) {
-		return fmt.Errorf("left out by %s=%s", settings.Devices.Name(), allowed)
+		return cause.Errorf(cause.LeftOut, "left out by %s=%s", settings.Devices.Name(), allowed)
 	}
 	return nil
 }
@@ -84,21 +97,20 @@ func (s *Set) WireupOnly(r *uct.Resource) bool {
 }
 
 func (s *Set) open(t uct.Transport, env uct.Env) {
-	if !slices.ContainsFunc(t.Names(), func(name string) bool { return s.excluded(name, "") == nil }) {
-		for _, name := range t.Names() {
-			s.Dropped = append(s.Dropped, uct.Dropped{Name: name, Reason: s.excluded(name, "")})
-		}
-		return
-	}
 	found, dropped := t.Open(env)
 	s.Dropped = append(s.Dropped, dropped...)
 	for _, r := range found {
-		if r.Domain != nil && !slices.Contains(s.opened, r.Domain) {
-			s.opened = append(s.opened, r.Domain)
-		}
+		s.own(r.Domain)
 		if err := s.add(r); err != nil {
 			s.Dropped = append(s.Dropped, uct.Dropped{Name: r.Name, Device: r.Device, Reason: err})
 		}
+	}
+}
+
+// own has Close close a domain, which may be nil.
+func (s *Set) own(d uct.Domain) {
+	if d != nil && !slices.Contains(s.opened, d) {
+		s.opened = append(s.opened, d)
 	}
 }
 
@@ -123,25 +135,6 @@ func (s *Set) add(r uct.Resource) error {
 	}
 	s.Usable = append(s.Usable, r)
 	return nil
-}
-
-func (s *Set) warnOfMissingDevices() {
-	var have []string
-	for _, r := range s.Usable {
-		if r.Caps.Network {
-			have = append(have, r.Device)
-		}
-	}
-	for _, d := range s.Dropped {
-		if d.Device != "" {
-			have = append(have, d.Device)
-		}
-	}
-	// If there are no devices at all, it was UCX_TLS that left the network out.
-	if missing := settings.Devices.Get(s.config).Unmatched(have); len(missing) > 0 && len(have) > 0 {
-		s.log.Warn(fmt.Sprintf("%s (%s) names devices that no transport found: %q",
-			settings.Devices.Name(), settings.Devices.Source(s.config), missing))
-	}
 }
 
 func (s *Set) chooseAtomicDomain() {

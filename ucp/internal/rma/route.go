@@ -2,13 +2,11 @@ package rma
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -101,11 +99,9 @@ func (r *Remote) chooseAtomic(a *uct.Atomic) (*proto.Choice, error) {
 // noZeroCopy is the error of an operation that would have to be emulated.
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {
 	ce := r.endpoint.core
-	err := fmt.Errorf("%w for %d bytes: %s; for a native path, %s, or %s", ucs.ErrNoZeroCopy, size,
-		strings.Join(r.ruledOut(q, size, nil), "; "), r.route.Remedy(q), ce.Worker().Settings.EmulationBan)
-	return core.WithCause(err, ce.Shortage())
+	return core.WithCause(r.route.NoZeroCopy(q, size, ce.Absent(), ce.Worker().Settings.EmulationBan), ce.Shortage())
 }
 
 func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []string {
-	return append(r.route.RuledOut(q, size, chosen), r.endpoint.core.Absent()...)
+	return append(r.route.RuledOut(q, size, chosen), r.endpoint.core.Absent().Strings()...)
 }

@@ -236,3 +236,6 @@ func fp8(b byte, unit float64) float32 {
 	}
 	return float32(math.Ldexp(unit*(1+float64(b>>4)/16), int(b&0xf)-1))
 }
+
+// OwnNameChecksum is [NameChecksum] for a transport that does not speak UCX's format.
+func OwnNameChecksum(name string) uint16 { return NameChecksum("ucxgo/" + name) }

@@ -3,9 +3,9 @@ package wireup
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -45,7 +45,7 @@ func (a *Attempt) NextDialable() *Pair {
 // NoteFailure records why an interface gives no lane. A lack of descriptors fails the side
 // that initiates: it may pass, and the endpoint would keep a worse path for good.
 func (a *Attempt) NoteFailure(iface *core.Iface, why error) {
-	described := fmt.Errorf("%s: %w", iface, why)
+	described := iface.Reason(reasons.Failed, why)
 	a.lastFailure = why
 	a.Endpoint.NoteAbsent(described)
 	if a.Plan != nil && errors.Is(why, ucs.ErrExhausted) {
@@ -59,10 +59,18 @@ func (a *Attempt) DropLane(l *core.Lane, why error) {
 	a.Endpoint.DropLane(l)
 }
 
-// FailUnreachable fails the endpoint with every path's reason.
+// FailUnreachable fails the endpoint with the reasons of its paths.
 func (a *Attempt) FailUnreachable() {
 	e := a.Endpoint
-	err := fmt.Errorf("%w: %s", ucs.ErrUnreachable, strings.Join(e.Absent(), "; "))
+	absent := e.Absent()
+	for i, r := range absent {
+		// What we lack matters if the peer has it.
+		if a.Plan != nil && r.Weight > reasons.Evident && r.Weight < reasons.Mismatch && a.Plan.peerOffers(r.Name) {
+			absent[i] = &reasons.Reason{Name: r.Name, Device: r.Device, Err: r.Err, Weight: reasons.Shared}
+		}
+	}
+	err := absent.Explain(ucs.ErrUnreachable, fmt.Sprintf("give both sides a transport and a device in common, with %s and %s",
+		settings.Transports.Name(), settings.Devices.Name()))
 	e.Fail(core.WithCause(err, errors.Join(a.lastFailure, e.Shortage())))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -266,7 +267,7 @@ func (h *initiator) settle(settled *core.Lane) {
 		}
 	}
 	if messages == nil {
-		e.NoteAbsent(fmt.Errorf("%s: %w", h.pairs[0], ErrWireupOnly))
+		e.NoteAbsent(h.pairs[0].Reason(reasons.Failed, ErrWireupOnly))
 		h.FailUnreachable()
 		return
 	}

@@ -1,11 +1,12 @@
 package wireup
 
 import (
-	"fmt"
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
@@ -14,15 +15,16 @@ type Plan struct {
 	// Dialable can carry a wireup, best first.
 	Dialable []*Pair
 	// Absent says why the other interfaces do not lead to the peer.
-	Absent []error
+	Absent reasons.List
 
 	pairs        []*Pair // best first
 	atomicDomain uint8
+	entries      []wire.Entry // the peer's
 }
 
 // newPlan pairs our interfaces with those in a peer's address.
 func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkID) record) *Plan {
-	p := &Plan{atomicDomain: peer.AtomicDomain}
+	p := &Plan{atomicDomain: peer.AtomicDomain, entries: peer.Entries}
 	for _, l := range ifaces {
 		p.match(l, peer)
 	}
@@ -35,13 +37,16 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 		}
 	}
 	if len(p.Dialable) == 0 && len(p.pairs) > 0 {
-		p.Absent = append(p.Absent, fmt.Errorf("%s: needs another transport to carry its wireup", p.pairs[0]))
+		p.Absent = append(p.Absent, p.pairs[0].Reason(reasons.Failed, errNoWireup))
+	}
+	if len(p.pairs) == 0 {
+		p.noteLacking()
 	}
 	return p
 }
 
 func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
-	var reasons []error
+	var refusals reasons.List
 	found, name := len(p.pairs), l.WireName()
 	for i, remote := range peer.Entries {
 		if remote.Name != name {
@@ -49,19 +54,46 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 		}
 		pair := &Pair{Iface: l, Remote: remote, Target: i, Data: !l.WireupOnly && !peer.WireupOnly.Has(i)}
 		if err := l.Reachable(pair.Peer()); err != nil {
-			reasons = append(reasons, fmt.Errorf("%s: %w", l, err))
+			refusals = append(refusals, l.Reason(reasons.Mismatch, err))
 		} else {
 			p.pairs = append(p.pairs, pair)
 		}
 	}
 	switch {
 	case len(p.pairs) > found:
-	case len(reasons) > 0:
-		p.Absent = append(p.Absent, reasons...)
+	case len(refusals) > 0:
+		p.Absent = append(p.Absent, refusals...)
+	case l.Caps.Network:
+		p.Absent = append(p.Absent, l.Reason(reasons.Mismatch, reasons.NotOffered(l.Name)))
 	default:
-		p.Absent = append(p.Absent, fmt.Errorf("%s: the peer does not offer %s", l, l.Name))
+		p.Absent = append(p.Absent, l.Reason(reasons.Minor, reasons.NotOffered(l.Name)))
 	}
 }
+
+var (
+	errNoWireup = errors.New("needs another transport to carry its wireup; add ud or tcp to UCX_TLS on both sides")
+	errOnlyInC  = errors.New("the peer is C UCX, and ucxgo lacks its form of this transport; add rc_v or tcp to the peer's UCX_TLS")
+)
+
+// peerOffers reports whether the peer has a transport of this name, in UCX's form or in ours.
+func (p *Plan) peerOffers(name string) bool {
+	return p.hasEntry(wire.NameChecksum(name)) || p.hasEntry(wire.OwnNameChecksum(name))
+}
+
+func (p *Plan) hasEntry(name uint16) bool {
+	return slices.ContainsFunc(p.entries, func(e wire.Entry) bool { return e.Name == name })
+}
+
+// noteLacking names the transports of a C peer that no setting of ours would match.
+func (p *Plan) noteLacking() {
+	for _, name := range []string{"dc_mlx5", "rc_mlx5", "gga_mlx5", "srd", "ugni_smsg", "posix", "sysv", "xpmem"} {
+		if p.hasEntry(wire.NameChecksum(name)) && !slices.ContainsFunc(sharedWithC, p.peerOffers) {
+			p.Absent = append(p.Absent, &reasons.Reason{Name: name, Err: errOnlyInC, Weight: reasons.Lacking})
+		}
+	}
+}
+
+var sharedWithC = []string{"tcp", "rc_verbs", "ud_verbs"}
 
 func (p *Plan) findLinks(recordOf func(linkID) record) {
 	type key struct {

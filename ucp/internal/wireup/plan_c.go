@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -44,7 +45,7 @@ func AnswerC(ifaces []*core.Iface, request *wire.Address) ([]*Pair, error) {
 			}
 		}
 		if best == nil {
-			return nil, fmt.Errorf("no interface leads to it: %q", plan.Absent)
+			return nil, plan.Absent.Explain(errors.New("no interface leads to it"), "")
 		}
 		for n := range entry.Endpoints {
 			lane := *best

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -202,7 +203,7 @@ func (p *prober) report(sel *selection) {
 		return
 	}
 	devices := strings.Join(silent, ", ")
-	e.NoteAbsent(fmt.Errorf("the peer does not answer on some or all paths from %s", devices))
+	e.NoteAbsent(&reasons.Reason{Err: fmt.Errorf("the peer does not answer on some or all paths from %s", devices), Weight: reasons.Failed})
 	if unforeseen && !slices.ContainsFunc(sel.pairs(), func(p *Pair) bool { return p.Caps.Adapter }) {
 		e.Worker().Log.Warn("both hosts have RDMA ports, but no packet passes between them; going on without RDMA",
 			zap.String("peer", e.PeerName()), zap.String("tried", devices), zap.Stringer("using", sel.first.Iface))

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -135,7 +136,7 @@ func (h *responder) admit(m *wire.Wireup) (refusal string) {
 		inv.guest, inv.void = h.Endpoint, true
 	}
 	if h.admission.Parted(&h.worker.core.Placement.Credentials, m.Credentials) {
-		return "our RDMA credentials share nothing: neither the cookie nor a VNI"
+		return "our RDMA credentials share nothing: no job, cookie or VNI; unset SLINGSHOT_VNIS and PMI_GNI_COOKIE on one side"
 	}
 	return ""
 }
@@ -157,7 +158,7 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 	first.RemoteBandwidth = float64(entries[0].Bandwidth)
 	first.Admit()
 	if m.Text != "" {
-		e.NoteAbsent(fmt.Errorf("the peer says %q", m.Text))
+		e.NoteAbsent(&reasons.Reason{Err: fmt.Errorf("the peer says %q", m.Text), Weight: reasons.Failed})
 	}
 
 	reply := wire.Wireup{

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -33,7 +34,7 @@ func queues(d *adapter.Device) (verbs.Queues, error) {
 	}
 	device, ok := d.Verbs.(mlx5dv.Direct)
 	if !ok || d.Attr.Driver != "mlx5" {
-		return nil, fmt.Errorf("%w: %s is not an mlx5 device that hands over its rings", ucs.ErrUnsupported, d.Name)
+		return nil, cause.Errorf(cause.Inapplicable, "%w: %s is not an mlx5 device that hands over its rings", ucs.ErrUnsupported, d.Name)
 	}
 	q, err := direct.New(device)
 	if err == nil {
@@ -66,8 +67,8 @@ func (r *rings) check(v *adapter.View) error {
 	}
 	r.judged = true
 	if err != nil {
-		r.failure = fallBack(v.Device, fmt.Errorf("its rings fail a self-check that verbs passes: %w", err))
-		v.Env.Log.Warn(r.failure.Error())
+		r.failure = fallBack(v.Device, cause.Errorf(cause.SelfCheck, "its rings fail a self-check that verbs passes: %w", err))
+		v.Env.Log.Warn(r.failure.Error(), cause.Field(r.failure))
 	}
 	return r.failure
 }

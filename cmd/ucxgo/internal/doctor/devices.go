@@ -3,135 +3,114 @@ package doctor
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp"
-	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib"
 )
 
-const (
-	deviceClass = "/sys/class/infiniband"
-	verbsClass  = "/sys/class/infiniband_verbs"
-	nodeDir     = "/dev/infiniband"
-
-	leftOut = "left out by UCX_TLS or UCX_NET_DEVICES"
-)
-
-// fault is the first step that fails on a device or port.
-type fault struct{ step, problem, fix string }
-
-func advised(step, message, otherwise string) *fault {
-	problem, fix := advice(message, otherwise)
-	return &fault{step, problem, fix}
-}
+// lockedProbe is well above the usual default limit of 8 MiB.
+const lockedProbe = 32 << 20
 
 func rdmaNames() []string { return ucp.RDMATransport(nil).Names() }
 
-func (e *exam) wantedPort(port string) bool {
-	return slices.ContainsFunc(rdmaNames(), func(name string) bool { return e.wanted(name, port) })
-}
-
 // checkDevices reports whether it found no fault.
 func (e *exam) checkDevices() (sound bool) {
-	present, _ := e.Devices.Sysfs().List(deviceClass) // absent without an RDMA driver
-	listed, listErr := e.Devices.Devices()
-	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(present, listed))))
-	if len(names) == 0 {
+	if len(e.ports) == 0 {
 		e.pass("RDMA", "this machine has no RDMA device")
 	}
-	sound = true
-	blame := func(subject string, f *fault) {
-		sound = false
-		e.fail(subject, f.step+": "+f.problem, f.fix)
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(e.portNames(name), e.wantedPort) {
-			e.note(name, leftOut)
+	var blamed []string
+	for i := range e.ports {
+		subject := e.ports[i].Name
+		f := e.checkPort(&e.ports[i])
+		if f == nil {
 			continue
 		}
-		if !slices.Contains(listed, name) {
-			blame(name, e.whyUnlisted(name, listErr))
+		if f.Step == cause.Library || f.Step == cause.Provider || f.Step == cause.DeviceNode {
+			subject, _, _ = strings.Cut(subject, ":")
+		}
+		if !slices.Contains(blamed, subject) {
+			blamed = append(blamed, subject)
+			e.blame(subject, f)
+		}
+	}
+	return len(blamed) == 0
+}
+
+// checkPort reports all but the fault that it returns.
+func (e *exam) checkPort(port *ib.Port) *fault {
+	var unsupported []string
+	wanted := port.Usable
+	for _, d := range e.inventory.Dropped {
+		if d.Device != port.Name || leftOut(d) {
 			continue
 		}
-		states, err := e.portStates(name)
-		if errors.Is(err, syscall.EOPNOTSUPP) {
-			e.note(name, err.Error())
-		} else if err != nil {
-			blame(name, &fault{"device node", err.Error(), "let this user read and write " + e.node(name) +
-				"; in a container, pass it in with --device"})
+		wanted = true
+		if cause.Of(d.Reason) == cause.DeviceType {
+			e.note(port.Name, d.Reason.Error())
+			return nil
 		}
-		for i, state := range states {
-			port := fmt.Sprint(name, ":", i+1)
-			if f := e.checkPort(port, state); f != nil {
-				blame(port, f)
-			}
+		if f := dropFault(d); f != nil {
+			return f
+		}
+		if !port.Usable || cause.Of(d.Reason) != cause.Inapplicable {
+			unsupported = append(unsupported, "no "+d.Name+": "+d.Reason.Error())
 		}
 	}
-	return sound
-}
-
-func (e *exam) portNames(device string) (names []string) {
-	numbers, err := e.Devices.Sysfs().List(path.Join(deviceClass, device, "ports"))
-	if err != nil {
-		numbers = []string{"1", "2"}
-	}
-	for _, n := range numbers {
-		names = append(names, device+":"+n)
-	}
-	return names
-}
-
-// node returns a device's character file, or a pattern if sysfs does not tell.
-func (e *exam) node(device string) string {
-	fs := e.Devices.Sysfs()
-	nodes, _ := fs.List(verbsClass)
-	for _, node := range nodes {
-		if owner, _ := fs.String(path.Join(verbsClass, node, "ibdev")); owner == device {
-			return path.Join(nodeDir, node)
-		}
-	}
-	return nodeDir + "/uverbs*"
-}
-
-// whyUnlisted explains a device that only sysfs shows. libibverbs passes over one
-// without a node as silently as one without a provider.
-func (e *exam) whyUnlisted(device string, listErr error) *fault {
-	node := e.node(device)
-	nodes, _ := e.Devices.Sysfs().List(nodeDir)
 	switch {
-	case listErr != nil && !errors.Is(listErr, syscall.ENOSYS):
-		return advised("library", listErr.Error(), "reinstall rdma-core")
-	case strings.HasSuffix(node, "*"):
-		return &fault{"device node", "the kernel does not offer the device to programs", "modprobe ib_uverbs"}
-	case !slices.Contains(nodes, path.Base(node)):
-		return &fault{"device node", node + " is missing", "in a container, pass it in with --device " + node +
-			"; on a host, reload the module ib_uverbs"}
+	case !wanted:
+		e.note(port.Name, "left out by UCX_TLS or UCX_NET_DEVICES")
+		return nil
+	case !port.Usable:
+		return &fault{"transports", strings.Join(unsupported, "; "), "allow others in UCX_TLS, such as ud_verbs"}
 	}
-	return &fault{
-		"provider", "sysfs shows the device, and libibverbs has no driver for it",
-		"install rdma-core's providers, on Debian as ibverbs-providers, or the vendor's; VERBS_LOG_LEVEL=4 may tell more",
+	for _, w := range e.warnings {
+		if slices.Contains(port.Warnings, w.text) {
+			return faultOf(w.cause)
+		}
+	}
+	gid := port.GIDs[slices.IndexFunc(port.GIDs, func(g ib.GID) bool { return g.Index == port.GIDIndex })]
+	facts := fmt.Sprintf("active, GID %s at index %d, pkey index %d", gid.GID, gid.Index, port.PKeyIndex)
+	// Without RMA, a program's memory is never registered with the device.
+	if slices.ContainsFunc(e.inventory.Resources, func(r uct.Resource) bool { return r.Device == port.Name && r.Caps.HasRMA() }) {
+		if err := e.lockMemory(port.Name); err != nil {
+			return faultOf(err).orElse(cause.LockedMemory, usualFixes[cause.LockedMemory])
+		}
+		facts += fmt.Sprintf(", can lock %d MiB", lockedProbe>>20)
+	}
+	e.pass(port.Name, facts)
+	for _, text := range unsupported {
+		e.note(port.Name, text)
+	}
+	return nil
+}
+
+// dropFault returns nil if the device merely lacks what the transport needs.
+func dropFault(d uct.Dropped) *fault {
+	switch f := faultOf(d.Reason); {
+	case f.Step == cause.PortState:
+		f.Fix += ", or leave the port out: UCX_NET_DEVICES=^" + d.Device
+		return f
+	case f.Step == cause.Inapplicable, f.Step == cause.SelfCheck, f.Step == "" && errors.Is(d.Reason, ucs.ErrUnsupported):
+		return nil
+	default:
+		return f.orElse(cause.Kind(d.Name), removeCause(d.Name))
 	}
 }
 
-func (e *exam) portStates(name string) (states []verbs.PortState, err error) {
-	device, err := e.Devices.Open(name, func(verbs.Event) {})
+// lockMemory registers for real, since a capability may lift the limit.
+func (e *exam) lockMemory(port string) error {
+	o := e.options(config.Firm("NET_DEVICES", port))
+	o.Transports = []uct.Transport{ucp.RDMATransport(e.Devices)}
+	c, err := ucp.NewContext(o)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, device.Close()) }()
-	attr, err := device.Query()
-	if err != nil {
-		return nil, err
-	}
-	for n := range attr.Ports {
-		port, err := device.QueryPort(n + 1)
-		if err != nil {
-			return nil, err
-		}
-		states = append(states, port.State)
-	}
-	return states, nil
+	_, err = c.Alloc(lockedProbe, ucp.RemoteRead|ucp.RemoteWrite)
+	return errors.Join(err, c.Close())
 }

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"errors"
 	"slices"
 	"syscall"
 	"testing"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
@@ -28,7 +28,7 @@ func (b blind) Sysfs() sysfs.FS            { return sysfs.New(b.files) }
 
 func TestADeviceThatOnlySysfsShows(t *testing.T) {
 	files := []string{"sys/class/infiniband/mlx5_0/ports/1/state", "sys/class/infiniband_verbs/uverbs3/ibdev", "dev/infiniband/uverbs3"}
-	noLibrary := errors.New("cannot use libibverbs.so.1; install rdma-core")
+	noLibrary := cause.Errorf(cause.Library, "cannot use libibverbs.so.1").Fix("install rdma-core")
 	for _, c := range []struct {
 		files int
 		err   error

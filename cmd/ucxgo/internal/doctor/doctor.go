@@ -11,8 +11,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -43,9 +45,11 @@ type Finding struct {
 	Subject, Text, Fix string
 }
 
+var oneLine = strings.NewReplacer("\n  ", "; ", "\n", "; ")
+
 // String returns one line, and a second for the fix.
 func (f Finding) String() string {
-	text := fmt.Sprintf("%-4s  %-18s %s\n", f.Verdict, f.Subject, strings.ReplaceAll(f.Text, "\n", "; "))
+	text := fmt.Sprintf("%-4s  %-18s %s\n", f.Verdict, f.Subject, oneLine.Replace(f.Text))
 	if f.Fix != "" {
 		text += fmt.Sprintf("%25sfix: %s\n", "", f.Fix)
 	}
@@ -58,13 +62,12 @@ type exam struct {
 	report    func(Finding)
 	inventory ucp.Inventory
 	ports     []ib.Port
-	// excluded holds the [uct.Env.Excluded] of each transport name that was opened.
-	excluded map[string]func(name, device string) error
+	warnings  []warning
 }
 
 // Examine reports each finding as it is made.
 func Examine(ctx context.Context, p Patient, report func(Finding)) {
-	e := &exam{Patient: p, report: report, excluded: map[string]func(string, string) error{}}
+	e := &exam{Patient: p, report: report}
 	e.checkJob()
 	if !e.checkSettings() {
 		return
@@ -76,6 +79,8 @@ func Examine(ctx context.Context, p Patient, report func(Finding)) {
 	e.checkDropped()
 	e.checkTransfers(ctx)
 }
+
+func leftOut(d uct.Dropped) bool { return cause.Of(d.Reason) == cause.LeftOut }
 
 func (e *exam) pass(subject, text string)      { e.report(Finding{Passed, subject, text, ""}) }
 func (e *exam) note(subject, text string)      { e.report(Finding{Noted, subject, text, ""}) }
@@ -93,21 +98,11 @@ func (p *Patient) options(settings ...config.Setting) ucp.Options {
 func (e *exam) checkDropped() {
 	for _, d := range e.inventory.Dropped {
 		switch {
-		case slices.Contains(rdmaNames(), d.Name) || !e.wanted(d.Name, d.Device):
+		case slices.Contains(rdmaNames(), d.Name) || leftOut(d) || cause.Of(d.Reason) == cause.Lacking || cause.Of(d.Reason) == cause.Inapplicable:
 		case d.Device != "" && d.Name == "tcp": // most machines have an idle link
 			e.note(d.Name+"/"+d.Device, d.Reason.Error())
 		default:
-			e.fail(d.Name, d.Reason.Error(), "remove that cause, or "+doWithout(d.Name))
+			e.fail(d.Name, d.Reason.Error(), removeCause(d.Name))
 		}
 	}
-}
-
-func doWithout(transport string) string { return "do without it: UCX_TLS=^" + transport }
-
-// advice splits a message of the library, which ends in a fix if it knows one.
-func advice(message, otherwise string) (problem, fix string) {
-	if i := strings.LastIndex(message, "; "); i >= 0 {
-		return message[:i], message[i+2:]
-	}
-	return message, otherwise
 }

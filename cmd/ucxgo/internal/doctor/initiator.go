@@ -38,22 +38,12 @@ func (t *trial) initiate(ctx context.Context, w *ucp.Worker) outcome {
 	if err == nil {
 		err = t.converse(ctx, w, ep, want)
 	}
-	switch {
-	case errors.Is(err, ucs.ErrNoZeroCopy):
-		return outcome{NoRMA: brief(err)}
-	case err != nil:
-		return outcome{Err: brief(err)}
+	if err == nil {
+		return outcome{}
 	}
-	return outcome{}
-}
-
-// brief drops the reasons that only repeat the trial's own settings.
-func brief(err error) string {
-	ours := func(reason string) bool {
-		return strings.Contains(reason, "left out by") || strings.Contains(reason, "AllowEmulation")
-	}
-	reasons := strings.Split(err.Error(), "; ")
-	return strings.Join(slices.Concat(reasons[:1], slices.DeleteFunc(reasons[1:], ours)), "; ")
+	f := faultOf(err)
+	f.Problem, _, _ = strings.Cut(f.Problem, "\n") // the rest follows from the trial's own settings
+	return outcome{Fault: f, NoRMA: errors.Is(err, ucs.ErrNoZeroCopy)}
 }
 
 // access reads the region and overwrites it. The worker forbids emulation.

@@ -1,16 +1,16 @@
 package doctor
 
 import (
-	"slices"
 	"strings"
+	"sync"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/ucs/job"
-	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
 )
 
@@ -25,18 +25,9 @@ func (e *exam) checkJob() {
 // checkSettings surveys the machine, and reports whether that was possible.
 func (e *exam) checkSettings() bool {
 	const subject = "settings"
-	var warnings warningLog
 	o := e.options(config.Firm("WARN_UNUSED_ENV_VARS", "y"))
-	o.Logger = zap.New(zapcore.NewCore(
-		zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "text"}), zapcore.Lock(zapcore.AddSync(&warnings)), zap.WarnLevel))
+	o.Logger = zap.New(warningLog{zapcore.NewNopCore(), new(sync.Mutex), &e.warnings})
 	o.AllowEmulation = true // or the setting that other programs heed would draw a warning
-	transports := o.Transports
-	if o.Transports = nil; transports == nil {
-		transports = ucp.DefaultTransports()
-	}
-	for _, t := range transports {
-		o.Transports = append(o.Transports, watched{t, e})
-	}
 	cfg, err := ucp.LoadConfig(o)
 	if err == nil {
 		e.inventory, err = ucp.Survey(o)
@@ -46,46 +37,57 @@ func (e *exam) checkSettings() bool {
 		return false
 	}
 	e.ports = ib.Ports(e.inventory.Resources, e.inventory.Dropped)
-	for _, p := range e.ports {
-		warnings = slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(p.Warnings, w) })
-	}
-	for _, d := range e.inventory.Dropped { // the port's check reports those
-		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == d.Reason.Error() })
-	}
-	for _, warning := range warnings {
-		e.fail(subject, warning, "correct or remove it")
+	sound := true
+	for _, w := range e.warnings {
+		switch kind := cause.Of(w.cause); {
+		case kind.IsStep(): // the check of the port reports it
+		case kind != "":
+			sound = false
+			e.note(subject, w.text)
+		default:
+			sound = false
+			e.fail(subject, w.text, "correct or remove it")
+		}
 	}
 	if ignored := cfg.Ignored(); len(ignored) > 0 {
 		e.note(subject, "no effect on ucxgo, and only of use to C UCX: "+strings.Join(ignored, ", "))
-	} else if len(warnings) == 0 {
+	} else if sound {
 		e.pass(subject, "none is misspelt or without effect")
 	}
 	return true
 }
 
-// warningLog gets one Write for each entry.
-type warningLog []string
-
-func (l *warningLog) Write(p []byte) (int, error) {
-	*l = append(*l, strings.TrimSpace(string(p)))
-	return len(p), nil
+// warning is an entry of the library's log.
+type warning struct {
+	text  string
+	cause error // may be nil
 }
 
-// watched learns which devices the settings leave out.
-type watched struct {
-	uct.Transport
-	exam *exam
+// warningLog is a logger's core that keeps the warnings.
+type warningLog struct {
+	zapcore.Core
+	mu   *sync.Mutex
+	kept *[]warning
 }
 
-func (w watched) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
-	for _, name := range w.Names() {
-		w.exam.excluded[name] = env.Excluded
+func (warningLog) Enabled(level zapcore.Level) bool { return level >= zap.WarnLevel }
+
+func (l warningLog) With([]zap.Field) zapcore.Core { return l }
+
+func (l warningLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !l.Enabled(entry.Level) {
+		return checked
 	}
-	return w.Transport.Open(env)
+	return checked.AddCore(entry, l)
 }
 
-// wanted reports whether the settings allow a transport on a device.
-func (e *exam) wanted(name, device string) bool {
-	excluded := e.excluded[name]
-	return excluded != nil && excluded(name, device) == nil
+func (l warningLog) Write(entry zapcore.Entry, fields []zap.Field) error {
+	text, err := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "text"}).EncodeEntry(entry, fields)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	*l.kept = append(*l.kept, warning{strings.TrimSpace(text.String()), cause.Logged(fields)})
+	return nil
 }

@@ -38,10 +38,10 @@ type trial struct {
 	Address, Key []byte
 }
 
-// outcome is the initiator's answer. Both are empty if all went well.
+// outcome is the initiator's answer. Fault is nil if all went well.
 type outcome struct {
-	NoRMA string // why the claimed RMA would need emulation
-	Err   string
+	Fault *fault
+	NoRMA bool // the fault is that the claimed RMA would need emulation
 }
 
 func (e *exam) checkTransfers(ctx context.Context) {
@@ -70,24 +70,16 @@ func (e *exam) checkTransfer(ctx context.Context, r *uct.Resource) {
 	if apart {
 		where = "between two processes"
 	}
-	fix := "remove that cause, or " + doWithout(r.Name)
-	switch {
-	case result.Err != "" || err != nil:
-		problem := cmp.Or(result.Err, fmt.Sprint(err))
-		switch {
-		case strings.Contains(problem, spentShare):
-			fix = enlargeShare
-		case strings.Contains(problem, noDoorbells):
-			fix = fewerWorkers
-		case slices.Contains(rdmaNames(), r.Name):
-			fix = "check that the fabric carries this UCX_IB_SL and that the GID's link is up, or " + doWithout(r.Name)
-		}
-		e.fail(t.Lane, "transfer: "+problem, fix)
-	case result.NoRMA != "" && r.Name == "cma":
-		e.fail(t.Lane, "cma permission: "+result.NoRMA,
-			"set UCX_CMA_ALLOW_PTRACE=y where kernel.yama.ptrace_scope is 1, or grant CAP_SYS_PTRACE, or "+doWithout(r.Name))
-	case result.NoRMA != "":
-		e.fail(t.Lane, "RMA: "+result.NoRMA, fix)
+	if result.Fault == nil && err != nil {
+		result.Fault = faultOf(err)
+	}
+	switch f := result.Fault; {
+	case result.NoRMA:
+		e.blame(t.Lane, f.orElse("RMA", removeCause(r.Name)))
+	case f != nil && r.Caps.Adapter:
+		e.blame(t.Lane, f.orElse("transfer", "check that the fabric carries this UCX_IB_SL and that the GID's link is up, or "+doWithout(r.Name)))
+	case f != nil:
+		e.blame(t.Lane, f.orElse("transfer", removeCause(r.Name)))
 	case t.RMA && t.Atomics:
 		e.pass(t.Lane, "messages, put, get and atomics verified "+where+"; RMA without emulation")
 	case t.RMA:

@@ -50,7 +50,7 @@ func (c *control) read() error {
 		case err != nil:
 			return fmt.Errorf("lost the %s: %w", c.peer, err)
 		case m.Kind == kindFailure:
-			return fmt.Errorf("the %s failed: %.2000s", c.peer, terminal.Printable(m.Failure))
+			return fmt.Errorf("the %s failed: %.2000s", c.peer, terminal.PrintableLines(m.Failure))
 		}
 		select {
 		case c.inbox <- m:

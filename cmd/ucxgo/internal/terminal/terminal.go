@@ -26,3 +26,14 @@ func Printable(text string) string {
 	}
 	return safe.String()
 }
+
+// PrintableLines is [Printable] for an error, whose further lines are indented and so cannot
+// pass for a message of ours.
+func PrintableLines(text string) string {
+	const next = "\n  "
+	lines := strings.Split(text, next)
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	return strings.Join(lines, next)
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -33,8 +34,8 @@ func (p *Port) choose(s *State) (*Entry, error) {
 	cfg := p.Device.env.Config
 	index := gidIndexKey.Get(cfg)
 	if !index.Auto && s.RoCE() && p.filters() != "" {
-		return nil, fmt.Errorf("%w: %s=%d cannot be combined with %s; remove one",
-			ucs.ErrInvalid, gidIndexKey.Name(), index.Value, p.filters())
+		return nil, cause.Errorf(cause.GIDTable, "%w: %s=%d cannot be combined with %s",
+			ucs.ErrInvalid, gidIndexKey.Name(), index.Value, p.filters()).Fix("remove one")
 	}
 	if kept := p.keep(s, index.Auto); kept != nil {
 		better := func(e Entry) bool { return e.Skipped == "" && e.rank() < kept.rank() }
@@ -63,8 +64,8 @@ func (p *Port) choose(s *State) (*Entry, error) {
 	if e, err := p.best(s, s.Table); err == nil {
 		fix = fmt.Sprintf("remove the setting, or use %s=%d (%v)", gidIndexKey.Name(), e.Index, e.GID)
 	}
-	return nil, fmt.Errorf("%w: index %d (%s) cannot be used: %s; %s",
-		ucs.ErrInvalid, index.Value, gidIndexKey.Source(cfg), why, fix)
+	return nil, cause.Errorf(cause.GIDTable, "%w: index %d (%s) cannot be used: %s",
+		ucs.ErrInvalid, index.Value, gidIndexKey.Source(cfg), why).Fix("%s", fix)
 }
 
 // keep returns the better of the first and the last choice, if they are still in
@@ -115,12 +116,12 @@ func (p *Port) best(s *State, entries []Entry) (*Entry, error) {
 	}
 	switch {
 	case len(entries) == 0 && s.RoCE():
-		return nil, fmt.Errorf("%w: the GID table is empty; give the port's network link an IP address", errNoGID)
+		return nil, cause.Errorf(cause.GIDTable, "%w: the GID table is empty", errNoGID).Fix("give the port's network link an IP address")
 	case len(entries) == 0:
 		return nil, fmt.Errorf("%w: the GID table is empty", errNoGID)
 	case len(candidates) == 0:
-		return nil, fmt.Errorf("%w: all %d entries are skipped, such as %v: %s; give this namespace an address on the port",
-			errNoGID, len(entries), entries[0].GID, entries[0].Skipped)
+		return nil, cause.Errorf(cause.GIDTable, "%w: all %d entries are skipped, such as %v: %s",
+			errNoGID, len(entries), entries[0].GID, entries[0].Skipped).Fix("give this namespace an address on the port")
 	case !s.RoCE():
 		return candidates[0], nil
 	}

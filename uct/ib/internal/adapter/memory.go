@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
@@ -120,9 +121,8 @@ func Limit(op string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, unix.ENOMEM), errors.Is(err, unix.EPERM):
-		return fmt.Errorf("%s: %w: out of locked memory or of the device's resources; `ulimit -l` is %s: "+
-			"raise it, in a container with --ulimit memlock=-1 or CAP_IPC_LOCK, or register less (%w)",
-			op, ucs.ErrLimit, lockedLimit(), err)
+		return cause.Errorf(cause.LockedMemory, "%s: %w: out of locked memory or of the device's resources (%w)", op, ucs.ErrLimit, err).
+			Fix("`ulimit -l` is %s: raise it, in a container with --ulimit memlock=-1 or CAP_IPC_LOCK, or register less", lockedLimit())
 	}
 	return fmt.Errorf("%s: %w", op, err)
 }

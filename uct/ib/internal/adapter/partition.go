@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -37,10 +38,11 @@ func choosePartition(s *State, key config.Key[config.Auto[int]], cfg *config.Con
 	case i >= 0:
 		return s.pkeys[i] & partitionMask, nil
 	case len(have) > 0:
-		return 0, fmt.Errorf("%w: the port is not in partition %#x (%s); its pkeys are %#04x",
-			ucs.ErrInvalid, want.Value, key.Source(cfg), have)
+		return 0, cause.Errorf(cause.Partition, "%w: the port is not in partition %#x (%s); its pkeys are %#04x",
+			ucs.ErrInvalid, want.Value, key.Source(cfg), have).
+			Fix("set UCX_IB_PKEY to a partition of the port, or have the subnet manager add the port")
 	}
-	return 0, fmt.Errorf("%w: the port is in no partition; check the subnet manager", ucs.ErrUnreachable)
+	return 0, cause.Errorf(cause.Partition, "%w: the port is in no partition", ucs.ErrUnreachable).Fix("check the subnet manager")
 }
 
 // findPKey returns the index of the first full membership of a wanted partition,

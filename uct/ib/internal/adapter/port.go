@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -148,7 +149,7 @@ func (p *Port) read(s *State) error {
 		err = p.claim(table, attr)
 	}
 	if err != nil {
-		return readError{err}
+		return readError{cause.Default(cause.GIDTable, err)}
 	}
 	s.Table = table
 	defer func() { s.Hash = newHash(table) }()
@@ -157,7 +158,7 @@ func (p *Port) read(s *State) error {
 	}
 	chosen, err := p.choose(s)
 	if err != nil {
-		return err
+		return cause.Default(cause.GIDTable, err)
 	}
 	chosen.Skipped = ""
 	s.adopt(chosen)
@@ -171,11 +172,11 @@ func (p *Port) read(s *State) error {
 }
 
 func inactive(state verbs.PortState) error {
-	why := "down; check the cable and the link"
+	why, fix := "down", "check the cable and the link"
 	if state == verbs.PortInit || state == verbs.PortArmed {
-		why = "up but not active; check that a subnet manager runs"
+		why, fix = "up but not active", "check that a subnet manager runs"
 	}
-	return fmt.Errorf("the port is %s%.0w", why, ucs.ErrUnreachable)
+	return cause.Errorf(cause.PortState, "the port is %s%.0w", why, ucs.ErrUnreachable).Fix("%s", fix)
 }
 
 // sysfs returns the path of one of the port's files.
@@ -198,10 +199,9 @@ func (p *Port) readTrafficClass() uint8 {
 }
 
 // Warnings returns what the user should know of the port's settings, each once.
-func (p *Port) Warnings() []string {
-	warnings := []string{}
+func (p *Port) Warnings() (warnings []error) {
 	for _, v := range p.Views {
-		if v.warning != "" && !slices.Contains(warnings, v.warning) {
+		if v.warning != nil && !slices.ContainsFunc(warnings, func(w error) bool { return w.Error() == v.warning.Error() }) {
 			warnings = append(warnings, v.warning)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -40,7 +41,7 @@ func (s *share) take() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.usage.Used >= s.usage.Share {
-		return fmt.Errorf("%w: %v; ranks on the node: %d (UCX_NUM_PPN overrides that)", ucs.ErrLimit, s.usage, s.ranks)
+		return cause.Errorf(cause.Share, "%w: %v; ranks on the node: %d (UCX_NUM_PPN overrides that)", ucs.ErrLimit, s.usage, s.ranks)
 	}
 	s.usage.Used++
 	return nil

@@ -28,7 +28,7 @@ type View struct {
 	partition    uint16 // without the membership bit
 	reachability string
 	reachKey     string
-	warning      string
+	warning      error
 
 	mu      sync.Mutex
 	handles map[Path]*Handle

@@ -47,6 +47,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -69,8 +70,8 @@ func loadTable(file string, mlx5 bool) (*C.struct_library, error) {
 	calls := new(C.struct_library)
 	var why [512]C.char
 	if C.load(calls, name, C._Bool(mlx5), &why[0], C.size_t(len(why))) != 0 {
-		return nil, fmt.Errorf("cannot use %s (%s); install rdma-core 26 or later, on Debian as libibverbs1 and ibverbs-providers%.0w",
-			file, C.GoString(&why[0]), ucs.ErrUnsupported)
+		return nil, cause.Errorf(cause.Library, "cannot use %s (%s)%.0w", file, C.GoString(&why[0]), ucs.ErrUnsupported).
+			Fix("install rdma-core 26 or later, on Debian as libibverbs1 and ibverbs-providers")
 	}
 	return calls, nil
 }

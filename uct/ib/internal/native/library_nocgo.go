@@ -3,14 +3,13 @@
 package native
 
 import (
-	"fmt"
-
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-var errNoCgo = fmt.Errorf("this program was built without cgo, so it cannot load libibverbs; "+
-	"build it with CGO_ENABLED=1 and a C compiler%.0w", ucs.ErrUnsupported)
+var errNoCgo = cause.Errorf(cause.Library, "this program was built without cgo, so it cannot load libibverbs%.0w", ucs.ErrUnsupported).
+	Fix("build it with CGO_ENABLED=1 and a C compiler")
 
 type library struct{}
 

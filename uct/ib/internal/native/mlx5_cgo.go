@@ -35,10 +35,10 @@ import "C"
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"sync"
 	"syscall"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/mlx5dv"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/sysfs"
@@ -197,8 +197,8 @@ func withoutThreadDomain(d *device, refusal error) (*C.struct_ux_pd, error) {
 	case errors.Is(refusal, syscall.EOPNOTSUPP):
 		return d.pd, nil
 	case errors.Is(refusal, syscall.ENOMEM): // left out of the chain, where it stands for locked memory
-		return nil, fmt.Errorf("%w: %s has no doorbell page (UAR) left, and each worker needs some; use fewer workers or processes on it (%s)",
-			ucs.ErrLimit, d.name, refusal.Error())
+		return nil, cause.Errorf(cause.Doorbells, "%w: %s has no doorbell page (UAR) left, and each worker needs some (%s)",
+			ucs.ErrLimit, d.name, refusal.Error()).Fix("use fewer workers or processes on it")
 	}
 	return nil, refusal
 }

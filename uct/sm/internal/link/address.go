@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/kernel/hostid"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -50,7 +51,7 @@ func (i *Interface) Reachable(peer uct.Address) error {
 	case len(peer.Device) != len(i.Host) || len(peer.Interface) != 1+nameSize:
 		return fmt.Errorf("%w: %w: damaged %s address", ucs.ErrUnreachable, ucs.ErrInvalid, i.Name)
 	case differ(peer.Device[:bootIDSize], i.Host[:bootIDSize]):
-		return fmt.Errorf("%w: the peer is on another host (its boot id differs)", ucs.ErrUnreachable)
+		return cause.Errorf(cause.Inapplicable, "%w: the peer is on another host (its boot id differs)", ucs.ErrUnreachable)
 	case differ(peer.Device[bootIDSize:], i.Host[bootIDSize:]):
 		return fmt.Errorf("%w: the peer is in another network namespace; share one between the containers",
 			ucs.ErrUnreachable)
