@@ -11,22 +11,20 @@ type stopwatch struct {
 	stretches    int
 }
 
-func newStopwatch(a adapter) *stopwatch {
-	s := &stopwatch{adapter: a, base: time.Now()}
-	least := time.Hour
-	for range 100 {
-		s.start()
-		for range sampleOps {
-			s.pause()
-			s.resume()
-		}
-		least = min(least, s.spent)
+func newStopwatch(a adapter) *stopwatch { return &stopwatch{adapter: a, base: time.Now()} }
+
+// start first times the stopwatch itself, whose cost changes with the machine's other load.
+func (s *stopwatch) start() {
+	s.reset()
+	for range sampleOps {
+		s.pause()
+		s.resume()
 	}
-	s.overhead = float64(least) / sampleOps
-	return s
+	s.overhead = float64(s.spent) / sampleOps
+	s.reset()
 }
 
-func (s *stopwatch) start() {
+func (s *stopwatch) reset() {
 	s.spent, s.stretches = 0, 0
 	s.resume()
 }

@@ -66,16 +66,14 @@ static void step(void) {
 	since = now();
 }
 
+// find_overhead comes before each sample, as the clock's cost changes with the machine's other load.
 static void find_overhead(void) {
-	for (int round = 0; round < 100; round++) {
-		start_watch();
-		for (int i = 0; i < SAMPLE_OPS; i++) {
-			pause_watch();
-			since = now();
-		}
-		if (round == 0 || spent < overhead * SAMPLE_OPS)
-			overhead = (double)spent / SAMPLE_OPS;
+	start_watch();
+	for (int i = 0; i < SAMPLE_OPS; i++) {
+		pause_watch();
+		since = now();
 	}
+	overhead = (double)spent / SAMPLE_OPS;
 }
 
 // await progresses the other side and steps the adapter only while the request's own worker is idle.
@@ -207,6 +205,7 @@ static void connect_sides(ucs_thread_mode_t mode) {
 }
 
 static double sample(const struct test *test) {
+	find_overhead();
 	start_watch();
 	for (int done = 0; done < SAMPLE_OPS; done += burst)
 		test->run();
@@ -239,7 +238,6 @@ int main(int argc, char **argv) {
 	if (!(nic = dlsym(RTLD_DEFAULT, "softnic")))
 		fail("softnic is not loaded", "run this with scripts/softnic");
 	connect_sides(argc > 5 && !strcmp(argv[5], "single") ? UCS_THREAD_MODE_SINGLE : UCS_THREAD_MODE_MULTI);
-	find_overhead();
 	nic->busy = strstr(test->name, "blocking_") != NULL;
 	nic->manual = !nic->busy;
 	measure(test, atol(argv[4]) * 1000000);
