@@ -53,6 +53,7 @@ type reactor struct {
 
 	epoll  int
 	waits  *waitset.Set
+	spent  bool // the one shot, until the next rest
 	armed  atomic.Bool
 	wake   func()
 	events [64]unix.EpollEvent
@@ -146,7 +147,7 @@ func (r *reactor) progress() (work int) {
 		}
 		if signals&signalRung != 0 {
 			work += r.poll()
-			r.active = max(r.active, 1) // the one shot is spent
+			r.active, r.spent = max(r.active, 1), true
 		}
 	}
 	if len(r.gathering) > 0 {

@@ -1,7 +1,5 @@
 package tcp
 
-import "github.com/ucxgo/ucxgo/internal/kernel/waitset"
-
 // The signals from other goroutines.
 const (
 	signalRung uint32 = 1 << iota
@@ -22,7 +20,10 @@ func (r *reactor) readable() (again bool) {
 func (r *reactor) rest() {
 	r.endSolo()
 	r.active, r.crowd = 0, 0
-	r.waits.Rearm(r.epoll)
+	if r.spent {
+		r.spent = false
+		r.waits.Rearm(r.epoll)
+	}
 }
 
 func (r *reactor) arm() bool {
@@ -31,10 +32,7 @@ func (r *reactor) arm() bool {
 		return false
 	}
 	if r.active > 0 {
-		if r.endSolo(); len(waitset.Ready(r.epoll, r.events[:1])) > 0 {
-			return false
-		}
-		r.rest()
+		r.rest() // a socket that is readable already fires the one shot at once
 	}
 	return true
 }
