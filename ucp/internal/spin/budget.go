@@ -29,6 +29,8 @@ const (
 
 	// A worker without credit gets some on trial, after this many sleeps.
 	firstTrial, lastTrial = 4, 256
+	// So many quick sleeps in a row are a busy exchange, and not a short queue of requests.
+	quickSleeps = 16
 )
 
 // Budget is a worker's account of spinning. A spin that finds work earns what a sleep would
@@ -47,6 +49,8 @@ type Budget struct {
 	ended time.Duration
 	// sleeps counts towards the next trial, which comes after trialAfter.
 	sleeps, trialAfter int
+	// quick counts the sleeps in a row that came less than RoundTrip apart.
+	quick int
 
 	// fed counts the spins in a row that found work right after a yield, of the kind feeder.
 	fed    int
@@ -98,7 +102,7 @@ func (b *Budget) allows(spun time.Duration) bool {
 func (b *Budget) succeeded(spun, now time.Duration) {
 	gain := sleepCost - spun
 	if now != 0 {
-		gain = max(gain, min(b.RoundTrip, maxSpin)-(now-b.ended))
+		gain = max(gain, min(min(b.RoundTrip, maxSpin)-(now-b.ended), sleepCost))
 		b.ended = now
 	}
 	b.add(gain)
@@ -113,10 +117,14 @@ func (b *Budget) failed(spun, now time.Duration) {
 		return
 	}
 	b.sleeps++
-	if b.sleeps < b.trialAfter && period >= min(b.RoundTrip, maxSpin) {
+	b.quick++
+	if period >= min(b.RoundTrip, maxSpin) {
+		b.quick = 0
+	}
+	if b.sleeps < b.trialAfter && b.quick < quickSleeps {
 		return
 	}
-	b.sleeps, b.trialAfter = 0, min(2*b.trialAfter, lastTrial)
+	b.sleeps, b.quick, b.trialAfter = 0, 0, min(2*b.trialAfter, lastTrial)
 	if period < 3*maxSpin { // it may be only the wake-ups that make the traffic slow
 		b.add(2 * maxSpin)
 	} else {

@@ -134,3 +134,19 @@ func TestAPacerDoubtsThatItSharesItsCore(t *testing.T) {
 	p.Worked()
 	require.False(t, b.SharesCore())
 }
+
+func TestAShortQueueOfRequestsStartsNoSpinning(t *testing.T) {
+	e := exchange{Budget: NewBudget(Auto)}
+	e.RoundTrip = 70 * us
+	e.run(5000, 0, after(time.Millisecond))
+	const count = 10000
+	request := 0
+	e.run(count, 10*us, func() time.Duration {
+		request++
+		if request%10 < 3 {
+			return 10 * us
+		}
+		return 90 * us
+	})
+	require.Less(t, e.spun, count*sleepCost/2)
+}
