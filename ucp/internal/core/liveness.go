@@ -52,7 +52,8 @@ func (e *Endpoint) hear(id uint8) {
 
 func (e *Endpoint) acknowledgeData() {
 	l := &e.liveness
-	if e.Can(Probes) {
+	// Nothing is long on its way through a ring, and the ticks would be much of a quiet worker's CPU time.
+	if e.Can(Probes) && e.messages.rings == nil {
 		if l.hadData {
 			e.messages.signal(wire.Alive)
 		}
