@@ -82,11 +82,11 @@ func (l *Lane) sent(id uint8, err error) bool {
 
 // SendSplit sends the start of payload in one message or, as [bulk.Splitter] does, in
 // several. It returns how much that was.
-func (l *Lane) SendSplit(id uint8, header []byte, counter int, payload []byte) (n int, sent bool) {
+func (l *Lane) SendSplit(id uint8, header []byte, counter int, payload []byte, flags uct.Flags) (n int, sent bool) {
 	room := l.MaxMessage() - len(header)
 	if len(payload) <= room || l.splitter == nil {
 		n = min(len(payload), room)
-		return n, l.Send(id, header, payload[:n], 0)
+		return n, l.Send(id, header, payload[:n], flags)
 	}
 	payload = payload[:min(len(payload), MaxSplit*room)]
 	l.lend(payload)
@@ -104,7 +104,7 @@ func (l *Lane) SendPart(id uint8, of uint64, data *mem.Buffer, offset, rest int,
 		payload = data.View(offset, min(rest, room), &w.Scratch)
 	}
 	header := wire.Part{Of: of, Offset: uint64(offset)}.Append(w.Header())
-	n, sent = l.SendSplit(id, header, wire.PartCounter, payload)
+	n, sent = l.SendSplit(id, header, wire.PartCounter, payload, 0)
 	if sent {
 		budget.Charge(n)
 	}

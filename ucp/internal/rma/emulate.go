@@ -18,6 +18,11 @@ func (t *Transfer) emulate(piece []byte) (int, error) {
 	return t.emulateGet(address, min(len(piece), maxEmulatedGet))
 }
 
+// emulationFlags lets the messages of a burst or a batch share a packet.
+func (t *Transfer) emulationFlags() uct.Flags {
+	return core.MoreIf(t.endpoint.worker.core.HeldBack() || t.hasMoreBlocks())
+}
+
 // emulatePut makes a query of each message, since each is answered.
 func (t *Transfer) emulatePut(address uint64, piece []byte) (int, error) {
 	e := t.endpoint
@@ -29,7 +34,7 @@ func (t *Transfer) emulatePut(address uint64, piece []byte) (int, error) {
 		return 0, uct.ErrBusy
 	}
 	header := wire.Put{Address: address, Endpoint: e.core.Peer().Endpoint}.Append(e.worker.core.Header())
-	n, sent := lane.SendSplit(wire.IDPut, header, wire.PutCounter, piece)
+	n, sent := lane.SendSplit(wire.IDPut, header, wire.PutCounter, piece, t.emulationFlags())
 	if !sent {
 		return 0, uct.ErrBusy
 	}
@@ -44,7 +49,7 @@ func (t *Transfer) emulateGet(address uint64, length int) (int, error) {
 	e := t.endpoint
 	q := e.newQuery(&e.queries.named)
 	m := wire.Get{Address: address, Length: uint64(length), Endpoint: e.core.Peer().Endpoint, Request: q.id}
-	if !e.ask(q, wire.IDGet, m.Append(e.worker.core.Header())) {
+	if !e.ask(q, wire.IDGet, m.Append(e.worker.core.Header()), t.emulationFlags()) {
 		return 0, uct.ErrBusy
 	}
 	q.transfer, q.position, q.length = t, t.position, length
@@ -60,7 +65,7 @@ func (a *Atomic) emulate() error {
 		Address: args.Address, Endpoint: e.core.Peer().Endpoint, Request: q.id,
 		Size: args.Size, Op: args.Op, Operand: args.Operand, Compare: args.Compare,
 	}
-	if !e.ask(q, wire.IDAtomic, m.Append(e.worker.core.Header())) {
+	if !e.ask(q, wire.IDAtomic, m.Append(e.worker.core.Header()), core.MoreIf(e.worker.core.HeldBack())) {
 		return uct.ErrBusy
 	}
 	q.atomic, a.queried = a, true
@@ -68,8 +73,8 @@ func (a *Atomic) emulate() error {
 }
 
 // ask sends the message of a new query. If the window or the lane is full, it frees the query.
-func (e *Endpoint) ask(q *query, id uint8, message []byte) bool {
-	sent := e.queries.count <= maxUnanswered && e.core.Messages().Send(id, message, nil, 0)
+func (e *Endpoint) ask(q *query, id uint8, message []byte, flags uct.Flags) bool {
+	sent := e.queries.count <= maxUnanswered && e.core.Messages().Send(id, message, nil, flags)
 	if !sent {
 		e.queries.free(e.worker, q)
 	}

@@ -43,7 +43,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	args := &w.args
 	args.Local, args.LocalKey = piece, key
 	args.Key, args.Address = b.remote.paths[l.Index()].key, b.remote.base+t.remoteOffset()
-	args.Flags = core.MoreIf(t.posted+len(piece) < b.length || t.batch != nil && t.nextBlock < len(t.batch.blocks))
+	args.Flags = core.MoreIf(t.posted+len(piece) < b.length || t.hasMoreBlocks())
 
 	var done bool
 	var err error

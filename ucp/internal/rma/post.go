@@ -212,6 +212,7 @@ func (p *queuedPost) submit(ctx context.Context, o *operation, work core.Work) e
 	o.Then(p)
 	o.Release()
 	e.sequence.submit(o, work)
+	e.worker.core.HoldBack() // the posts that follow may wait for each other
 	e.worker.core.PollIfDue()
 	return nil
 }

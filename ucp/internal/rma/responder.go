@@ -113,7 +113,7 @@ func (s *responder) send(r *reply, flags uct.Flags, budget *core.Budget) bool {
 	ce := s.endpoint.core
 	if r.id == wire.IDGetReply {
 		var sent bool
-		if err := ce.Worker().Guard(func() { sent = s.sendData(r, budget) }); err != nil {
+		if err := ce.Worker().Guard(func() { sent = s.sendData(r, flags, budget) }); err != nil {
 			*r = faultRefusal(r.request)
 		}
 		if r.id == wire.IDGetReply || ce.Err() != nil {
@@ -137,7 +137,7 @@ func (s *responder) send(r *reply, flags uct.Flags, budget *core.Budget) bool {
 
 // sendData reports whether all the bytes of a get have left. It looks the region up on
 // each turn, and makes r a refusal if the owner has closed it.
-func (s *responder) sendData(r *reply, budget *core.Budget) bool {
+func (s *responder) sendData(r *reply, flags uct.Flags, budget *core.Budget) bool {
 	ce := s.endpoint.core
 	w := ce.Worker()
 	w.Memory.BeginServing()
@@ -149,7 +149,7 @@ func (s *responder) sendData(r *reply, budget *core.Budget) bool {
 	}
 	for !budget.Spent() {
 		header := wire.Part{Of: r.request, Offset: r.sent}.Append(w.Header())
-		n, sent := ce.Messages().SendSplit(wire.IDGetReply, header, wire.PartCounter, data[r.sent:])
+		n, sent := ce.Messages().SendSplit(wire.IDGetReply, header, wire.PartCounter, data[r.sent:], flags)
 		if !sent {
 			break
 		}

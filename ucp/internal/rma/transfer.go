@@ -109,13 +109,15 @@ func (t *Transfer) Post(budget *core.Budget) error {
 				return err
 			}
 		}
-		if t.batch == nil || t.nextBlock == len(t.batch.blocks) {
+		if !t.hasMoreBlocks() {
 			return nil
 		}
 		t.current, t.posted, t.pieceSize = t.batch.blocks[t.nextBlock], 0, 0
 		t.nextBlock++
 	}
 }
+
+func (t *Transfer) hasMoreBlocks() bool { return t.batch != nil && t.nextBlock < len(t.batch.blocks) }
 
 func (t *Transfer) postBlock(budget *core.Budget) error {
 	b := &t.current

@@ -65,14 +65,19 @@ func (s *stream) run(n uint64) (err error) {
 	if s.window == 1 {
 		return s.oneByOne(n)
 	}
-	slot, window := 0, uint64(s.window)
+	slot, half := 0, s.window/2
 	for i := range n {
-		request := &s.requests[slot]
-		if i >= window {
-			if err = request.Wait(s.ctx); err != nil {
+		// A full window waits for its older half, so that the next half can leave as a burst.
+		if i >= uint64(s.window) && (slot == 0 || slot == half) {
+			older := s.requests[half:]
+			if slot == 0 {
+				older = s.requests[:half]
+			}
+			if err = s.reap(older); err != nil {
 				return err
 			}
 		}
+		request := &s.requests[slot]
 		at := slot * s.stride
 		if s.get {
 			*request, err = s.remote.StartGet(uint64(at), s.local[at:at+s.size])
@@ -89,7 +94,16 @@ func (s *stream) run(n uint64) (err error) {
 			slot = 0
 		}
 	}
-	for _, request := range s.requests[:min(n, window)] {
+	return s.reap(s.requests)
+}
+
+// reap waits for those of requests that are out.
+func (s *stream) reap(requests []ucp.Request) error {
+	for i, request := range requests {
+		if request == (ucp.Request{}) {
+			continue
+		}
+		requests[i] = ucp.Request{}
 		if err := request.Wait(s.ctx); err != nil {
 			return err
 		}
