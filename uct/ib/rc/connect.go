@@ -33,6 +33,10 @@ func (e *endpoint) Connect(device uct.Address, endpoint []byte) (err error) {
 	e.connected = true
 	e.maxMessage = min(i.segment, int(e.peer.segment)) - 1
 	e.credits = newCredits(&i.tuning, int(e.peer.receives))
+	if err := e.initialize(); err != nil {
+		e.err = e.unreachable(err)
+		return e.err
+	}
 	done, err := i.resolver.Start(&e.path, connectWait, e.bringUp, e.broughtUp)
 	switch {
 	case !done:
@@ -69,34 +73,37 @@ func (e *endpoint) broughtUp(err error) {
 	}
 }
 
-// bringUp takes the QP to RTS. As in UCX, both PSNs start at 0. It may run
+// initialize takes the QP to its first state, in which it accepts receive buffers.
+func (e *endpoint) initialize() error {
+	view := e.iface.view
+	attr := verbs.QPAttr{
+		State: verbs.StateInit, Access: verbs.LocalWrite | verbs.RemoteWrite | verbs.RemoteRead,
+		PKeyIndex: e.path.PKeyIndex, Port: view.Port.Number,
+	}
+	if view.Device.Attr.Atomics {
+		attr.Access |= verbs.RemoteAtomic
+	}
+	err := e.qp.Modify(&attr, verbs.AttrState|verbs.AttrAccess|verbs.AttrPKeyIndex|verbs.AttrPort)
+	if err != nil || e.own == nil {
+		return err
+	}
+	return e.own.Refill()
+}
+
+// bringUp takes the QP on to RTS. As in UCX, both PSNs start at 0. It may run
 // on another goroutine, so it reads only what no longer changes.
 func (e *endpoint) bringUp() error {
 	i := e.iface
 	attr := verbs.QPAttr{
-		Access:    verbs.LocalWrite | verbs.RemoteWrite | verbs.RemoteRead,
-		PKeyIndex: e.path.PKeyIndex, Port: i.view.Port.Number,
-		Path: e.path.Attr, PathMTU: e.path.MTU, DestQP: e.peer.qp,
+		State: verbs.StateRTR, Path: e.path.Attr, PathMTU: e.path.MTU, DestQP: e.peer.qp,
 		ReadsIn: i.readsIn, ReadsOut: min(i.readsOut, int(e.peer.reads)),
 		Timeout: i.timeout, Retries: i.retries, RNRRetries: i.rnrRetries, RNRTimer: i.rnrTimer,
 	}
-	if i.view.Device.Attr.Atomics {
-		attr.Access |= verbs.RemoteAtomic
+	if err := e.qp.Modify(&attr, verbs.AttrState|verbs.AttrPath|verbs.AttrPathMTU|verbs.AttrDestQP|verbs.AttrRecvPSN|
+		verbs.AttrReadsIn|verbs.AttrRNRTimer); err != nil {
+		return err
 	}
-	for _, step := range []struct {
-		state verbs.QPState
-		mask  verbs.QPMask
-	}{
-		{verbs.StateInit, verbs.AttrAccess | verbs.AttrPKeyIndex | verbs.AttrPort},
-		{verbs.StateRTR, verbs.AttrPath | verbs.AttrPathMTU | verbs.AttrDestQP | verbs.AttrRecvPSN |
-			verbs.AttrReadsIn | verbs.AttrRNRTimer},
-		{verbs.StateRTS, verbs.AttrTimeout | verbs.AttrRetries | verbs.AttrRNRRetries | verbs.AttrSendPSN |
-			verbs.AttrReadsOut},
-	} {
-		attr.State = step.state
-		if err := e.qp.Modify(&attr, verbs.AttrState|step.mask); err != nil {
-			return err
-		}
-	}
-	return nil
+	attr.State = verbs.StateRTS
+	return e.qp.Modify(&attr, verbs.AttrState|verbs.AttrTimeout|verbs.AttrRetries|verbs.AttrRNRRetries|verbs.AttrSendPSN|
+		verbs.AttrReadsOut)
 }

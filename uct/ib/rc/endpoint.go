@@ -52,16 +52,24 @@ type endpoint struct {
 	turn      *list.Element // in the keepalive's round
 	probeFrom time.Time
 	stall     stall
+	own       *ownQueue // nil with an SRQ
 }
 
 func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	if err := i.ready(); err != nil {
 		return nil, err
 	}
+	limits := verbs.QPLimits{Sends: i.depth, Inline: i.inline}
+	if !i.shared {
+		var err error
+		if limits.Receives, err = i.ownReceives(); err != nil {
+			return nil, err
+		}
+	}
 	op := fmt.Sprintf("create an RC QP on %s for %d requests of %d inline bytes", i.view.Port.Name, i.depth, i.inline)
 	qp, err := i.view.CreateQP(op, verbs.QPInit{
 		Type: verbs.RC, SendCQ: i.poller.CQ, RecvCQ: i.poller.CQ, SRQ: i.rx.srq,
-		QPLimits: verbs.QPLimits{Sends: i.depth, Inline: i.inline}, InlineResponse: i.inlineResponse,
+		QPLimits: limits, InlineResponse: i.inlineResponse,
 	})
 	if err != nil {
 		return nil, err
@@ -74,7 +82,11 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	i.tx.firstSerial += serialStep
 	e.added, e.signaled, e.completed = i.tx.firstSerial, i.tx.firstSerial, i.tx.firstSerial
 	e.inline = min(adapter.MaxInline(e.work, e.narrow), i.tx.maxInline)
-	if reportsLastReceive(i.view.Device.Attr.Driver) {
+	if !i.shared {
+		if err := i.rx.own.add(e, limits.Receives); err != nil {
+			return nil, errors.Join(err, i.view.CloseQP(qp))
+		}
+	} else if reportsLastReceive(i.view.Device.Attr.Driver) {
 		i.lastReceives.expect(e.number)
 	}
 	i.faults.forget(e.number)
@@ -88,9 +100,13 @@ func (e *endpoint) Address() []byte {
 	}
 	i := e.iface
 	key, _ := adapter.ParseKey(i.flushed.Key()) // our own
+	receives := i.receives
+	if e.own != nil {
+		receives = e.own.pool.Count
+	}
 	return address{
 		qp: e.number, flushKey: key.Remote,
-		segment: uint32(i.segment), receives: uint16(i.receives), reads: uint8(i.readsIn),
+		segment: uint32(i.segment), receives: uint16(receives), reads: uint8(i.readsIn),
 	}.encode()
 }
 
@@ -163,6 +179,12 @@ func (e *endpoint) destroy() error {
 	e.iface.endpoints.remove(e)
 	e.iface.lastReceives.forget(e.number)
 	e.qp = nil
+	if e.own != nil {
+		e.iface.rx.own.remove(e.own)
+		if err == nil { // or else the device may still write to them
+			err = e.own.pool.Close()
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("destroy %v: %w", e, err)
 	}

@@ -70,16 +70,13 @@ func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(devi
 // a place in the completion queue, since an error completes them all.
 func (i *iface) start() (err error) {
 	i.resolver = i.view.NewResolver(i.wake)
-	if i.poller, err = i.view.NewPoller(i.requests+i.receives, pollBatch, i.wake); err != nil {
+	if i.poller, err = i.view.NewPoller(i.requests+i.receiveRoom, pollBatch, i.wake); err != nil {
 		return err
 	}
 	if err = i.tx.open(i.view, &i.tuning); err != nil {
 		return err
 	}
-	if err = i.rx.open(i.view, &i.tuning); err != nil {
-		return err
-	}
-	if i.reader, err = adapter.NewReader(i.poller, i.rx.srq, &i.rx.pool.Buffers); err != nil {
+	if i.reader, err = i.rx.open(i.view, &i.tuning, i.poller); err != nil {
 		return err
 	}
 	i.flushed, err = i.view.Device.RegisterFlushWord(flushSize)

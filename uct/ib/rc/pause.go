@@ -1,7 +1,7 @@
 package rc
 
 // Pause implements [uct.Pauser] by granting no credits, since the receive queue
-// is shared with other peers. So the rest of the peer's window still comes.
+// may be shared with other peers. So the rest of the peer's window still comes.
 func (e *endpoint) Pause(paused bool) {
 	if e.paused = paused; !paused && e.withheld {
 		e.withheld = false

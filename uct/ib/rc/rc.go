@@ -2,7 +2,8 @@
 // pairs, in UCX's wire format.
 //
 // An interface has one completion queue, one shared receive queue and one set of
-// buffers, which it makes with its first endpoint. An endpoint adds only its QP.
+// buffers, which it makes with its first endpoint. An endpoint adds only its QP, and
+// on a device without shared receive queues its own receive buffers.
 package rc
 
 import (
@@ -22,7 +23,7 @@ const maxCopy = 8 << 10
 func New() ib.Protocol { return adapter.Seal(protocol("rc_verbs", 75*time.Nanosecond)) }
 
 func protocol(name string, overhead time.Duration) adapter.Protocol {
-	v := variant{name: name, settings: tables[name], overhead: overhead, scatters: name == "rc_mlx5"}
+	v := variant{name: name, settings: tables[name], overhead: overhead, rings: name == "rc_mlx5"}
 	return adapter.Protocol{
 		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
@@ -37,9 +38,8 @@ func protocol(name string, overhead time.Duration) adapter.Protocol {
 
 func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 	attr := &view.Device.Attr
-	if attr.MaxSRQ == 0 || attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 || attr.Driver == "efa" {
-		return uct.Caps{}, fmt.Errorf("%w: the device lacks RC queue pairs with RDMA reads and a shared receive queue",
-			ucs.ErrUnsupported)
+	if attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 || attr.Driver == "efa" {
+		return uct.Caps{}, fmt.Errorf("%w: the device lacks RC queue pairs with RDMA reads", ucs.ErrUnsupported)
 	}
 	t, err := v.tune(view)
 	if err != nil {

@@ -35,19 +35,21 @@ func TestConformance(t *testing.T) {
 			"UCX_RC_TX_CQ_LEN=64", "UCX_RC_TX_MAX_BUFS=4", "UCX_RC_SEG_SIZE=512", "UCX_RC_FC_WND_SIZE=3",
 		}},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			load(t, c.environ...) // fails on a warning, such as for a misspelt name
-			c.host.LockedMemory = 8 << 20
-			gtest.Transport(t, func(t *testing.T) gtest.Pair {
-				fabric, a, b := newHosts(t, c.host)
-				fabric.SetFaults(c.faults)
-				side := func(host *ibmock.Host) gtest.Side {
-					return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: gtest.Env(c.environ...)}
-				}
-				return gtest.Pair{A: side(a), B: side(b)}
-			})
-		})
+		t.Run(c.name, func(t *testing.T) { checkConformance(t, c.host, c.faults, c.environ...) })
 	}
+}
+
+func checkConformance(t *testing.T, d ibmock.Description, faults ibmock.Faults, environ ...string) {
+	load(t, environ...) // fails on a warning, such as for a misspelt name
+	d.LockedMemory = 8 << 20
+	gtest.Transport(t, func(t *testing.T) gtest.Pair {
+		fabric, a, b := newHosts(t, d)
+		fabric.SetFaults(faults)
+		side := func(host *ibmock.Host) gtest.Side {
+			return gtest.Side{Transport: ib.New(ib.Options{Provider: host}, adapter.Seal(protocol(t))), Config: gtest.Env(environ...)}
+		}
+		return gtest.Pair{A: side(a), B: side(b)}
+	})
 }
 
 func TestCaps(t *testing.T) {
@@ -70,7 +72,7 @@ func TestCaps(t *testing.T) {
 	_, dropped := transport.Open(r.env("UCX_RC_FC_HARD_THRESH=0.6"))
 	r.ErrorContains(dropped[0].Reason, "UCX_RC_VERBS_FC_SOFT_THRESH")
 
-	d.Devices[0].Limits.MaxSRQ = -1
+	d.Devices[0].Limits.MaxReadsIn = -1
 	host, err := r.fabric.AddPeer(d)
 	r.NoError(err)
 	_, dropped = ib.New(ib.Options{Provider: host}, rc.New()).Open(r.env())
@@ -152,7 +154,7 @@ func (c *counter) Receive(uint8, []byte) { c.messages++ }
 func (c *counter) Failed(err error)      { panic(fmt.Sprint("an endpoint failed: ", err)) }
 
 func TestOperationsAllocateNothing(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, "UCX_IB_RX_QUEUE_LEN=512") // so that credit never runs out, even without an SRQ
 	var heard counter
 	a, b := r.a.newEnd(), &end{}
 	var err error

@@ -7,27 +7,36 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// receiver is the shared receive queue of an interface.
+// receiver is the shared receive queue of an interface, or else its endpoints' own.
 type receiver struct {
 	srq     verbs.SRQ
 	pool    *adapter.Pool
-	spent   int // buffers that are yet to be posted
-	atLeast int // how many make that worth a call
+	own     *ownQueues // nil with an SRQ
+	spent   int        // buffers that are yet to be posted
+	atLeast int        // how many make that worth a call
 
 	owed []*endpoint // those whose peers wait for a pure grant
 }
 
-func (r *receiver) open(view *adapter.View, t *tuning) (err error) {
+// open returns the reader that takes the poller over.
+func (r *receiver) open(view *adapter.View, t *tuning, poller *adapter.Poller) (_ adapter.Reader, err error) {
+	if !t.shared {
+		r.own, r.atLeast = &ownQueues{Poller: poller, byTag: map[uint32]*ownQueue{}, room: t.receiveRoom}, 1
+		return r.own, nil
+	}
 	if r.pool, err = view.Device.NewPool(t.receives, t.segment); err != nil {
-		return err
+		return nil, err
 	}
 	srq, err := view.Queues.CreateSRQ(t.receives)
 	if err != nil {
-		return adapter.Limit("create a shared receive queue on "+view.Port.Name, err)
+		return nil, adapter.Limit("create a shared receive queue on "+view.Port.Name, err)
 	}
-	r.srq, r.atLeast = srq, min(max(t.receives/8, 1), pollBatch)
-	return nil
+	r.srq, r.atLeast = srq, refillAt(t.receives)
+	return adapter.NewReader(poller, srq, &r.pool.Buffers)
 }
+
+// refillAt returns how many of a queue's buffers are worth a call that posts them.
+func refillAt(receives int) int { return min(max(receives/8, 1), pollBatch) }
 
 func (r *receiver) close() (err error) {
 	if r.srq != nil {

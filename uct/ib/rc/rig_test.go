@@ -56,6 +56,9 @@ type side struct {
 }
 
 func newHosts(t *testing.T, d ibmock.Description) (fabric *ibmock.Fabric, a, b *ibmock.Host) {
+	if strings.HasPrefix(t.Name(), "TestWithoutSRQ/") {
+		d.Devices[0].Limits.MaxSRQ = -1
+	}
 	fabric = ibmock.NewFabric(ibmock.Options{Seed: 1})
 	t.Cleanup(func() { assert.NoError(t, fabric.Close()) })
 	a, err := fabric.AddHost(d)
@@ -74,7 +77,11 @@ func protocol(t *testing.T) adapter.Protocol {
 }
 
 func load(t *testing.T, environ ...string) *config.Config {
-	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, protocol(t).Settings)
+	return loadFor(t, adapter.Seal(protocol(t)), environ...)
+}
+
+func loadFor(t *testing.T, p ib.Protocol, environ ...string) *config.Config {
+	cfg, err := config.Load(config.Options{Environ: append([]string{}, environ...), Files: []string{}}, adapter.Unseal(p).Settings)
 	require.NoError(t, err)
 	require.Empty(t, cfg.Warnings())
 	return cfg

@@ -27,6 +27,9 @@ var (
 	buffersKey = config.Declare(settings, "TX_MAX_BUFS", "auto", config.OrAuto(config.Count(4, 65535)),
 		"How many buffers a worker has on a port for what it copies. They count as locked memory.\n"+
 			"auto is half of what RX_QUEUE_LEN=auto gives.")
+	sharedKey = config.Declare(settings, "USE_SRQ", "y", config.Bool(),
+		"Whether a worker's endpoints on a port share one receive queue, if the device can do that.\n"+
+			"Otherwise each has up to a quarter of RX_QUEUE_LEN to itself, and at least 16 buffers.")
 	requestsKey = config.Declare(settings, "TX_CQ_LEN", "2048", config.Count(64, 1<<20),
 		"How many send requests a worker may have outstanding on a port.")
 	moderationKey = config.Declare(settings, "TX_CQ_MODERATION", "64", config.Count(0, 65535),
@@ -76,7 +79,7 @@ type variant struct {
 	name     string
 	settings *config.Table
 	overhead time.Duration
-	scatters bool // small replies arrive in completions
+	rings    bool // it needs an SRQ, and small replies arrive in completions
 }
 
 // tuning is the settings, cut to what a device can do.
@@ -88,6 +91,9 @@ type tuning struct {
 	segment    int
 	moderation int
 	maxBatch   int
+
+	shared      bool // there is an SRQ
+	receiveRoom int  // the most receives that can be posted on all queues together
 
 	inline, inlineResponse int
 	maxTransfer, maxCopy   int
@@ -107,8 +113,8 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	soft, hard := softKey.Via(table), hardKey.Via(table)
 	t := tuning{
 		depth:    min(count(adapter.SendQueueKey), attr.MaxQPWR),
-		receives: min(view.ReceiveQueueLen(table, size(segmentKey)), attr.MaxSRQWR, attr.MaxCQE/2),
-		buffers:  view.AutoBuffers(size(segmentKey)) / 2, segment: size(segmentKey), maxBatch: count(batchKey),
+		receives: view.ReceiveQueueLen(table, size(segmentKey)), shared: attr.MaxSRQ > 0 && sharedKey.Via(table).Get(cfg),
+		buffers: view.AutoBuffers(size(segmentKey)) / 2, segment: size(segmentKey), maxBatch: count(batchKey),
 		inline: size(adapter.InlineKey), inlineResponse: size(inlineResponseKey),
 		maxTransfer: int(min(view.Port.State().Attr.MaxMessage, 1<<30)),
 		readsIn:     min(attr.MaxReadsIn, 255), readsOut: min(attr.MaxReadsOut, 255),
@@ -116,10 +122,22 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 		rnrTimer: rnrCode(rnrTimeoutKey.Via(table).Get(cfg)),
 		soft:     soft.Get(cfg), hard: hard.Get(cfg),
 	}
-	t.requests = min(count(requestsKey), attr.MaxCQE-t.receives)
+	switch limit := view.LockLimit(); {
+	case t.shared:
+		t.receives = min(t.receives, attr.MaxSRQWR, attr.MaxCQE/2)
+		t.receiveRoom = t.receives
+	case v.rings:
+		return t, fmt.Errorf("%w: %s needs a shared receive queue, which the device or %s rules out",
+			ucs.ErrUnsupported, v.name, sharedKey.Via(table).Name())
+	case limit > 0:
+		t.receiveRoom = int(min(limit/uint64(t.segment), maxOwnReceives, uint64(attr.MaxCQE/2)))
+	default:
+		t.receiveRoom = min(maxOwnReceives, attr.MaxCQE/2)
+	}
+	t.requests = min(count(requestsKey), attr.MaxCQE-t.receiveRoom)
 	// An unsignalled tail must stay below all that makes an endpoint wait.
 	t.moderation = min(count(moderationKey), t.depth/4, t.requests/8)
-	if v.scatters && t.inlineResponse > 0 {
+	if v.rings && t.inlineResponse > 0 {
 		t.scattered = mlx5dv.MaxInlineResponse
 	}
 	t.maxCopy = min(maxCopy, t.segment, t.maxTransfer)

@@ -21,6 +21,7 @@ type spy struct {
 	rewrite func(*verbs.SendRequest) // if not nil, edits what is posted
 
 	postError, pollError error
+	receiveError         error
 	bellError            error // after all requests were taken
 	// If resolve is not nil, each step to RTR waits for its result from there.
 	resolve chan error
@@ -58,7 +59,10 @@ func (s *spy) CreateSRQ(entries int) (verbs.SRQ, error) {
 }
 
 func (s *spy) CreateQP(init verbs.QPInit) (verbs.QP, error) {
-	init.SendCQ, init.RecvCQ, init.SRQ = init.SendCQ.(spyCQ).CQ, init.RecvCQ.(spyCQ).CQ, init.SRQ.(spySRQ).SRQ
+	init.SendCQ, init.RecvCQ = init.SendCQ.(spyCQ).CQ, init.RecvCQ.(spyCQ).CQ
+	if shared, ok := init.SRQ.(spySRQ); ok {
+		init.SRQ = shared.SRQ
+	}
 	qp, err := s.Queues.CreateQP(init)
 	if err == nil {
 		if s.newest = qp.Number(); s.reuse {
@@ -97,6 +101,13 @@ func (q spyCQ) Poll(into []verbs.Completion) (int, error) {
 func (q spySRQ) PostRecv(requests []verbs.RecvRequest) (int, error) {
 	q.refills++
 	return q.SRQ.PostRecv(requests)
+}
+
+func (q spyQP) PostRecv(requests []verbs.RecvRequest) (int, error) {
+	if q.receiveError != nil {
+		return 0, q.receiveError
+	}
+	return q.QP.PostRecv(requests)
 }
 
 func (q spyQP) Modify(attr *verbs.QPAttr, mask verbs.QPMask) error {

@@ -15,8 +15,8 @@ type Handler interface {
 	Failed(c verbs.Completion)
 }
 
-// Reader reads the completions of RC QPs that share a completion queue and a receive queue,
-// and keeps the latter supplied with buffers. It takes one call at a time.
+// Reader reads the completions of RC QPs that share a completion queue, and keeps them
+// supplied with receive buffers. It takes one call at a time.
 type Reader interface {
 	// Read hands over a batch of completions. An error means that the queue is broken.
 	Read(h Handler) (n int, err error)
@@ -38,19 +38,14 @@ func NewReader(p *Poller, srq verbs.SRQ, buffers *Buffers) (Reader, error) {
 	if ring, ok := p.CQ.(RingCQ); ok {
 		return ring.NewReader(srq, buffers, len(p.batch))
 	}
-	r := &pollingReader{Poller: p, srq: srq, buffers: buffers, spent: make([]verbs.RecvRequest, 0, buffers.Count)}
-	for buffer := range buffers.Count {
-		r.recycle(buffer)
-	}
+	r := &pollingReader{Poller: p, Supply: NewSupply(srq, buffers, 0)}
 	return r, r.Refill()
 }
 
-// pollingReader is the [Reader] of any device.
+// pollingReader is the [Reader] of any device that has an SRQ.
 type pollingReader struct {
 	*Poller
-	srq     verbs.SRQ
-	buffers *Buffers
-	spent   []verbs.RecvRequest
+	Supply
 }
 
 func (r *pollingReader) Read(h Handler) (int, error) {
@@ -59,7 +54,7 @@ func (r *pollingReader) Read(h Handler) (int, error) {
 		c := &completions[n]
 		isReceive, buffer := c.ID&ReceiveID != 0, int(uint32(c.ID))
 		if isReceive {
-			r.recycle(buffer)
+			r.Recycle(buffer)
 		}
 		switch {
 		case c.Status != verbs.Success:
@@ -71,17 +66,4 @@ func (r *pollingReader) Read(h Handler) (int, error) {
 		}
 	}
 	return len(completions), err
-}
-
-func (r *pollingReader) recycle(buffer int) {
-	r.spent = r.spent[:len(r.spent)+1]
-	request := &r.spent[len(r.spent)-1]
-	request.ID = ReceiveID | uint64(buffer)
-	r.buffers.SetSegment(&request.Local, buffer, r.buffers.Size)
-}
-
-func (r *pollingReader) Refill() error {
-	_, err := r.srq.PostRecv(r.spent)
-	r.spent = r.spent[:0]
-	return Limit("post receive buffers", err)
 }

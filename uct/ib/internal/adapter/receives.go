@@ -25,10 +25,16 @@ func (v *View) ReceiveQueueLen(table *config.Table, size int) int {
 // AutoBuffers returns how many buffers of a size suit the limit on locked memory.
 func (v *View) AutoBuffers(size int) int {
 	n := minAutoReceives
-	if device, ok := v.Device.Verbs.(lockLimited); ok {
-		for room := device.LockedMemoryLimit() / receiveShare; n < maxAutoReceives && uint64(2*n*size) <= room; {
-			n *= 2
-		}
+	for room := v.LockLimit() / receiveShare; n < maxAutoReceives && uint64(2*n*size) <= room; {
+		n *= 2
 	}
 	return n
+}
+
+// LockLimit returns how many bytes the process may lock, or 0 if that is unknown.
+func (v *View) LockLimit() uint64 {
+	if device, ok := v.Device.Verbs.(lockLimited); ok {
+		return device.LockedMemoryLimit()
+	}
+	return 0
 }
