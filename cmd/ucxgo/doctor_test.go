@@ -46,16 +46,20 @@ func TestDoctorOnEverySampleHost(t *testing.T) {
 	}
 	verdicts := map[string]string{
 		"blocked-sls":          both("mlx5_0:1", "0"),
+		"broadcom":             both("bnxt_re0:1", "1"),
 		"dead-entry":           both("mlx5_0:1", "5"),
+		"efa":                  `FAIL +efa_0:1 .*cannot send on EFA`,
 		"empty-table":          `FAIL +mlx5_0:1 +GID table: .*\n +fix: give .* an IP address\n$`,
 		"hidden-foreign-gids":  both("mlx5_0:1", "11"),
 		"holes":                both("mlx5_0:1", "7"),
 		"ipv6-only":            both("mlx5_0:1", "3"),
+		"no-srq":               both("irdma0:1", "1"),
 		"no-type-files":        both("mlx4_0:1", "1"),
+		"omni-path":            both("hfi1_0:1", "0"),
 		"one-device-denied":    `FAIL +mlx5_0 +device node: .*\n +fix: .*/dev/infiniband.*\nok +` + both("mlx5_1:1", "3"),
 		"roce":                 `rc_mlx5/mlx5_0:1` + native + `.*\nok +ud_mlx5/mlx5_0:1` + emulated,
 		"roce-v1-vlan":         both("mlx4_0:1", "1"),
-		"unspecified-link":     `pkey index 0\nnote +efa_0:1 +no rc_verbs.*\nok +ud_verbs/efa_0:1` + emulated,
+		"unspecified-link":     `pkey index 0\nnote +cloud_0:1 +no rc_verbs.*\nok +ud_verbs/cloud_0:1` + emulated,
 		"visible-foreign-gids": both("rxe0:1", "4"),
 	}
 	files, err := filepath.Glob(sampleHosts + "*.json")

@@ -42,7 +42,7 @@ type Netdev struct {
 // Device is an adapter.
 type Device struct {
 	Name      string `json:"name"`
-	Driver    string `json:"driver,omitempty"`
+	Driver    string `json:"driver,omitempty"` // which brings the traits that docs/ibmock.md lists
 	OpenErrno Errno  `json:"open_errno,omitempty"`
 	GUID      Hex    `json:"guid,omitempty"`      // assigned if zero
 	Atomics   *bool  `json:"atomics,omitempty"`   // true if nil

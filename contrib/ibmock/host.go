@@ -33,6 +33,7 @@ type adapter struct {
 	host    *Host
 	desc    *Device
 	limits  Limits
+	traits  traits
 	ports   []*port
 	open    []*device
 	objects census
@@ -68,7 +69,8 @@ func (f *Fabric) add(d Description, twin bool) (*Host, error) {
 		dev := &h.desc.Devices[i]
 		f.serial++
 		dev.GUID = cmp.Or(dev.GUID, 0x0002c903<<32|Hex(f.serial))
-		a := &adapter{host: h, desc: dev, limits: withDefaults(dev.Limits), qps: map[uint32]*queuePair{}, lastQP: 0xff}
+		a := &adapter{host: h, desc: dev, limits: withDefaults(dev.Limits), traits: traitsOf(dev.Driver), qps: map[uint32]*queuePair{}}
+		a.lastQP = a.traits.qpBase + 0xff
 		for j := range dev.Ports {
 			a.ports = append(a.ports, newPort(a, j+1))
 		}

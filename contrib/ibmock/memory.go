@@ -38,7 +38,7 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 		return nil, refuse(syscall.EINVAL, "register %d bytes at %#x", size, iova)
 	case iova%page != offset:
 		return nil, refuse(syscall.EINVAL, "register: iova %#x lacks the buffer's page offset %#x", iova, offset)
-	case d.adapter.desc.Driver == "mlx4" && (iova-uint64(word.Address(buf)))%mlx4Page != 0:
+	case d.adapter.traits.wideOffset && (iova-uint64(word.Address(buf)))%mlx4Page != 0:
 		return nil, refuse(syscall.EINVAL, "register: iova %#x lacks the address's low 31 bits, so mlx4 may reach other bytes", iova)
 	case access&^(remoteRights|verbs.LocalWrite|verbs.RelaxedOrdering) != 0:
 		return nil, refuse(syscall.EINVAL, "register with unknown rights %#x", access)
@@ -96,7 +96,7 @@ func (d *device) translate(s span, need verbs.Access) ([]byte, bool) {
 		return nil, false
 	}
 	offset, size := s.address-r.iova, uint64(len(r.data))
-	if driver := d.adapter.desc.Driver; need&remoteRights == 0 && (driver == "hfi1" || driver == "qib") {
+	if need&remoteRights == 0 && d.adapter.traits.realLocalAddresses {
 		offset = s.address - uint64(word.Address(r.data))
 	}
 	if offset > size || uint64(s.length) > size-offset {

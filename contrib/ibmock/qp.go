@@ -53,6 +53,9 @@ func (d *device) CreateQP(init verbs.QPInit) (verbs.QP, error) {
 			return nil, err
 		}
 	}
+	if d.adapter.traits.noInline {
+		sizes.Inline = 0
+	}
 	q := &postedQP{}
 	q.sendCQ, _ = init.SendCQ.(*completionQueue)
 	q.recvCQ, _ = init.RecvCQ.(*completionQueue)
@@ -116,6 +119,8 @@ func (q *postedQP) check(r *verbs.SendRequest) error {
 		return refuse(syscall.EINVAL, "post a send: this QP cannot do opcode %d", r.Op)
 	case datagram && (handle == nil || !handle.usable(q.device)):
 		return refuse(syscall.EINVAL, "post a send: UD needs an open AH of the same device")
+	case a.traits.plainDatagrams && r.Flags&^verbs.Inline != verbs.Signaled:
+		return refuse(syscall.EINVAL, "post a send: the device takes only signalled ones, with no fence or solicited event")
 	case a.limits.MaxSGE < 2 && len(r.Local[0].Data) > 0 && len(r.Local[1].Data) > 0:
 		return refuse(syscall.EINVAL, "post a send: the device takes one segment")
 	case r.Flags&verbs.Inline != 0 && (fetches(r.Op) || length > q.limits.Inline):
@@ -191,8 +196,7 @@ func (q *postedQP) reset() {
 	for q.first != nil {
 		q.recycle()
 	}
-	// Mellanox's drivers take a closed QP's completions out of the CQ; rxe does not.
-	if !q.closed || q.device.adapter.desc.Driver != "rxe" {
+	if !q.closed || !q.device.adapter.traits.keepsCompletions {
 		q.sendCQ.purge(q)
 		q.recvCQ.purge(q)
 	}

@@ -28,7 +28,7 @@ func (q *qpHandle) open(d *device, init *verbs.QPInit, sizes qpSizes, queues wor
 		}
 	}
 	switch {
-	case init.Type != verbs.RC && init.Type != verbs.UD:
+	case init.Type != verbs.UD && (init.Type != verbs.RC || d.adapter.traits.plainDatagrams):
 		return refuse(syscall.EOPNOTSUPP, "create a QP of type %d", init.Type)
 	case !related:
 		return refuse(syscall.EINVAL, "create a QP: its CQs and SRQ must be open, and of the same device and Queues")

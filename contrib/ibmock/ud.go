@@ -88,7 +88,8 @@ func (q *queuePair) deliver(fr *frame) {
 	}
 	peer.arrival = fr.path
 	peer.finishReceive(verbs.Completion{
-		Length: uint32(len(space)), SourceQP: q.number, SourceLID: q.port.attr.LID, HasGRH: fr.path.Global,
+		Length: uint32(len(space)), SourceQP: q.number &^ peer.device.adapter.traits.lostSourceQP,
+		SourceLID: q.port.attr.LID, HasGRH: fr.path.Global,
 	})
 }
 

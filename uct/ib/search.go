@@ -1,6 +1,7 @@
 package ib
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -68,7 +69,7 @@ func (s *search) openPort(d *adapter.Device, number int) {
 		return
 	}
 	port := d.OpenPort(number)
-	if err := port.State().Err; err != nil {
+	if err := cmp.Or(d.Quirks.Unusable, port.State().Err); err != nil {
 		s.dropAll(port.Name, err, port)
 		return
 	}

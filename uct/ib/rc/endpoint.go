@@ -86,7 +86,7 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 		if err := i.rx.own.add(e, limits.Receives); err != nil {
 			return nil, errors.Join(err, i.view.CloseQP(qp))
 		}
-	} else if reportsLastReceive(i.view.Device.Attr.Driver) {
+	} else if i.view.Device.Quirks.ReportsLastReceive {
 		i.lastReceives.expect(e.number)
 	}
 	i.faults.forget(e.number)

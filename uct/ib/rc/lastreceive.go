@@ -1,7 +1,6 @@
 package rc
 
 import (
-	"slices"
 	"sync"
 	"time"
 )
@@ -15,9 +14,6 @@ type lastReceives struct {
 	// silent is set from a wait in vain until the next word, so that a dead device costs one wait.
 	silent bool
 }
-
-// reportsLastReceive says whether a driver is known to give that word.
-func reportsLastReceive(driver string) bool { return slices.Contains([]string{"mlx4", "mlx5"}, driver) }
 
 func (l *lastReceives) expect(qp uint32) {
 	l.mu.Lock()

@@ -38,7 +38,7 @@ func protocol(name string, overhead time.Duration) adapter.Protocol {
 
 func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 	attr := &view.Device.Attr
-	if attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 || attr.Driver == "efa" {
+	if attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 {
 		return uct.Caps{}, fmt.Errorf("%w: the device lacks RC queue pairs with RDMA reads", ucs.ErrUnsupported)
 	}
 	t, err := v.tune(view)

@@ -24,6 +24,7 @@ type iface struct {
 	timing
 	maxWindow      int
 	roce, checkGID bool
+	badSourceQP    uint32
 
 	resolver *adapter.Resolver
 
@@ -52,7 +53,7 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 		log:       v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
 		timing:    newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
 		maxWindow: windowKey.Via(table).Get(cfg) - 1,
-		roce:      v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg),
+		roce:      v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg), badSourceQP: v.Device.Quirks.BadSourceQP,
 		peers: map[peerKey]*peer{}, endpoints: map[uint32]*endpoint{}, indexed: map[requestKey]*endpoint{},
 		lastID: rand.Uint32N(noEndpoint), lastSerial: rand.Uint32(),
 	}

@@ -141,7 +141,7 @@ func (i *iface) releaseHandle(h *adapter.Handle) {
 
 // sent reports whether a packet came from the peer. QP numbers repeat across hosts.
 func (p *peer) sent(from *origin) bool {
-	return from.qpn == p.qpn && (!from.hasGID || from.gid == p.address.GID) &&
+	return (from.qpn^p.qpn)&^p.iface.badSourceQP == 0 && (!from.hasGID || from.gid == p.address.GID) &&
 		(p.address.LID == 0 || from.lid == p.address.LID)
 }
 

@@ -13,9 +13,10 @@ import (
 
 // Device is an open adapter, and the one [uct.Domain] of its protocols.
 type Device struct {
-	Name  string
-	Attr  verbs.DeviceAttr
-	Verbs verbs.Device
+	Name   string
+	Attr   verbs.DeviceAttr
+	Quirks Quirks
+	Verbs  verbs.Device
 	// Direct is the queues that the mlx5 protocols share on all ports. The first of
 	// them sets it, while the transport opens.
 	Direct verbs.Queues
@@ -46,6 +47,7 @@ func OpenDevice(provider verbs.Provider, name string, env uct.Env) (*Device, err
 	if d.Attr, err = d.Verbs.Query(); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot query %s: %w", name, err), d.Close())
 	}
+	d.Quirks = quirksOf(d.Attr.Driver)
 	d.ordering = chooseOrdering(relaxedKey.Get(env.Config), provider.Sysfs())
 	d.qps, d.cqs = d.newShare(QueuePairs, d.Attr.MaxQP), d.newShare("completion queues", d.Attr.MaxCQ)
 	return d, nil

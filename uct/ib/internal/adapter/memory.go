@@ -107,7 +107,7 @@ func (d *Device) register(data []byte, iova uint64, rights verbs.Access) (*Regis
 		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), err)
 	}
 	whole := verbs.Segment{Data: data, Address: iova, Key: mr.LKey()}
-	if d.Attr.Driver == "hfi1" || d.Attr.Driver == "qib" { // they use the iova only for peers
+	if d.Quirks.realLocalAddresses {
 		whole.Address = uint64(word.Address(data))
 	}
 	return &Registration{Writable: rights&verbs.LocalWrite != 0, device: d, mr: mr, whole: whole}, nil

@@ -17,7 +17,7 @@ func driverOf(fs sysfs.FS, device string) string {
 	uevent, _ := fs.String(dir + "/device/uevent")
 	for line := range strings.SplitSeq(uevent, "\n") {
 		if driver, ok := strings.CutPrefix(line, "DRIVER="); ok {
-			family, _, _ := strings.Cut(driver, "_") // mlx5_core, mlx5_core.sf, bnxt_en
+			family, _, _ := strings.Cut(strings.TrimPrefix(driver, "ib_"), "_") // mlx5_core, mlx5_core.sf, bnxt_en, ib_qib
 			return family
 		}
 	}

@@ -13,10 +13,11 @@ func TestDriverOf(t *testing.T) {
 	fs := sysfs.New(fstest.MapFS{
 		"sys/class/infiniband/rocep1s0/device/uevent": {Data: []byte("DRIVER=mlx5_core\nPCI_CLASS=20000\n")},
 		"sys/class/infiniband/rdmap0s6/device/uevent": {Data: []byte("PCI_CLASS=20000\nDRIVER=efa\n")},
+		"sys/class/infiniband/qib0/device/uevent":     {Data: []byte("DRIVER=ib_qib\n")},
 		"sys/class/infiniband/soft/device/uevent":     {Data: []byte("DRIVER=mlx5_core\n")},
 		"sys/class/infiniband/soft/node_desc":         {Data: []byte("rxe\n")},
 	})
-	for device, want := range map[string]string{"rocep1s0": "mlx5", "rdmap0s6": "efa", "soft": "rxe", "absent": ""} {
+	for device, want := range map[string]string{"rocep1s0": "mlx5", "rdmap0s6": "efa", "qib0": "qib", "soft": "rxe", "absent": ""} {
 		require.Equal(t, want, driverOf(fs, device), device)
 	}
 }
