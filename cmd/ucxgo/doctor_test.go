@@ -59,6 +59,7 @@ func TestDoctorOnEverySampleHost(t *testing.T) {
 		"one-device-denied":    `FAIL +mlx5_0 +device node: .*\n +fix: .*/dev/infiniband.*\nok +` + both("mlx5_1:1", "3"),
 		"roce":                 `rc_mlx5/mlx5_0:1` + native + `.*\nok +ud_mlx5/mlx5_0:1` + emulated,
 		"roce-v1-vlan":         both("mlx4_0:1", "1"),
+		"routed-subnet":        both("mlx5_0:1", "0"),
 		"unspecified-link":     `pkey index 0\nnote +cloud_0:1 +no rc_verbs.*\nok +ud_verbs/cloud_0:1` + emulated,
 		"visible-foreign-gids": both("rxe0:1", "4"),
 	}

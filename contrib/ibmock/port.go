@@ -16,6 +16,8 @@ type port struct {
 	pkeys   []Hex
 	blocked uint16 // a bit for each SL
 	gids    map[int]*gidEntry
+	// routable is the last GID with a FLID that it has had, or nil.
+	routable *gidEntry
 }
 
 // gidEntry is a slot of the hardware's table. Paths keep it after its removal.
@@ -80,6 +82,9 @@ func (p *port) addGID(g GID) {
 	if link := h.netdev(g.Netdev); link != nil {
 		e.vlan = link.VLAN
 	}
+	if p.attr.LinkLayer == verbs.InfiniBand && flid(e.gid) != 0 {
+		p.routable = e
+	}
 	p.gids[g.Index] = e
 	h.fabric.byGID[e.gid] = append(h.fabric.byGID[e.gid], e)
 	h.fabric.claim(g.GID.Unmap())
@@ -133,7 +138,12 @@ func (p *path) destination() *port {
 	f, link := p.port.adapter.host.fabric, p.port.attr.LinkLayer
 	var byLID *port
 	if link == verbs.InfiniBand {
-		if byLID = f.byLID[p.LID]; byLID == nil || !p.Global {
+		if far := p.routedTo(); far != nil {
+			return far
+		}
+		if byLID = f.byLID[p.LID]; byLID == nil || byLID.apartFrom(p.port) {
+			return nil
+		} else if !p.Global {
 			return byLID
 		}
 	}

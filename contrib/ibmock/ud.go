@@ -89,7 +89,7 @@ func (q *queuePair) deliver(fr *frame) {
 	peer.arrival = fr.path
 	peer.finishReceive(verbs.Completion{
 		Length: uint32(len(space)), SourceQP: q.number &^ peer.device.adapter.traits.lostSourceQP,
-		SourceLID: q.port.attr.LID, HasGRH: fr.path.Global,
+		SourceLID: fr.path.sourceLID(peer.port), HasGRH: fr.path.Global,
 	})
 }
 

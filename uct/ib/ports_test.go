@@ -44,6 +44,10 @@ func TestTheGIDRule(t *testing.T) {
 		{name: "a type is unknown", index: 5, hashed: 3, change: func(_ *ibmock.Description, p *ibmock.Port) {
 			p.GIDs[3].Type = "RoCE v3"
 		}},
+		{name: "IPv4 is only link-local", index: 5, hashed: 3, change: func(d *ibmock.Description, p *ibmock.Port) {
+			d.Netdevs[0].Addresses[1] = netip.MustParsePrefix("169.254.0.1/16")
+			p.GIDs[2].GID, p.GIDs[3].GID = netip.MustParseAddr("::ffff:169.254.0.1"), netip.MustParseAddr("::ffff:169.254.0.1")
+		}},
 		{name: "no handle works", reason: "no address handle", change: func(_ *ibmock.Description, p *ibmock.Port) {
 			for i := range p.GIDs {
 				p.GIDs[i].AHErrno = ibmock.Errno(syscall.ENODEV)

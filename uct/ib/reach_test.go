@@ -1,7 +1,9 @@
 package ib_test
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,7 +12,7 @@ import (
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
-	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 func TestPeersThatCannotMeetAreRefused(t *testing.T) {
@@ -23,6 +25,8 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 	elsewhere.Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix("203.0.113.1/24")}
 	elsewhere.Devices[0].Ports[0].GIDs = []ibmock.GID{{GID: netip.MustParseAddr("::ffff:203.0.113.1"), Type: ibmock.TypeV2}}
 	otherSubnet.Devices[0].Ports[0].GIDs[0].GID = netip.MustParseAddr("fec0:0:0:7::1")
+	linkLocal := sampleHost(t, "ipv6-only")
+	linkLocal.Netdevs[0].Addresses = linkLocal.Netdevs[0].Addresses[1:]
 	for _, c := range []struct {
 		a, b ibmock.Description
 		env  []string // of b
@@ -30,7 +34,12 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 	}{
 		{roce, ibmock.InfiniBandHost(), nil, "link layers differ"},
 		{roce, roce, []string{"UCX_IB_GID_INDEX=2"}, "RoCE versions differ.*RoCE v2.*RoCE v1"},
-		{roce, roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
+		{sampleHost(t, "roce"), roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
+		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_GID_INDEX=3"}, "address families differ.*2001:db8.*::ffff:"},
+		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_ROCE_SUBNETS=198.18.0.0/15"}, "address families differ"},
+		{roce, linkLocal, nil, "address families differ.*::ffff:.*fe80"},
+		{routedHost(1, 0x3001), otherSubnet, nil, "subnet prefixes differ.*FLID"},
+		{routedHost(1, 0x3001), routedHost(2, 0x3002), []string{"UCX_IB_FLID_ROUTE=n"}, "subnet prefixes differ.*UCX_IB_FLID_ROUTE"},
 		{roce, elsewhere, nil, "eth0 has no route to 203.0.113"},
 		{ibmock.InfiniBandHost(), otherSubnet, nil, "subnet prefixes differ.*fe80.*fec0"},
 		{partitioned(0x8001), partitioned(0x8002), nil, "partitions differ.*8001.*8002"},
@@ -38,11 +47,81 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 	} {
 		fabric := gtest.NewFabric(t, c.a)
 		a := fabric.NewNode(ucp.Options{})
-		host, err := fabric.AddPeer(c.b)
-		require.NoError(t, err)
-		b := gtest.NewNode(t, ucp.Options{Config: gtest.Env(c.env...), Transports: []uct.Transport{ucp.RDMATransport(host)}})
-		_, err = a.Worker.Connect(t.Context(), b.Worker.Address())
+		_, err := a.Worker.Connect(t.Context(), addNode(t, fabric, c.b, c.env...).Worker.Address())
 		require.ErrorIs(t, err, ucs.ErrUnreachable)
 		require.Regexp(t, c.want, err.Error())
+	}
+}
+
+// routedHost is in an InfiniBand subnet, on the switch that routers know by flid.
+func routedHost(subnet, flid int) ibmock.Description {
+	d := ibmock.InfiniBandHost()
+	d.Devices[0].Ports[0].GIDs = []ibmock.GID{
+		{GID: netip.MustParseAddr(fmt.Sprintf("fec0:0:0:%x:2:c903:1:1", subnet))},
+		{Index: 1, GID: netip.MustParseAddr(fmt.Sprintf("fec0:0:%x:%x:14:500:0:1", flid, subnet))},
+	}
+	return d
+}
+
+// requireOfAll fails the test for the first packet that leads to no port or is not as wanted.
+func requireOfAll(t *testing.T, fabric *gtest.Fabric, wanted func(ibmock.Packet) bool) {
+	fabric.Tap(func(p ibmock.Packet) {
+		if (p.To == nil || !wanted(p)) && !t.Failed() {
+			p.Payload = nil
+			t.Errorf("a wrong packet: %+v", p)
+		}
+	})
+}
+
+func TestInfiniBandRouters(t *testing.T) {
+	byFLID := func(p ibmock.Packet) bool { return p.DestLID == uint16(p.DestGID[4])<<8|uint16(p.DestGID[5]) }
+	plain := func(p ibmock.Packet) bool { return p.DestGID == verbs.GID{} }
+	byLID := func(p ibmock.Packet) bool { return !plain(p) && !byFLID(p) }
+	for _, c := range []struct {
+		name   string
+		b      ibmock.Description
+		env    []string // of b
+		wanted func(ibmock.Packet) bool
+	}{
+		{"another subnet", routedHost(2, 0x3002), nil, byFLID},
+		{"with verbs", routedHost(2, 0x3002), []string{"UCX_TLS=rc_verbs,ud_verbs"}, byFLID},
+		{"one subnet", routedHost(1, 0x3002), nil, plain},
+		// These peers give only the GID with the FLID, as C UCX does.
+		{"another subnet's FLID", routedHost(2, 0x3002), []string{"UCX_IB_GID_INDEX=1"}, byFLID},
+		{"another switch's FLID", routedHost(1, 0x3002), []string{"UCX_IB_GID_INDEX=1"}, byLID},
+		{"our own FLID", routedHost(1, 0x3001), []string{"UCX_IB_GID_INDEX=1"}, byLID},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			fabric := gtest.NewFabric(t, routedHost(1, 0x3001))
+			a, b := fabric.NewNode(ucp.Options{}), addNode(t, fabric, c.b, c.env...)
+			requireOfAll(t, fabric, c.wanted)
+			exchange(t, a, b)
+		})
+	}
+}
+
+func TestADualStackHostReachesBothFamilies(t *testing.T) {
+	without := func(address int) ibmock.Description {
+		d := ibmock.RoCEHost()
+		d.Netdevs[0].Addresses = slices.Delete(d.Netdevs[0].Addresses, address, address+1)
+		d.Devices[0].Ports[0].GIDs = slices.Delete(d.Devices[0].Ports[0].GIDs, 2*address, 2*address+2)
+		return d
+	}
+	elsewhere := ibmock.RoCEHost()
+	elsewhere.Netdevs[0].Addresses[1] = netip.MustParsePrefix("203.0.113.1/24")
+	for i := 2; i < 4; i++ {
+		elsewhere.Devices[0].Ports[0].GIDs[i].GID = netip.MustParseAddr("::ffff:203.0.113.1")
+	}
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	a := fabric.NewNode(ucp.Options{})
+	for _, c := range []struct {
+		b    ibmock.Description
+		ipv4 bool
+	}{{without(1), false}, {without(2), true}, {ibmock.RoCEHost(), true}, {elsewhere, false}} {
+		b := addNode(t, fabric, c.b)
+		requireOfAll(t, fabric, func(p ibmock.Packet) bool {
+			return p.From != b.Host || p.SourceGID.Addr().Is4() == c.ipv4 && !p.SourceGID.Addr().IsLinkLocalUnicast()
+		})
+		exchange(t, a, b)
 	}
 }

@@ -24,3 +24,12 @@ const (
 	SameSubnet
 	Routed
 )
+
+// Multihomed is a [uct.Interface] whose port may have a second device address, for peers that
+// cannot reach the first.
+type Multihomed interface {
+	// SecondDevice returns nil if there is none.
+	SecondDevice() []byte
+	// DeviceFor returns whichever of the two we reach a peer's device address from.
+	DeviceFor(peer []byte) []byte
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -104,6 +105,9 @@ func (i *Iface) Entry() wire.Entry {
 		Bandwidth: float32(max(caps.Message.Bandwidth, 1)),
 		Caps:      wire.CapMessages,
 	}
+	if port, ok := i.Interface.(topology.Multihomed); ok {
+		e.SecondDevice = port.SecondDevice()
+	}
 	if !caps.Paired {
 		e.Caps |= wire.CapDial
 	}
@@ -118,4 +122,12 @@ func (i *Iface) Entry() wire.Entry {
 		e.Caps |= wire.CapAtomic64
 	}
 	return e
+}
+
+// DeviceFor returns the device address by which a peer's interface must know this one.
+func (i *Iface) DeviceFor(peer *wire.Entry) []byte {
+	if port, ok := i.Interface.(topology.Multihomed); ok {
+		return port.DeviceFor(peer.Device)
+	}
+	return i.Address().Device
 }

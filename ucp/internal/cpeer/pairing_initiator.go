@@ -45,7 +45,12 @@ func (p *pairing) request(peer *wire.WorkerAddress) {
 	for _, iface := range p.worker.core.Ifaces {
 		entry := iface.Entry()
 		entry.Endpoints = p.openLanes(iface, offered)
-		if len(entry.Endpoints) > 0 || slices.ContainsFunc(dialable, func(d *wireup.Pair) bool { return d.Iface == iface }) {
+		pairs := dialable
+		if len(entry.Endpoints) > 0 {
+			pairs = offered
+		}
+		if i := slices.IndexFunc(pairs, func(d *wireup.Pair) bool { return d.Iface == iface }); i >= 0 {
+			entry.Device = iface.DeviceFor(&pairs[i].Remote)
 			entries = append(entries, entry)
 		}
 	}

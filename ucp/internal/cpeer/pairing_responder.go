@@ -82,6 +82,7 @@ func (p *pairing) connectLanes(request *wire.Address) (entries []wire.Entry, err
 		if err := wireup.ConnectPaired(l, &pair.Remote); err != nil {
 			return nil, err
 		}
+		entry.Device = pair.DeviceFor(&pair.Remote)
 		entry.Endpoints[0].Lane = pair.Remote.Endpoints[0].Lane
 		entries = append(entries, entry)
 	}

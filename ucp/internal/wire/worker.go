@@ -55,12 +55,12 @@ func (w *WorkerAddress) Encode() []byte {
 	// C refuses an address in which any entry has no bandwidth.
 	first := Entry{Name: NameChecksum(ownName), Domain: ownDomain, Interface: own, Bandwidth: 1}
 	all := Address{Worker: w.Worker, Entries: append([]Entry{first}, w.Entries...)}
-	return seal(append(all.Append(nil, Exported), ownName...), addressSealAt)
+	return seal(append(appendSecondDevices(all.Append(nil, Exported), w.Entries), ownName...), addressSealAt)
 }
 
 // ParseWorkerAddress reads the address of a ucxgo or C worker.
 func ParseWorkerAddress(b []byte) (*WorkerAddress, error) {
-	a, _, err := ParseAddress(b, Exported)
+	a, rest, err := ParseAddress(b, Exported)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func ParseWorkerAddress(b []byte) (*WorkerAddress, error) {
 		copy(w.Token[:], r.bytes(len(w.Token)))
 		w.AtomicDomain = r.u8()
 		copy(w.WireupOnly[:], r.bytes(len(w.WireupOnly)))
-		if !r.short {
+		if !r.short && parseSecondDevices(rest, w.Entries) {
 			return w, nil
 		}
 	}

@@ -182,6 +182,7 @@ func (h *initiator) requestLane(request *wire.Wireup, pair *Pair) error {
 			return err
 		}
 	}
+	entry.Device = pair.DeviceFor(&pair.Remote)
 	longer := *request
 	longer.Address.Entries = append(longer.Address.Entries, entry)
 	longer.Targets = append(longer.Targets, byte(pair.Target))

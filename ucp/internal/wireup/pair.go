@@ -41,6 +41,18 @@ func (p *Pair) Peer() uct.Address {
 	return uct.Address{Device: p.Remote.Device, Interface: p.Remote.Interface}
 }
 
+// reach says why the peer's interface cannot be reached. If only its second device address
+// can be, that takes the first's place.
+func (p *Pair) reach() error {
+	err := p.Reachable(p.Peer())
+	second := uct.Address{Device: p.Remote.SecondDevice, Interface: p.Remote.Interface}
+	if err == nil || second.Device == nil || p.Reachable(second) != nil {
+		return err
+	}
+	p.Remote.Device = second.Device
+	return nil
+}
+
 func (p *Pair) place() topology.Place {
 	if locator, ok := p.Interface.(topology.Locator); ok {
 		return locator.Locate(p.Remote.Device)

@@ -53,7 +53,7 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 			continue
 		}
 		pair := &Pair{Iface: l, Remote: remote, Target: i, Data: !l.WireupOnly && !peer.WireupOnly.Has(i)}
-		if err := l.Reachable(pair.Peer()); err != nil {
+		if err := pair.reach(); err != nil {
 			refusals = append(refusals, l.Reason(reasons.Mismatch, err))
 		} else {
 			p.pairs = append(p.pairs, pair)

@@ -201,6 +201,7 @@ func answerLane(l *core.Lane, peer *wire.Entry, reply *wire.Wireup, canFallBack 
 	if err := ConnectPaired(l, peer); err != nil {
 		return err
 	}
+	entry.Device = l.Iface.DeviceFor(peer)
 	reply.Address.Entries = append(reply.Address.Entries, entry)
 	return nil
 }

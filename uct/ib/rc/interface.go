@@ -66,6 +66,12 @@ func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer
 // Locate implements [topology.Locator].
 func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
 
+// SecondDevice implements [topology.Multihomed].
+func (i *iface) SecondDevice() []byte { return i.view.SecondAddress() }
+
+// DeviceFor implements [topology.Multihomed].
+func (i *iface) DeviceFor(peer []byte) []byte { return i.view.AddressFor(peer) }
+
 // start makes what the endpoints share. Each send request and receive buffer has
 // a place in the completion queue, since an error completes them all.
 func (i *iface) start() (err error) {

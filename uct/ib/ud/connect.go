@@ -44,7 +44,7 @@ func (i *iface) Dial(address uct.Address, h uct.Handler) (uct.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := i.device()
+	own := i.fit(i.view.AddressFor(address.Device))
 	p, err := i.findPeer(address.Device, qpn, own.GID)
 	if err != nil {
 		return nil, err

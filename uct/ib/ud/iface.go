@@ -65,9 +65,9 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 	return i, nil
 }
 
-func (i *iface) device() adapter.Address {
-	// Our buffers do not grow with the port's MTU.
-	device, _, _ := adapter.ParseAddress(i.view.Address())
+// fit returns one of the port's addresses with our own MTU, as our buffers do not grow with the port's.
+func (i *iface) fit(address []byte) adapter.Address {
+	device, _, _ := adapter.ParseAddress(address)
 	device.MTU = min(device.MTU, i.queue.mtu)
 	return device
 }
@@ -75,7 +75,7 @@ func (i *iface) device() adapter.Address {
 func (i *iface) Address() uct.Address {
 	qpn := make([]byte, qpnSize)
 	putUint24(qpn, i.queue.number)
-	return uct.Address{Device: i.device().Encode(), Interface: qpn}
+	return uct.Address{Device: i.fit(i.view.Address()).Encode(), Interface: qpn}
 }
 
 func (i *iface) Reachable(peer uct.Address) error {
@@ -87,6 +87,17 @@ func (i *iface) Reachable(peer uct.Address) error {
 
 // Locate implements [topology.Locator].
 func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
+
+// SecondDevice implements [topology.Multihomed].
+func (i *iface) SecondDevice() []byte {
+	if second := i.view.SecondAddress(); second != nil {
+		return i.fit(second).Encode()
+	}
+	return nil
+}
+
+// DeviceFor implements [topology.Multihomed].
+func (i *iface) DeviceFor(peer []byte) []byte { return i.fit(i.view.AddressFor(peer)).Encode() }
 
 func (i *iface) Progress() int {
 	if i.err != nil {

@@ -141,8 +141,13 @@ func (i *iface) releaseHandle(h *adapter.Handle) {
 
 // sent reports whether a packet came from the peer. QP numbers repeat across hosts.
 func (p *peer) sent(from *origin) bool {
-	return (from.qpn^p.qpn)&^p.iface.badSourceQP == 0 && (!from.hasGID || from.gid == p.address.GID) &&
-		(p.address.LID == 0 || from.lid == p.address.LID)
+	switch {
+	case (from.qpn^p.qpn)&^p.iface.badSourceQP != 0:
+		return false
+	case from.hasGID && (p.iface.roce || p.address.FLID() != 0): // a router replaces the LID
+		return from.gid == p.address.GID
+	}
+	return p.address.LID == 0 || from.lid == p.address.LID
 }
 
 // awaited reports whether packets must wait for a handle. It asks for another if

@@ -18,10 +18,10 @@ func (i *iface) receive(c *verbs.Completion, buffer []byte) {
 		return
 	}
 	from := origin{lid: c.SourceLID, qpn: c.SourceQP}
-	if i.roce && c.HasGRH {
+	if c.HasGRH {
 		from.gid, from.to = (*grh)(buffer).gids()
 		from.hasGID = true
-		if i.checkGID && !i.view.Port.State().Accepts(from.to) {
+		if i.roce && i.checkGID && !i.view.Port.State().Accepts(from.to) {
 			i.counts[rxForeignGID]++
 			return
 		}

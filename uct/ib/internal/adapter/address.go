@@ -39,7 +39,30 @@ type Address struct {
 	MTU  verbs.MTU
 }
 
-func (a Address) subnet() uint64 { return binary.BigEndian.Uint64(a.GID[:]) }
+func prefixOf(g verbs.GID) uint64 { return binary.BigEndian.Uint64(g[:]) }
+
+// flidOf reads a GID of the form fec0:0:FLID:subnet::/64, and gives 0 for any other.
+func flidOf(g verbs.GID) uint16 {
+	if prefixOf(g)>>32 != siteLocalPrefix>>32 {
+		return 0
+	}
+	return uint16(prefixOf(g) >> 16)
+}
+
+// FLID returns the LID by which other InfiniBand subnets reach the port, or 0.
+func (a Address) FLID() uint16 {
+	if a.Type != verbs.IB {
+		return 0
+	}
+	return flidOf(a.GID)
+}
+
+// beyondRouter reports whether two ports that reach each other are in different subnets.
+func (a Address) beyondRouter(b Address) bool {
+	return a.FLID() != 0 && b.FLID() != 0 && uint16(a.subnet()) != uint16(b.subnet())
+}
+
+func (a Address) subnet() uint64 { return prefixOf(a.GID) }
 func (a Address) hasGID() bool   { return binary.BigEndian.Uint64(a.GID[8:]) != 0 }
 
 // Encode returns UCX's device address. Unlike UCX's own, it always holds the

@@ -25,38 +25,41 @@ type Path struct {
 
 // Path returns the path to a peer's device address. It checks all that
 // [View.Reachable] does except the route.
-func (v *View) Path(device []byte) (Path, error) { return v.path(v.Port.State(), device) }
+func (v *View) Path(device []byte) (Path, error) {
+	peer, _, err := ParseAddress(device)
+	if err != nil {
+		return Path{}, err
+	}
+	s := v.Port.State()
+	return v.path(s, s.sourceFor(peer), peer)
+}
 
 // PathFrom is Path for a connection that a peer knows by one of our GIDs. It
 // sends from that, if it was ever the chosen one and is still valid.
 func (v *View) PathFrom(local verbs.GID, peer Address) (Path, error) {
 	s := v.Port.State()
-	for _, e := range s.former {
-		if e.GID == local && e.Type == peer.Type {
-			then := *s
-			then.GID = e
-			return v.path(&then, peer.Encode())
+	for i := range s.former {
+		if e := &s.former[i]; e.GID == local && e.Type == peer.Type {
+			return v.path(s, e, peer)
 		}
 	}
-	return v.path(s, peer.Encode())
+	return v.path(s, s.sourceFor(peer), peer)
 }
 
-func (v *View) path(s *State, device []byte) (Path, error) {
-	peer, _, err := ParseAddress(device)
-	if err != nil {
-		return Path{}, err
-	}
-	p := Path{Local: v.address(s), Peer: peer, view: v, generation: s.Generation}
+func (v *View) path(s *State, source *Entry, peer Address) (Path, error) {
+	p := Path{Local: v.address(s, source), Peer: peer, view: v, generation: s.Generation}
 	p.MTU = min(p.Local.MTU, peer.MTU)
 	_, p.PKeyIndex = v.pkey(s)
 	p.Attr = verbs.AHAttr{Port: v.Port.Number, LID: peer.LID, SL: v.SL}
 	if s.RoCE() {
 		p.Attr.LID = roceSourcePort
+	} else if p.Local.beyondRouter(peer) {
+		p.Attr.LID = peer.FLID()
 	}
-	if p.Attr.Global = s.RoCE() || v.global || s.Attr.NeedsGRH || s.Attr.LID == 0; p.Attr.Global {
-		p.Attr.GID, p.Attr.GIDIndex, p.Attr.HopLimit = peer.GID, s.GID.Index, v.hopLimit
+	if p.Attr.Global = s.RoCE() || v.global || s.Attr.NeedsGRH || s.Attr.LID == 0 || p.routable(); p.Attr.Global {
+		p.Attr.GID, p.Attr.GIDIndex, p.Attr.HopLimit = peer.GID, source.Index, v.hopLimit
 		p.Attr.TrafficClass = uint8(v.trafficClass.Value)
-		if v.trafficClass.Auto && s.GID.Type == verbs.RoCEv2 {
+		if v.trafficClass.Auto && source.Type == verbs.RoCEv2 {
 			p.Attr.TrafficClass = s.trafficClass
 		}
 	}
@@ -67,6 +70,9 @@ func (v *View) path(s *State, device []byte) (Path, error) {
 	}
 	return p, nil
 }
+
+// routable reports whether both ports have a FLID, and so need not share a prefix.
+func (p *Path) routable() bool { return p.view.routers && p.Local.FLID() != 0 && p.Peer.FLID() != 0 }
 
 // Stale reports whether the port has changed since the path was made, which may
 // have moved our GID to another index. It costs one atomic load.

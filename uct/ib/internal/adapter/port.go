@@ -64,6 +64,7 @@ type State struct {
 	Hash Hash
 
 	former       []Entry // earlier choices, which older connections still send from
+	second       *Entry  // see secondgid.go
 	pkeys        []uint16
 	trafficClass uint8 // what auto means on RoCE v2
 }
@@ -162,6 +163,7 @@ func (p *Port) read(s *State) error {
 	}
 	chosen.Skipped = ""
 	s.adopt(chosen)
+	s.second = p.chooseSecond(s)
 	s.trafficClass = p.readTrafficClass()
 	if !s.RoCE() {
 		if s.pkeys, err = p.ReadPKeys(attr); err != nil {

@@ -12,12 +12,11 @@ import (
 // Reachable says why a peer's device address cannot be reached, with both sides'
 // facts, or returns nil.
 func (v *View) Reachable(device []byte) error {
-	s := v.Port.State()
-	p, err := v.path(s, device)
+	p, err := v.Path(device)
 	if err != nil {
 		return err
 	}
-	if why := v.unrouted(s, p.Peer.GID); why != "" {
+	if why := v.unrouted(p.Peer); why != "" {
 		return p.refuse(fmt.Sprintf("%s (%s=%s tries anyway)", why, v.reachKey, reachAll))
 	}
 	return nil
@@ -27,12 +26,13 @@ func (v *View) Reachable(device []byte) error {
 func (v *View) Locate(device []byte) topology.Place {
 	peer, _, _ := ParseAddress(device) // Reachable has checked it
 	s := v.Port.State()
-	own := v.address(s)
+	source := s.sourceFor(peer)
+	own := v.address(s, source)
 	place := topology.Place{Port: string(binary.BigEndian.AppendUint16(peer.GID[:], peer.LID)), Distance: topology.Routed}
 	switch {
 	case own.GID == peer.GID && own.LID == peer.LID:
 		place.Distance = topology.SamePort
-	case s.GID.subnet.Contains(peer.GID.Addr()), own.Type == verbs.IB && own.subnet() == peer.subnet():
+	case source.subnet.Contains(peer.GID.Addr()), own.Type == verbs.IB && !own.beyondRouter(peer):
 		place.Distance = topology.SameSubnet
 	}
 	return place
@@ -58,8 +58,8 @@ func (p *Path) mismatch() string {
 		return "the partitions differ"
 	case (ours.PKey|theirs.PKey)&fullMember == 0:
 		return "both are limited members of the partition"
-	case ours.Type == verbs.IB && ours.subnet() != theirs.subnet():
-		return "the subnet prefixes differ"
+	case ours.Type == verbs.IB && ours.subnet() != theirs.subnet() && !p.routable():
+		return "the subnet prefixes differ, and a router needs a GID with a FLID on both sides and " + flidKey.Name() + "=y"
 	case p.Attr.Global && !theirs.hasGID():
 		return "we send a global header and the peer gave no GID; set UCX_IB_IS_GLOBAL=y there"
 	}
@@ -67,8 +67,9 @@ func (p *Path) mismatch() string {
 }
 
 // unrouted says why IP does not lead from our GID's link to a peer, or is empty.
-func (v *View) unrouted(s *State, peer verbs.GID) string {
-	e := &s.GID
+func (v *View) unrouted(to Address) string {
+	s := v.Port.State()
+	e, peer := s.sourceFor(to), to.GID
 	// The routes of a link in another namespace cannot be seen.
 	if e.Type != verbs.RoCEv2 || v.reachability == reachAll || !e.subnet.IsValid() || s.Hash.Has(peer) {
 		return ""

@@ -37,6 +37,8 @@ var (
 		"Subnets from which a RoCE GID is chosen, or with a leading ^ is not.")
 	netdevsKey = config.DeclareLocal(Settings, "ROCE_NETDEVS", "all", configtype.Devices(),
 		"Network links, such as eth2.100, from which a RoCE GID is chosen, or with a leading ^ is not.")
+	flidKey = config.DeclareLocal(Settings, "FLID_ROUTE", "y", config.Bool(),
+		"Whether to reach other InfiniBand subnets through routers, where both ports have a GID with a FLID.")
 
 	pathsKey = config.DeclareLocal(Settings, "NUM_PATHS", "auto", config.OrAuto(config.Count(1, 16)),
 		"How many queue pairs of one port share a large put or get.\n"+

@@ -25,6 +25,7 @@ type View struct {
 	hopLimit     uint8
 	maxMTU       verbs.MTU
 	global       bool
+	routers      bool
 	partition    uint16 // without the membership bit
 	reachability string
 	reachKey     string
@@ -44,6 +45,7 @@ func (p *Port) NewView(protocol *Protocol) (*View, error) {
 		trafficClass: trafficClassKey.Via(table).Get(cfg),
 		hopLimit:     uint8(hopLimitKey.Via(table).Get(cfg)),
 		global:       globalKey.Via(table).Get(cfg),
+		routers:      flidKey.Get(cfg),
 		reachability: reach.Get(cfg), reachKey: reach.Name(),
 		maxMTU: verbs.MTU4096, handles: map[Path]*Handle{},
 	}
@@ -71,13 +73,16 @@ func (p *Port) NewView(protocol *Protocol) (*View, error) {
 }
 
 // MTU is the most that our side allows. [Path.MTU] may be less.
-func (v *View) MTU() verbs.MTU { return v.address(v.Port.State()).MTU }
+func (v *View) MTU() verbs.MTU { return min(v.Port.State().Attr.MTU, v.maxMTU) }
 
 // Address returns our [uct.Address.Device].
-func (v *View) Address() []byte { return v.address(v.Port.State()).Encode() }
+func (v *View) Address() []byte {
+	s := v.Port.State()
+	return v.address(s, &s.GID).Encode()
+}
 
-func (v *View) address(s *State) Address {
-	a := Address{GID: s.GID.GID, Type: s.GID.Type, MTU: min(s.Attr.MTU, v.maxMTU)}
+func (v *View) address(s *State, source *Entry) Address {
+	a := Address{GID: source.GID, Type: source.Type, MTU: min(s.Attr.MTU, v.maxMTU)}
 	a.PKey, _ = v.pkey(s)
 	if !s.RoCE() {
 		a.LID = s.Attr.LID

@@ -1,0 +1,72 @@
+package adapter
+
+import (
+	"slices"
+
+	"github.com/ucxgo/ucxgo/uct/ib/verbs"
+)
+
+// A port may have a second GID, for the peers that its first cannot reach. On RoCE that is
+// a routed IPv6 address beside an IPv4 one. On InfiniBand it is the one that routers know.
+
+// routableIndex is where the subnet manager puts the GID with a FLID, and routableOUI
+// begins that GID's low half.
+const routableIndex = 1
+
+var routableOUI = [3]byte{0x00, 0x14, 0x05}
+
+// chooseSecond returns nil if the port has none. s still has the last choice.
+func (p *Port) chooseSecond(s *State) *Entry {
+	cfg := p.Device.env.Config
+	switch {
+	case !gidIndexKey.Get(cfg).Auto:
+	case !s.RoCE():
+		i := slices.IndexFunc(s.Table, func(e Entry) bool {
+			return e.Index == routableIndex && flidOf(e.GID) != 0 && [3]byte(e.GID[8:]) == routableOUI
+		})
+		if i >= 0 && flidKey.Get(cfg) {
+			return &s.Table[i]
+		}
+	case s.GID.Type == verbs.RoCEv2 && s.GID.GID.Addr().Is4():
+		if s.second != nil {
+			if kept := s.find(s.second); kept != nil && kept.Skipped == "" {
+				return kept
+			}
+		}
+		others := slices.DeleteFunc(slices.Clone(s.Table), func(e Entry) bool { return !routedIPv6(e.Type, e.GID) })
+		second, _ := p.best(s, others) // it is no fault to have none
+		return second
+	}
+	return nil
+}
+
+func routedIPv6(kind verbs.GIDType, gid verbs.GID) bool {
+	return kind == verbs.RoCEv2 && !gid.Addr().Is4() && !gid.Addr().IsLinkLocalUnicast()
+}
+
+// sourceFor returns the entry that a peer is reached from.
+func (s *State) sourceFor(peer Address) *Entry {
+	switch {
+	case s.second == nil:
+	case s.RoCE() && routedIPv6(peer.Type, peer.GID),
+		!s.RoCE() && peer.FLID() != 0 && peer.subnet() != prefixOf(s.GID.GID):
+		return s.second
+	}
+	return &s.GID
+}
+
+// SecondAddress is [topology.Multihomed.SecondDevice].
+func (v *View) SecondAddress() []byte {
+	s := v.Port.State()
+	if s.second == nil {
+		return nil
+	}
+	return v.address(s, s.second).Encode()
+}
+
+// AddressFor is [topology.Multihomed.DeviceFor].
+func (v *View) AddressFor(device []byte) []byte {
+	peer, _, _ := ParseAddress(device) // a damaged one gets our first
+	s := v.Port.State()
+	return v.address(s, s.sourceFor(peer)).Encode()
+}
