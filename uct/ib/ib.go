@@ -61,7 +61,7 @@ func (t *transport) Settings() (tables []*config.Table) {
 }
 
 func (t *transport) Open(env uct.Env) ([]uct.Resource, []uct.Dropped) {
-	s := search{transport: t, env: env}
+	s := search{transport: t, env: env, budget: new(adapter.Budget)}
 	devices, err := t.provider.Devices()
 	s.dropUnlisted(devices, err)
 	for _, name := range devices {

@@ -16,6 +16,7 @@ import (
 type search struct {
 	*transport
 	env       uct.Env
+	budget    *adapter.Budget
 	resources []uct.Resource
 	dropped   []uct.Dropped
 }
@@ -31,6 +32,7 @@ func (s *search) openDevice(name string) {
 		s.dropDevice(name, s.whyUnopened(name, err))
 		return
 	}
+	d.Budget = s.budget
 	before := len(s.resources)
 	for n := 1; n <= d.Attr.Ports; n++ {
 		s.openPort(d, n)
@@ -77,6 +79,9 @@ func (s *search) openPort(d *adapter.Device, number int) {
 		if err := s.add(port, &s.protocols[i]); err != nil {
 			s.drop(s.protocols[i].Name, port.Name, err, port)
 		}
+	}
+	if len(port.Views) > 0 {
+		s.budget.Ports++
 	}
 	for _, warning := range port.Warnings() {
 		s.env.Log.Warn(warning.Error(), cause.Field(warning))

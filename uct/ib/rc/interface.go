@@ -26,9 +26,9 @@ const (
 
 // iface is one worker's use of a port.
 type iface struct {
-	view *adapter.View
-	wake func()
-	tuning
+	view    *adapter.View
+	wake    func()
+	variant variant
 	signals atomic.Uint32
 	faults  faults
 	closed  bool
@@ -36,6 +36,8 @@ type iface struct {
 	lastReceives lastReceives
 
 	// The rest is made for the first endpoint.
+	tuning
+	budgeted  bool
 	poller    *adapter.Poller
 	reader    adapter.Reader
 	resolver  *adapter.Resolver
@@ -75,6 +77,10 @@ func (i *iface) DeviceFor(peer []byte) []byte { return i.view.AddressFor(peer) }
 // start makes what the endpoints share. Each send request and receive buffer has
 // a place in the completion queue, since an error completes them all.
 func (i *iface) start() (err error) {
+	i.budgeted = true
+	if i.tuning, err = i.variant.tune(i.view, i.view.Device.Budget.Join()); err != nil {
+		return err
+	}
 	i.resolver = i.view.NewResolver(i.wake)
 	if i.poller, err = i.view.NewPoller(i.requests+i.receiveRoom, pollBatch, i.wake); err != nil {
 		return err
@@ -102,6 +108,10 @@ func (i *iface) stop() (err error) {
 	}
 	if i.flushed != nil {
 		err = i.flushed.Close(0)
+	}
+	if i.budgeted {
+		i.budgeted = false
+		i.view.Device.Budget.Leave()
 	}
 	i.keepalive.stop()
 	i.tailLoss.stop()

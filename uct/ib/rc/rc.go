@@ -27,11 +27,7 @@ func protocol(name string, overhead time.Duration) adapter.Protocol {
 	return adapter.Protocol{
 		Name: name, Settings: v.settings, Caps: v.caps, Variant: protocol,
 		Open: func(view *adapter.View, params uct.Params) (uct.Interface, error) {
-			t, err := v.tune(view)
-			if err != nil {
-				return nil, err
-			}
-			return &iface{view: view, wake: params.Wake, tuning: t}, nil
+			return &iface{view: view, wake: params.Wake, variant: v}, nil
 		},
 	}
 }
@@ -41,7 +37,7 @@ func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 	if attr.MaxReadsIn == 0 || attr.MaxReadsOut == 0 {
 		return uct.Caps{}, fmt.Errorf("%w: the device lacks RC queue pairs with RDMA reads", ucs.ErrUnsupported)
 	}
-	t, err := v.tune(view)
+	t, err := v.tune(view, 1)
 	if err != nil {
 		return uct.Caps{}, err
 	}

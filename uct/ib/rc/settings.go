@@ -31,7 +31,7 @@ var (
 		"Whether a worker's endpoints on a port share one receive queue, if the device can do that.\n"+
 			"Otherwise each has up to a quarter of RX_QUEUE_LEN to itself, and at least 16 buffers.")
 	requestsKey = config.Declare(settings, "TX_CQ_LEN", "2048", config.Count(64, 1<<20),
-		"How many send requests a worker may have outstanding on a port.")
+		"How many send requests a worker may have outstanding on a port. The default shrinks where locked memory is short.")
 	moderationKey = config.Declare(settings, "TX_CQ_MODERATION", "64", config.Count(0, 65535),
 		"How many sends may go by before one asks for a completion.")
 	batchKey = config.Declare(settings, "TX_MAX_BATCH", "32", config.Count(1, 1024),
@@ -106,15 +106,17 @@ type tuning struct {
 	soft, hard float64
 }
 
-func (v variant) tune(view *adapter.View) (tuning, error) {
+// tune takes the sharers of [adapter.View.Allowance].
+func (v variant) tune(view *adapter.View, sharers int) (tuning, error) {
 	cfg, table, attr := view.Env.Config, v.settings, &view.Device.Attr
 	count := func(k config.Key[int]) int { return k.Via(table).Get(cfg) }
 	size := func(k config.Key[uint64]) int { return int(k.Via(table).Get(cfg)) }
 	soft, hard := softKey.Via(table), hardKey.Via(table)
+	allowance := view.Allowance(table, size(segmentKey), sharers)
 	t := tuning{
-		depth:    min(count(adapter.SendQueueKey), attr.MaxQPWR),
-		receives: view.ReceiveQueueLen(table, size(segmentKey)), shared: attr.MaxSRQ > 0 && sharedKey.Via(table).Get(cfg),
-		buffers: view.AutoBuffers(size(segmentKey)) / 2, segment: size(segmentKey), maxBatch: count(batchKey),
+		depth:    min(allowance.Bound(adapter.SendQueueKey, 4*allowance.Buffers), attr.MaxQPWR),
+		receives: allowance.Receives(), shared: attr.MaxSRQ > 0 && sharedKey.Via(table).Get(cfg),
+		buffers: allowance.Buffers / 2, segment: size(segmentKey), maxBatch: count(batchKey),
 		inline: size(adapter.InlineKey), inlineResponse: size(inlineResponseKey),
 		maxTransfer: int(min(view.Port.State().Attr.MaxMessage, 1<<30)),
 		readsIn:     min(attr.MaxReadsIn, 255), readsOut: min(attr.MaxReadsOut, 255),
@@ -134,7 +136,8 @@ func (v variant) tune(view *adapter.View) (tuning, error) {
 	default:
 		t.receiveRoom = min(maxOwnReceives, attr.MaxCQE/2)
 	}
-	t.requests = min(count(requestsKey), attr.MaxCQE-t.receiveRoom)
+	// With the receives, 14 for each stay below a power of two, to which a completion queue is rounded up.
+	t.requests = min(allowance.Bound(requestsKey, 14*allowance.Buffers), attr.MaxCQE-t.receiveRoom)
 	// An unsignalled tail must stay below all that makes an endpoint wait.
 	t.moderation = min(count(moderationKey), t.depth/4, t.requests/8)
 	if v.rings && t.inlineResponse > 0 {

@@ -50,10 +50,9 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 	cfg := v.Env.Config
 	i := &iface{
 		view: v, params: params, clock: v.Env.Clock, resolver: v.NewResolver(params.Wake),
-		log:       v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
-		timing:    newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
-		maxWindow: windowKey.Via(table).Get(cfg) - 1,
-		roce:      v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg), badSourceQP: v.Device.Quirks.BadSourceQP,
+		log:    v.Env.Log.With(zap.String("transport", v.Protocol), zap.String("device", v.Port.Name)),
+		timing: newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
+		roce:   v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg), badSourceQP: v.Device.Quirks.BadSourceQP,
 		peers: map[peerKey]*peer{}, endpoints: map[uint32]*endpoint{}, indexed: map[requestKey]*endpoint{},
 		lastID: rand.Uint32N(noEndpoint), lastSerial: rand.Uint32(),
 	}
@@ -61,6 +60,8 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 		_ = i.queue.close() // the first error says more
 		return nil, err
 	}
+	// Peers are likely to be as short of buffers as we are.
+	i.maxWindow = i.queue.allowance.Bound(windowKey, i.queue.receives/2+1) - 1
 	i.backlog = backlog{budget: backlogKey.Via(table).Get(cfg), large: i.queue.mtu.Bytes()}
 	return i, nil
 }

@@ -31,6 +31,8 @@ type queue struct {
 	mtu    verbs.MTU
 	inline int
 
+	allowance adapter.Allowance
+
 	port      *adapter.State // the last that we saw
 	pkey      int            // index
 	faulted   atomic.Bool    // as an event has said
@@ -58,12 +60,13 @@ type slot struct {
 
 func (q *queue) open(i *iface, table *config.Table) (err error) {
 	v, cfg := i.view, i.view.Env.Config
-	limit := min(v.Device.Attr.MaxQPWR, v.Device.Attr.MaxCQE/4)
-	sends := min(sendQueueKey.Via(table).Get(cfg), limit)
 	q.iface, q.mtu = i, v.MTU()
 	// A datagram that does not fit breaks the QP, so fit all that the port takes.
 	q.receiveSize = verbs.GRHSize + max(q.mtu, v.Port.State().Attr.MTU).Bytes()
-	q.receives = min(v.ReceiveQueueLen(table, q.receiveSize), limit)
+	q.allowance = v.Allowance(table, q.receiveSize, v.Device.Budget.Ports)
+	limit := min(v.Device.Attr.MaxQPWR, v.Device.Attr.MaxCQE/4)
+	sends := min(q.allowance.Bound(sendQueueKey, max(q.allowance.Buffers/2, 2*signalEvery)), limit)
+	q.receives = min(q.allowance.Receives(), limit)
 	q.slots, q.batch = make([]slot, sends), make([]verbs.SendRequest, 0, sends)
 	q.reposts = make([]verbs.RecvRequest, 0, q.receives)
 

@@ -33,7 +33,7 @@ var (
 		"What each resend multiplies that time by, up to a second or 1/32 of the peer timeout.")
 	windowKey = config.Declare(settings, "MAX_WINDOW", "65", config.Int(2, 1025),
 		"One more than the most packets that an endpoint has on their way.\n"+
-			"Keep it below the peer's RX_QUEUE_LEN.")
+			"Keep it below the peer's RX_QUEUE_LEN. The default shrinks where locked memory is short.")
 	backlogKey = config.Declare(settings, "TX_MAX_BUFS", "512", config.Count(2*ownShare, 1<<16),
 		"How many unacknowledged packets a worker's endpoints share on a port, beyond 4 each.")
 	checkGIDKey = config.Declare(settings, "ETH_DGID_CHECK", "y", config.Bool(),

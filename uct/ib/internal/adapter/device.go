@@ -20,6 +20,8 @@ type Device struct {
 	// Direct is the queues that the mlx5 protocols share on all ports. The first of
 	// them sets it, while the transport opens.
 	Direct verbs.Queues
+	// Budget is the device's own, until the transport gives it the one that all share.
+	Budget *Budget
 
 	provider verbs.Provider
 	env      uct.Env
@@ -39,7 +41,7 @@ type Device struct {
 
 // OpenDevice opens a device and none of its ports.
 func OpenDevice(provider verbs.Provider, name string, env uct.Env) (*Device, error) {
-	d := &Device{Name: name, provider: provider, env: env, watchers: map[*func(verbs.Event)]struct{}{}}
+	d := &Device{Name: name, Budget: new(Budget), provider: provider, env: env, watchers: map[*func(verbs.Event)]struct{}{}}
 	var err error
 	if d.Verbs, err = provider.Open(name, d.handle); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", name, err)

@@ -11,10 +11,10 @@ var Settings = config.NewTable("IB", "InfiniBand and RoCE", nil)
 // The sizes of queues. A protocol reads them through Via or Override.
 var (
 	SendQueueKey = config.Declare(Settings, "TX_QUEUE_LEN", "256", config.Count(16, 16384),
-		"How many requests a send queue holds.")
+		"How many requests a send queue holds. The default shrinks where locked memory is short.")
 	receiveQueueKey = config.Declare(Settings, "RX_QUEUE_LEN", "auto", config.OrAuto(config.Count(16, 65535)),
 		"How many receive buffers a worker posts on a port. They count as locked memory.\n"+
-			"auto is from 128 to 1024, as many as fit in 1/256 of the limit on that.")
+			"auto is from 16 to 1024, by the limit on that and the number of ports.")
 	InlineKey = config.Declare(Settings, "TX_MIN_INLINE", "64", config.Size(0, 1024),
 		"How many bytes a send request should be able to hold in itself.")
 	InlineResponseKey = config.Declare(Settings, "TX_INLINE_RESP", "0", config.Size(0, 64),
