@@ -23,7 +23,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// crossing is an endpoint from rxe0 to a region behind rxe1.
+// crossing is an endpoint to a region behind another device.
 type crossing struct {
 	from, to *gtest.Node
 	mem      *ucp.Memory
@@ -32,10 +32,12 @@ type crossing struct {
 }
 
 func cross(t *testing.T, tls string, env ...string) *crossing {
-	c := &crossing{
-		from: labNode(t, tls == overUD, append([]string{tls, onRxe0}, env...)...),
-		to:   labNode(t, false, append([]string{tls, onRxe1}, env...)...),
-	}
+	return crossBetween(t, labNode(t, tls == overUD, append([]string{tls, onRxe0}, env...)...),
+		labNode(t, false, append([]string{tls, onRxe1}, env...)...))
+}
+
+func crossBetween(t *testing.T, from, to *gtest.Node) *crossing {
+	c := &crossing{from: from, to: to}
 	c.mem, c.ep = c.to.Alloc(1<<20, readWrite), c.from.Connect(c.to)
 	c.remote = c.from.Import(c.ep, c.mem)
 	c.check(t, 100)
@@ -48,6 +50,21 @@ func (c *crossing) check(t *testing.T, size int) {
 	require.NoError(t, c.remote.Put(t.Context(), 0, src))
 	require.NoError(t, c.remote.Get(t.Context(), 0, dst))
 	require.True(t, bytes.Equal(src, dst))
+}
+
+// checkMessages sends more messages before the first is received than a short receive queue holds.
+func (c *crossing) checkMessages(t *testing.T) {
+	const count, step = 60, 100
+	src, dst := make([]byte, count*step), make([]byte, count*step)
+	rand.Read(src)
+	for n := range count {
+		require.NoError(t, c.ep.SendTag(t.Context(), 1, src[n*step:]))
+	}
+	for n := range count {
+		_, err := c.to.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, dst[n*step:])
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(src[n*step:], dst[n*step:]))
+	}
 }
 
 // fails returns the error that ends the endpoint.
@@ -136,6 +153,26 @@ func TestLabTrafficClassAndSource(t *testing.T) {
 			cross(t, overRC, c.env...)
 			require.Equal(t, map[packet]bool{{source, c.class, true}: true, {source, c.class, false}: true}, arrived())
 		})
+	}
+}
+
+func TestLabDualStack(t *testing.T) {
+	both, ipv6 := labNode(t, false, overRC, onRxe0), labNode(t, false, overRC, onRxe1, "UCX_IB_ROCE_SUBNETS=2001:db8::/32")
+	arrived, source := capture(t), netip.MustParseAddr("2001:db8::1")
+	crossBetween(t, both, ipv6)
+	crossBetween(t, ipv6, both)
+	require.Equal(t, map[packet]bool{{source, 106, true}: true, {source, 106, false}: true}, arrived())
+}
+
+func TestLabWithoutSRQ(t *testing.T) {
+	own := labNode(t, false, overRC, onRxe0, "UCX_RC_USE_SRQ=n", "UCX_RC_RX_QUEUE_LEN=16")
+	for _, setting := range []string{"UCX_RC_USE_SRQ=n", "UCX_RC_USE_SRQ=y"} {
+		other := labNode(t, false, overRC, onRxe1, setting)
+		for _, c := range []*crossing{crossBetween(t, own, other), crossBetween(t, other, own)} {
+			c.checkMessages(t)
+			c.check(t, 64<<10)
+			require.NoError(t, c.ep.Close())
+		}
 	}
 }
 

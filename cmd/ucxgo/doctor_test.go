@@ -53,7 +53,7 @@ func TestDoctorOnEverySampleHost(t *testing.T) {
 		"hidden-foreign-gids":  both("mlx5_0:1", "11"),
 		"holes":                both("mlx5_0:1", "7"),
 		"ipv6-only":            both("mlx5_0:1", "3"),
-		"no-srq":               both("irdma0:1", "1"),
+		"no-srq":               `rc_verbs/irdma0:1 +messages, put and get verified .*; RMA without emulation`,
 		"no-type-files":        both("mlx4_0:1", "1"),
 		"omni-path":            both("hfi1_0:1", "0"),
 		"one-device-denied":    `FAIL +mlx5_0 +device node: .*\n +fix: .*/dev/infiniband.*\nok +` + both("mlx5_1:1", "3"),

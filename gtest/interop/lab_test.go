@@ -37,10 +37,13 @@ func TestLabRC(t *testing.T) {
 	byAddress(t, n, cAlone, ucp.CErrorModePeer, 1)
 }
 
-func TestLabRelaxedOrdering(t *testing.T) {
+// Go has relaxed ordering. Then it has no SRQ either, and C has only IPv6.
+func TestLabUnusualHosts(t *testing.T) {
 	n := lab(t, "rc_verbs", "rxe0:1", "rxe1:1")
 	n.goEnv = append(n.goEnv, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2")
 	byAddress(t, n, goFirst, ucp.CErrorModePeer, 1)
+	n.goEnv, n.cEnv = append(n.goEnv, "UCX_RC_USE_SRQ=n"), append(n.cEnv, "UCX_IB_GID_INDEX=2")
+	byAddress(t, n, goAlone, ucp.CErrorModePeer, 1)
 }
 
 // Both sides have both adapters, and tcp on three devices.

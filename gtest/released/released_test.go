@@ -18,7 +18,7 @@ type path struct {
 	tls           string
 	devices       [2]string // of the initiator and the responder
 	messages, rma string
-	// parallel gives today's side relaxed ordering, and two queue pairs if it initiates.
+	// parallel gives today's side relaxed ordering, no SRQ, and two queue pairs if it initiates.
 	// The cases that dial keep the defaults.
 	parallel bool
 }
@@ -77,7 +77,7 @@ func (p path) options(initiator bool) ucp.Options {
 	}
 	env := []string{"UCX_TLS=" + p.tls, "UCX_NET_DEVICES=" + device, "UCX_MAX_UNEXPECTED=" + window, "UCX_CMA_ALLOW_PTRACE=y"}
 	if p.parallel && !*isReleased {
-		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2")
+		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2", "UCX_RC_USE_SRQ=n")
 	}
 	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(env...)}
 }

@@ -54,3 +54,34 @@ func TestTheUsualLockedMemoryHoldsAllPorts(t *testing.T) {
 		})
 	}
 }
+
+func TestTwoHostsWithEightPortsAndTheUsualLockedMemory(t *testing.T) {
+	const size = 1 << 20
+	ctx := t.Context()
+	fabric := gtest.NewFabric(t, railHost(0, 1, 2, 3, 4, 5, 6, 7, 8))
+	nodes := [2]*gtest.Node{}
+	for i := range nodes { // their ranks prefer different adapters
+		nodes[i] = fabric.NewNode(ucp.Options{Config: gtest.Env("LOCAL_WORLD_SIZE=8", fmt.Sprint("LOCAL_RANK=", 5*i))})
+	}
+	exchange(t, nodes[0], nodes[1])
+	for i, from := range nodes {
+		to := nodes[1-i]
+		target, source := to.Alloc(size, ucp.RemoteRead|ucp.RemoteWrite), bytes.Repeat([]byte{byte(i + 1)}, size)
+		ep := from.Connect(to)
+		remote := from.Import(ep, target)
+		require.NoError(t, remote.Put(ctx, 0, source))
+		old, err := remote.FetchAdd64(ctx, 0, 0)
+		require.NoError(t, err)
+		require.Equal(t, uint64(i+1)*0x0101010101010101, old)
+		require.NoError(t, ep.Flush(ctx))
+		require.True(t, bytes.Equal(source, target.Bytes()))
+
+		message, got := bytes.Repeat(source, 16), make([]byte, 16*size)
+		receive, err := to.Worker.StartRecvTag(2, ucp.ExactMask, got)
+		require.NoError(t, err)
+		require.NoError(t, ep.SendTag(ctx, 2, message))
+		_, err = receive.Wait(ctx)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(message, got))
+	}
+}

@@ -235,7 +235,7 @@ func TestReceiveQueuesGrowWithTheLimitOnLockedMemory(t *testing.T) {
 		host := ibmock.RoCEHost()
 		host.LockedMemory = limit
 		views, _ := quirks{}.open(t, host, "UCX_UD_RX_QUEUE_LEN=20")
-		require.Equal(t, want, views["rc_mlx5"].ReceiveQueueLen(adapter.Unseal(mlx5.RC()).Settings, size))
-		require.Equal(t, 20, views["ud_mlx5"].ReceiveQueueLen(adapter.Unseal(mlx5.UD()).Settings, size))
+		require.Equal(t, want, views["rc_mlx5"].Allowance(adapter.Unseal(mlx5.RC()).Settings, size, 1).Receives())
+		require.Equal(t, 20, views["ud_mlx5"].Allowance(adapter.Unseal(mlx5.UD()).Settings, size, 1).Receives())
 	}
 }

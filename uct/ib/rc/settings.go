@@ -124,7 +124,7 @@ func (v variant) tune(view *adapter.View, sharers int) (tuning, error) {
 		rnrTimer: rnrCode(rnrTimeoutKey.Via(table).Get(cfg)),
 		soft:     soft.Get(cfg), hard: hard.Get(cfg),
 	}
-	switch limit := view.LockLimit(); {
+	switch limit := view.Device.LockedMemoryLimit(); {
 	case t.shared:
 		t.receives = min(t.receives, attr.MaxSRQWR, attr.MaxCQE/2)
 		t.receiveRoom = t.receives

@@ -48,7 +48,7 @@ type Allowance struct {
 
 // Allowance is for buffers of a size, and an interface that gets one of so many equal parts.
 func (v *View) Allowance(table *config.Table, size, sharers int) Allowance {
-	n, limit := usualBuffers, v.LockLimit()
+	n, limit := usualBuffers, v.Device.LockedMemoryLimit()
 	for n < maxBuffers && uint64(2*n*size) <= limit/receiveShare {
 		n *= 2
 	}
@@ -73,15 +73,4 @@ func (a Allowance) Bound(key config.Key[int], most int) int {
 		return min(key.Get(a.config), most)
 	}
 	return key.Get(a.config)
-}
-
-// lockLimited is a [verbs.Device] that knows how many bytes the process may lock, or says 0.
-type lockLimited interface{ LockedMemoryLimit() uint64 }
-
-// LockLimit returns how many bytes the process may lock, or 0 if that is unknown.
-func (v *View) LockLimit() uint64 {
-	if device, ok := v.Device.Verbs.(lockLimited); ok {
-		return device.LockedMemoryLimit()
-	}
-	return 0
 }
