@@ -30,8 +30,9 @@ func newRails(t *testing.T, count int) (rails []rail) {
 	var commands, devices []string
 	for n := range count {
 		r := rail{
-			t, [2]string{fmt.Sprint("near", n), fmt.Sprint("far", count-1-n)},
-			[2]string{fmt.Sprint("198.51.100.", 1+n), fmt.Sprint("198.51.100.", 101+n)},
+			t:         t,
+			links:     [2]string{fmt.Sprint("near", n), fmt.Sprint("far", count-1-n)},
+			addresses: [2]string{fmt.Sprint("198.51.100.", 1+n), fmt.Sprint("198.51.100.", 101+n)},
 		}
 		rails = append(rails, r)
 		commands = append(commands, fmt.Sprintf("link add %s mtu 4200 type veth peer %s mtu 4200", r.links[0], r.links[1]))
