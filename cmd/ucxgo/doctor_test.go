@@ -48,7 +48,7 @@ func TestDoctorOnEverySampleHost(t *testing.T) {
 		"blocked-sls":          both("mlx5_0:1", "0"),
 		"broadcom":             both("bnxt_re0:1", "1"),
 		"dead-entry":           both("mlx5_0:1", "5"),
-		"efa":                  `FAIL +efa_0:1 .*cannot send on EFA`,
+		"efa":                  `note +efa_0:1 +ucxgo cannot send on EFA.*; use tcp\nFAIL +transports +none is usable`,
 		"empty-table":          `FAIL +mlx5_0:1 +GID table: .*\n +fix: give .* an IP address\n$`,
 		"hidden-foreign-gids":  both("mlx5_0:1", "11"),
 		"holes":                both("mlx5_0:1", "7"),

@@ -50,6 +50,7 @@ func TestTheUsualLockedMemoryHoldsAllPorts(t *testing.T) {
 				require.NoError(t, remote.Get(t.Context(), 0, back))
 				require.True(t, bytes.Equal(data, back))
 			}
+			a.Alloc(2<<20, ucp.RemoteRead|ucp.RemoteWrite)
 			require.Empty(t, seen.All())
 		})
 	}

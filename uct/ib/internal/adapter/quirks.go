@@ -1,9 +1,9 @@
 package adapter
 
 import (
-	"fmt"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -19,8 +19,8 @@ type Quirks struct {
 	realLocalAddresses bool // it uses a region's iova only for peers
 }
 
-var errEFA = fmt.Errorf("ucxgo cannot send on EFA, which has no RC, and whose UD refuses unsignalled and solicited sends; use tcp%.0w",
-	ucs.ErrUnsupported)
+var errEFA = cause.Errorf(cause.DeviceType,
+	"ucxgo cannot send on EFA, which has no RC, and whose UD refuses unsignalled and solicited sends%.0w", ucs.ErrUnsupported).Fix("use tcp")
 
 func quirksOf(driver string) Quirks {
 	switch family, _, _ := strings.Cut(driver, "_"); family {
