@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -90,4 +92,22 @@ func TestLabBufferBeyondTheLockedMemoryLimit(t *testing.T) {
 		Attributes: syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}},
 	}))
 	require.NotEqual(t, make([]byte, 64), mem.Bytes()[size-64:])
+}
+
+func TestLabReadOnlyFile(t *testing.T) {
+	want, path := bytes.Repeat([]byte("weights."), 8<<10), filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, want, 0o600))
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	mapped, err := unix.Mmap(int(file.Fd()), 0, len(want), unix.PROT_READ, unix.MAP_SHARED)
+	require.NoError(t, errors.Join(err, file.Close()))
+	t.Cleanup(func() { require.NoError(t, unix.Munmap(mapped)) })
+
+	a, b := labNode(t, true, overRC, onRxe0), labNode(t, false, overRC, onRxe1)
+	remote, got := a.Import(a.Connect(b), b.Alloc(len(want), readWrite)), make([]byte, len(want))
+	require.NoError(t, remote.Put(t.Context(), 0, mapped))
+	require.NoError(t, remote.Get(t.Context(), 0, got))
+	require.True(t, bytes.Equal(want, got))
+	require.ErrorIs(t, remote.Get(t.Context(), 0, mapped), ucs.ErrAccess)
+	t.Log("puts that were copied:", a.Worker.Stats().Emulated.Ops)
 }

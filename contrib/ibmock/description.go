@@ -48,6 +48,8 @@ type Device struct {
 	Atomics   *bool  `json:"atomics,omitempty"`   // true if nil
 	NUMANode  *int   `json:"numa_node,omitempty"` // unknown if nil
 	Limits    Limits `json:"limits,omitzero"`
+	// MaxMRSize is the size of the largest region, or 0 for no limit.
+	MaxMRSize uint64 `json:"max_mr_size,omitempty"`
 	Ports     []Port `json:"ports,omitempty"`
 
 	// The rest counts if Driver is "mlx5". Rings is empty if they work.

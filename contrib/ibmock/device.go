@@ -62,7 +62,7 @@ func (d *device) Query() (verbs.DeviceAttr, error) {
 		Driver: desc.Driver, GUID: uint64(desc.GUID), Ports: len(desc.Ports), Atomics: enabled(desc.Atomics),
 		MaxQP: l.MaxQP, MaxCQ: l.MaxCQ, MaxSRQ: l.MaxSRQ, MaxMR: l.MaxMR, MaxAH: l.MaxAH,
 		MaxQPWR: l.MaxQPWR, MaxSRQWR: l.MaxSRQWR, MaxCQE: l.MaxCQE, MaxSGE: l.MaxSGE,
-		MaxReadsIn: l.MaxReadsIn, MaxReadsOut: l.MaxReadsOut,
+		MaxReadsIn: l.MaxReadsIn, MaxReadsOut: l.MaxReadsOut, MaxMRSize: desc.MaxMRSize,
 	}, nil
 }
 

@@ -36,6 +36,8 @@ func (d *device) Register(buf []byte, iova uint64, access verbs.Access) (verbs.M
 	switch limit := h.desc.LockedMemory; {
 	case size == 0 || iova+size < iova:
 		return nil, refuse(syscall.EINVAL, "register %d bytes at %#x", size, iova)
+	case d.adapter.desc.MaxMRSize != 0 && size > d.adapter.desc.MaxMRSize:
+		return nil, refuse(syscall.EINVAL, "register %d bytes: the largest region has %d", size, d.adapter.desc.MaxMRSize)
 	case iova%page != offset:
 		return nil, refuse(syscall.EINVAL, "register: iova %#x lacks the buffer's page offset %#x", iova, offset)
 	case d.adapter.traits.wideOffset && (iova-uint64(word.Address(buf)))%mlx4Page != 0:

@@ -82,6 +82,9 @@ func snapshotDevice(provider verbs.Provider, name string) (d Device, err error) 
 			*field = -1
 		}
 	}
+	if a.MaxMRSize < 1<<53 { // more is no limit, and some readers of JSON would round it
+		d.MaxMRSize = a.MaxMRSize
+	}
 	if !a.Atomics {
 		d.Atomics = new(false)
 	}

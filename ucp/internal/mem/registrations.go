@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -53,6 +55,7 @@ func (r *Region) registerFirst() error {
 	g := r.registry
 	all := &registrations{byDomain: make([]uct.Registration, len(g.Domains))}
 	defer r.publish(all) // after an error too, for Close
+	var unpinnable error
 	for i, d := range g.Domains {
 		number := wire.FirstDomain + uint8(i)
 		if _, pins := d.(pinning.Domain); pins && number != g.FirstAdapter {
@@ -60,9 +63,16 @@ func (r *Region) registerFirst() error {
 			continue
 		}
 		var err error
-		if all.byDomain[i], err = r.registerWith(number); err != nil && !errors.Is(err, ucs.ErrUnsupported) {
+		switch all.byDomain[i], err = r.registerWith(number); {
+		case errors.Is(err, pinning.ErrUnpinnable) && g.Emulation:
+			unpinnable = err
+		case err != nil && !errors.Is(err, ucs.ErrUnsupported):
 			return err
 		}
+	}
+	if unpinnable != nil {
+		all.deferred = 0
+		g.Log.Warn("adapters cannot reach a region, so its bytes will be copied", zap.Error(unpinnable))
 	}
 	_ = r.addTo(all, all.deferred, unused) // whoever needs one of them meets the error again
 	return nil

@@ -48,6 +48,8 @@ type Config struct {
 	Adapters bool
 	// FirstAdapter is the number of the adapter that every region is registered with.
 	FirstAdapter uint8
+	// Emulation is set if the program allows it. A region may then do without adapters.
+	Emulation bool
 	// Timeout bounds each wait for an operation or a peer to let go of a region.
 	Timeout time.Duration
 	Clock   ucs.Clock

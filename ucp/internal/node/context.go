@@ -121,7 +121,7 @@ func openContext(o *Options) (*Context, error) {
 	c.Memory = mem.NewRegistry(mem.Config{
 		ContextID: c.ContextID, Domains: c.Resources.Domains, DomainsOfC: c.Resources.DomainsOfC(),
 		AtomicDomain: c.Resources.AtomicDomain, Timeout: c.Settings.PeerTimeout, Clock: c.Clock, Log: c.Log,
-		Adapters: c.Resources.HasAdapter(), FirstAdapter: c.Resources.FirstAdapter(),
+		Adapters: c.Resources.HasAdapter(), FirstAdapter: c.Resources.FirstAdapter(), Emulation: c.Settings.EmulationBan == "",
 	})
 	go c.keepReachable()
 	return c, nil

@@ -1,10 +1,16 @@
 package rma
 
 import (
+	"errors"
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
+	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -27,13 +33,15 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 
 	var key uct.Registration
 	var temporary *mem.Temporary
-	if caps.NeedsKey && b.choice.Protocol != proto.Staged {
+	if b.copied {
+		piece = piece[:min(len(piece), caps.MaxCopy)]
+	} else if caps.NeedsKey && b.choice.Protocol != proto.Staged {
 		key = b.region.Registration(l.Iface.DomainNumber)
 		if key == nil && !b.stagesInstead(l) {
 			var err error
 			temporary, err = t.registerPiece(l.Iface, piece)
 			if temporary == nil {
-				return 0, err
+				return 0, t.copyIfUnpinnable(err)
 			}
 			key = temporary.Key
 		}
@@ -55,7 +63,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	args.Local, args.LocalKey = nil, nil
 	if err != nil {
 		f.release()
-		return 0, err
+		return 0, t.copyIfUnpinnable(err)
 	}
 	if temporary != nil {
 		f.temporary, t.registration.temporary = temporary, nil
@@ -73,6 +81,26 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 func (b *block) stagesInstead(l *core.Lane) bool {
 	return b.region != nil && b.length <= min(l.Iface.Caps.Transfer.MaxCopy, proto.MaxStaged) &&
 		!b.region.MayExtend(l.Iface.DomainNumber, mem.Faster)
+}
+
+// copyIfUnpinnable takes the error of a piece. If the kernel does not pin the local buffer, it
+// has the transport stage the rest of the block, as far as the emulation rule allows, and returns nil.
+func (t *Transfer) copyIfUnpinnable(err error) error {
+	if !errors.Is(err, pinning.ErrUnpinnable) || t.isPart() { // a message has a faster way
+		return err
+	}
+	b, ce := &t.current, t.endpoint.core
+	if b.length > proto.MaxStaged {
+		if ban := ce.Worker().Settings.EmulationBan; ban != "" {
+			return fmt.Errorf("%w for %d bytes: %w\n  %s", ucs.ErrNoZeroCopy, b.length, err, ban)
+		}
+		ce.Traffic(stats.Emulated).Count(b.length - t.posted)
+	}
+	if t.registration != nil {
+		t.registration.reset()
+	}
+	b.copied = true
+	return nil
 }
 
 func (t *Transfer) newFragment(l *core.Lane, length int) *fragment {

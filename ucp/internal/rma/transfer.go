@@ -64,6 +64,8 @@ type block struct {
 	region *mem.Region
 	choice *proto.Choice
 	route  *route
+	// copied is set once the local bytes have turned out to be memory that no adapter can have.
+	copied bool
 }
 
 func (e *Endpoint) newTransfer(op Op) *Transfer {

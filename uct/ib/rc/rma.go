@@ -37,7 +37,7 @@ func (e *endpoint) check(t *uct.Transfer, get bool) error {
 	case t.LocalKey != nil && local == nil:
 		return i.view.Device.NotRegistered()
 	case get && local != nil && !local.Writable:
-		return fault.Err
+		return adapter.Unpinnable(t.Local, true)
 	case !e.admits():
 		return e.refusal()
 	}

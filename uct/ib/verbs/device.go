@@ -74,6 +74,8 @@ type DeviceAttr struct {
 
 	MaxQP, MaxCQ, MaxSRQ, MaxMR, MaxAH int
 	MaxQPWR, MaxSRQWR, MaxCQE, MaxSGE  int
+	// MaxMRSize is the size of the largest region, or 0 if the device states none.
+	MaxMRSize uint64
 	// MaxReadsIn and MaxReadsOut bound a QP's outstanding reads and atomics, as
 	// their target and as their initiator.
 	MaxReadsIn, MaxReadsOut int

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ import (
 const NoKey = 0xffffffff
 
 const keySize = 8
+
+// certainRegion is a size that no adapter finds too large.
+const certainRegion = 2 << 20
 
 // Key is a region's packed key, as in UCX's ib_md.h.
 type Key struct {
@@ -93,24 +97,38 @@ func (d *Device) rights(access uct.Access) verbs.Access {
 }
 
 func (d *Device) register(data []byte, iova uint64, rights verbs.Access) (*Registration, error) {
+	failed := func(why error) (*Registration, error) {
+		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), why)
+	}
+	if largest := d.Attr.MaxMRSize; largest != 0 && uint64(len(data)) > largest {
+		return failed(fmt.Errorf("%w: the adapter's largest region (max_mr_size) has %d bytes; use several smaller ones",
+			ucs.ErrLimit, largest))
+	}
 	mr, err := d.Verbs.Register(data, iova, rights)
 	if errors.Is(err, unix.EFAULT) && rights&verbs.RemoteWrite == 0 {
 		// The kernel cannot pin read-only pages for writing. They can still be read.
 		rights &^= verbs.LocalWrite
 		mr, err = d.Verbs.Register(data, iova, rights)
 	}
-	if errors.Is(err, unix.EFAULT) {
-		return nil, fmt.Errorf("register %d bytes with %s: %w, or in a shared mapping that this kernel does not pin (%w)",
-			len(data), d.Name, fault.Err, err)
-	}
-	if err != nil {
-		return nil, Limit(fmt.Sprintf("register %d bytes with %s", len(data), d.Name), err)
+	switch {
+	case errors.Is(err, unix.EFAULT):
+		return failed(fmt.Errorf("%w (%w)", Unpinnable(data, rights&verbs.RemoteWrite != 0), err))
+	case errors.Is(err, unix.EINVAL) && len(data) > certainRegion:
+		return failed(fmt.Errorf("%w; that may be above the adapter's largest region, whatever its max_mr_size says, so try smaller ones", err))
+	case err != nil:
+		return failed(err)
 	}
 	whole := verbs.Segment{Data: data, Address: iova, Key: mr.LKey()}
 	if d.Quirks.realLocalAddresses {
 		whole.Address = uint64(word.Address(data))
 	}
 	return &Registration{Writable: rights&verbs.LocalWrite != 0, device: d, mr: mr, whole: whole}, nil
+}
+
+// Unpinnable says why the kernel has refused to pin b, for writing if write is set. It tries
+// only the ends, as the rest may be a large file that is not in memory.
+func Unpinnable(b []byte, write bool) error {
+	return cmp.Or(fault.Probe(b[:1], write), fault.Probe(b[len(b)-1:], write), pinning.ErrUnpinnable)
 }
 
 // Limit adds op to the error of a call that locks memory, such as registering

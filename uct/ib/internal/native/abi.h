@@ -38,7 +38,7 @@ struct ux_context { // partial
 struct ux_device_attr {
 	char fw_ver[64];
 	uint8_t node_guid[8];
-	uint64_t skip0[3];
+	uint64_t sys_image_guid, max_mr_size, page_size_cap;
 	uint32_t vendor_id, vendor_part_id, hw_ver;
 	int max_qp, max_qp_wr, device_cap_flags, max_sge, max_sge_rd, max_cq, max_cqe, max_mr, max_pd, max_qp_rd_atom;
 	int skip1[2];

@@ -29,7 +29,7 @@ func (d *device) Query() (verbs.DeviceAttr, error) {
 		MaxQP:  int(a.max_qp), MaxCQ: int(a.max_cq), MaxSRQ: int(a.max_srq), MaxMR: int(a.max_mr), MaxAH: int(a.max_ah),
 		MaxQPWR: int(a.max_qp_wr), MaxSRQWR: int(a.max_srq_wr), MaxCQE: int(a.max_cqe), MaxSGE: int(a.max_sge),
 		MaxReadsIn: int(a.max_qp_rd_atom), MaxReadsOut: int(a.max_qp_init_rd_atom),
-		Atomics: a.atomic_cap != 0,
+		Atomics: a.atomic_cap != 0, MaxMRSize: uint64(a.max_mr_size),
 	}, nil
 }
 
