@@ -48,11 +48,11 @@ func (g *Registry) Alloc(size int, access uct.Access) (*Region, error) {
 	if g.Adapters {
 		alloc = mmap.AllocToPin
 	}
-	shared, err := alloc(size, access&uct.RemoteWrite != 0)
+	shared, err := alloc(size+g.padding(size, access), access&uct.RemoteWrite != 0)
 	if err != nil {
 		return nil, &ucs.OpError{Op: "alloc", Err: g.quarantine.Explain(err)}
 	}
-	r := &Region{registry: g, shared: shared, spec: uct.Region{Data: shared.Data, Access: access, File: shared.File}}
+	r := &Region{registry: g, shared: shared, spec: uct.Region{Data: shared.Data[:size:size], Access: access, File: shared.File}}
 	return r.open("alloc")
 }
 

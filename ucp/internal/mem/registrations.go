@@ -79,7 +79,11 @@ func (r *Region) registerFirst() error {
 }
 
 func (r *Region) registerWith(domain uint8) (uct.Registration, error) {
-	registration, err := r.registry.Domains[domain-wire.FirstDomain].Register(r.spec)
+	g, spec := r.registry, r.spec
+	if domain == g.AtomicDomain {
+		spec.Data = r.withPadding()
+	}
+	registration, err := g.Domains[domain-wire.FirstDomain].Register(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +94,7 @@ func (r *Region) publish(all *registrations) {
 	g, spec := r.registry, &r.spec
 	key := wire.Key{
 		Context: g.ContextID, Base: spec.Base, Length: uint64(len(spec.Data)),
-		Access: spec.Access, Type: spec.Type, AtomicDomain: g.AtomicDomain,
+		Access: spec.Access, Type: spec.Type, AtomicDomain: g.AtomicDomain, Padded: len(r.withPadding()) > len(spec.Data),
 	}
 	if spec.Access != 0 {
 		key.OnRequest = all.deferred

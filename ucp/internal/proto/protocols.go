@@ -29,6 +29,7 @@ const (
 	Staged                       // the transport copies a small buffer first
 	Registered                   // ZeroCopy, registering the buffer meanwhile
 	NativeAtomic                 // the transport performs the atomic
+	AtomicLoop                   // it repeats a 64-bit compare-swap, in place of an atomic that it lacks
 	Emulated                     // the target's software answers messages
 
 	Eager          // a message travels with its payload
@@ -45,7 +46,7 @@ const copySeconds = 1 / 10e9
 
 func (p Protocol) String() string {
 	return [...]string{
-		"mapped", "zero-copy", "staged", "register+zero-copy", "atomic", "messages",
+		"mapped", "zero-copy", "staged", "register+zero-copy", "atomic", "compare-swap loop", "messages",
 		"eager", "eager zero-copy", "rendezvous", "rendezvous fragments",
 	}[p]
 }
@@ -111,7 +112,7 @@ type offer func(r *Route, l *Lane, q Query, c *Choice) error
 
 var native = [...]offer{
 	Mapped: offerMapped, ZeroCopy: offerZeroCopy, Staged: offerStaged,
-	Registered: offerRegistered, NativeAtomic: offerAtomic,
+	Registered: offerRegistered, NativeAtomic: offerAtomic, AtomicLoop: offerAtomicLoop,
 }
 
 var errDeviceDomain = errors.New("the region's atomics belong to an adapter (the owner's UCX_ATOMIC_MODE=cpu changes that)")
@@ -164,13 +165,28 @@ func offerRegistered(_ *Route, l *Lane, q Query, c *Choice) error {
 	return nil
 }
 
-func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
-	ops := l.Caps.Atomic64
-	if q.AtomicSize == 4 {
-		ops = l.Caps.Atomic32
+func (l *Lane) atomics(size int) uct.AtomicOps {
+	if size == 4 {
+		return l.Caps.Atomic32
 	}
-	switch {
-	case q.AtomicSize == 0 || l.Caps.Mapped && ops == 0:
+	return l.Caps.Atomic64
+}
+
+func loops(l *Lane, q Query) bool {
+	return q.AtomicSize != 0 && !l.atomics(q.AtomicSize).Has(q.Atomic) && l.Caps.Atomic64.Has(uct.AtomicCompareSwap)
+}
+
+func offerAtomicLoop(r *Route, l *Lane, q Query, c *Choice) error {
+	if !loops(l, q) {
+		return errOther
+	}
+	c.cost = c.cost.plus(c.cost) // the first guess mostly fails
+	return offerAtomic(r, l, Query{AtomicSize: 8, Atomic: uct.AtomicCompareSwap}, c)
+}
+
+func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
+	switch ops := l.atomics(q.AtomicSize); {
+	case q.AtomicSize == 0 || l.Caps.Mapped && ops == 0 || loops(l, q):
 		return errOther
 	case !ops.Has(q.Atomic):
 		return fmt.Errorf("the transport lacks this %d-bit atomic", 8*q.AtomicSize)

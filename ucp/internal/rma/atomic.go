@@ -16,6 +16,10 @@ type Atomic struct {
 	// software has.
 	posted, queried bool
 	completion      error
+
+	// loop is set from its first turn until its last try, if it is made of compare-swaps.
+	loop *swapLoop
+	swap uct.Atomic
 }
 
 // Result returns the word's old value, or 0 if the request has failed.
@@ -27,12 +31,12 @@ func (a *Atomic) Result() uint64 {
 }
 
 // Post implements [core.Work].
-func (a *Atomic) Post(*core.Budget) error {
+func (a *Atomic) Post(budget *core.Budget) error {
 	r := a.remote
-	if r.closed {
+	if r.closed && a.loop == nil {
 		return errRemoteClosed
 	}
-	choice, err := r.chooseAtomic(&a.args) // the lanes may have changed while it waited
+	choice, err := r.chooseAtomic(&a.args, a.args.Address-r.base) // the lanes may have changed while it waited
 	if err != nil {
 		return err
 	}
@@ -43,8 +47,10 @@ func (a *Atomic) Post(*core.Budget) error {
 		err = a.emulate()
 	case proto.Mapped:
 		err = a.applyMapped(r.mappingOn(choice.Lanes[0]))
+	case proto.AtomicLoop:
+		return a.postSwap(a.endpoint.core.Lanes()[choice.Lanes[0]], budget)
 	default:
-		err = a.postNative(a.endpoint.core.Lanes()[choice.Lanes[0]])
+		err = a.postNative(a.endpoint.core.Lanes()[choice.Lanes[0]], &a.args)
 	}
 	if err == nil {
 		a.endpoint.core.Traffic(trafficOf[choice.Protocol]).Count(a.args.Size)
@@ -62,9 +68,9 @@ func (a *Atomic) applyMapped(m *uct.Mapping) error {
 	return a.remote.lost()
 }
 
-func (a *Atomic) postNative(l *core.Lane) error {
-	a.args.Key = a.remote.paths[l.Index()].key
-	done, err := l.Atomic(&a.args, (*atomicCompletion)(a))
+func (a *Atomic) postNative(l *core.Lane, args *uct.Atomic) error {
+	args.Key = a.remote.paths[l.Index()].key
+	done, err := l.Atomic(args, (*atomicCompletion)(a))
 	if err != nil {
 		return err
 	}
@@ -107,7 +113,12 @@ func (a *Atomic) forget() {
 	a.posted, a.queried = false, false
 }
 
-func (a *Atomic) step() { a.settle(a.posted || a.queried) }
+func (a *Atomic) step() {
+	if a.loop != nil && !a.posted && !a.entry.Listed() {
+		a.stepLoop()
+	}
+	a.settle(a.posted || a.queried)
+}
 
 // Recycle implements [core.Operation].
 func (a *Atomic) Recycle() {

@@ -110,7 +110,7 @@ func (r *Remote) newAtomic(args *uct.Atomic) (*Atomic, error) {
 	if !r.aligned(args) {
 		return nil, fmt.Errorf("%w: the word at offset %d is not aligned to %d bytes", ucs.ErrInvalid, args.Address, args.Size)
 	}
-	choice, err := r.chooseAtomic(args)
+	choice, err := r.chooseAtomic(args, args.Address)
 	if err != nil {
 		return nil, err
 	}

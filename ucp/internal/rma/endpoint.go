@@ -30,7 +30,8 @@ type Endpoint struct {
 	native, emulated core.Queue
 	sequence         sequence
 	posts            posts
-	parts            list.List[*operation] // of rendezvous, which no fence or flush orders
+	swapLoops        *[1 << swapLoopBits]swapLoop // nil until one is needed
+	parts            list.List[*operation]        // of rendezvous, which no fence or flush orders
 	imports          list.List[*Import]
 
 	remotes map[*Remote]struct{}

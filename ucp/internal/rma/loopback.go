@@ -8,16 +8,16 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // loopback serves emulated atomics on memory whose atomic domain is an adapter. The CPU's
-// atomics would not be atomic against that adapter's. So each is built from the adapter's
-// 64-bit compare-swap, over an endpoint from the worker to itself.
+// atomics would not be atomic against that adapter's. So the adapter performs each,
+// over an endpoint from the worker to itself.
 type loopback struct {
 	connect func(context.Context) (*core.Endpoint, error)
 	running sync.WaitGroup
@@ -114,22 +114,9 @@ func (lb *loopback) apply(region *mem.Region, m wire.Atomic) (old uint64, err er
 	}
 	defer r.Close()
 
-	offset, shift, mask := m.Address&^7-r.base, m.Address%8*8, ^uint64(0)>>(64-8*m.Size)
-	if !r.permits(0, offset, 8) {
-		return 0, fmt.Errorf("%w: the adapter needs the whole 8-byte word to be inside the region", ucs.ErrUnsupported)
-	}
-	// If the compare-swap were emulated too, it would come back here.
+	// If it were emulated again, it would come back here.
 	if plan, err := r.Explain(OpCompareSwap, make([]byte, 8)); err != nil || plan.Emulated {
 		return 0, fmt.Errorf("%w: no loopback through the adapter: %q", ucs.ErrUnsupported, plan.RuledOut)
 	}
-	for guess := uint64(0); ; {
-		old = guess >> shift & mask
-		next := guess&^(mask<<shift) | word.Next(m.Op, old, m.Operand, m.Compare)&mask<<shift
-		swap := CompareSwap(8, offset, guess, next)
-		held, err := r.Atomic(ctx, &swap)
-		if err != nil || held == guess {
-			return old, err
-		}
-		guess = held
-	}
+	return r.Atomic(ctx, &uct.Atomic{Op: m.Op, Size: m.Size, Address: m.Address - r.base, Operand: m.Operand, Compare: m.Compare})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
+	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -89,12 +90,20 @@ func (rt *route) transfer(local *mem.Region, size int) *proto.Choice {
 	return rt.unregistered.Find(size)
 }
 
-func (r *Remote) chooseAtomic(a *uct.Atomic) (*proto.Choice, error) {
-	if choice := r.route.atomics[a.Size/8][a.Op]; choice != nil {
+func (r *Remote) chooseAtomic(a *uct.Atomic, offset uint64) (*proto.Choice, error) {
+	switch choice := r.route.atomics[a.Size/8][a.Op]; {
+	case choice == nil:
+		return nil, r.noZeroCopy(proto.Query{AtomicSize: a.Size, Atomic: a.Op}, a.Size)
+	case choice.Protocol != proto.AtomicLoop || r.reachesWholeWord(offset):
 		return choice, nil
+	case r.route.Emulation:
+		return &emulatedAtomic, nil
 	}
-	return nil, r.noZeroCopy(proto.Query{AtomicSize: a.Size, Atomic: a.Op}, a.Size)
+	return nil, fmt.Errorf("%w for the word at offset %d: the adapter needs the aligned 8 bytes around it to lie in the region; "+
+		"have the owner register those, or use Alloc\n  %s", ucs.ErrNoZeroCopy, offset, r.worker.Settings.EmulationBan)
 }
+
+var emulatedAtomic = proto.Choice{Protocol: proto.Emulated}
 
 // noZeroCopy is the error of an operation that would have to be emulated.
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {

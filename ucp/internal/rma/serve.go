@@ -79,11 +79,12 @@ func serveAtomic(ce *core.Endpoint, _ uint8, message []byte) bool {
 	memory.BeginServing()
 	defer memory.EndServing()
 	region, target := memory.Target(m.Address, uint64(m.Size), atomicRights)
-	switch {
-	case region == nil || m.Address%uint64(m.Size) != 0:
+	if region == nil || m.Address%uint64(m.Size) != 0 {
 		return s.queueReply(refusal(m.Request))
-	case memory.AtomicDomain != wire.CPUDomain:
-		return s.serveOnAdapter(region, m)
+	}
+	if through := memory.OnAdapter(region, target); through != nil {
+		m.Address = through.AddressOf(target)
+		return s.serveOnAdapter(through, m)
 	}
 	race.Sync()
 	old, err := fault.Apply(target, m.Op, m.Operand, m.Compare)

@@ -53,6 +53,13 @@ const MaxText = 200
 
 func clip(text string) string { return text[:min(len(text), MaxText)] }
 
+func appendFlag(b []byte, set bool) []byte {
+	if set {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
+
 // Append encodes the message.
 func (m *Control) Append(b []byte) []byte {
 	b = append(b, byte(m.Kind))
@@ -77,10 +84,7 @@ func (m *Control) Append(b []byte) []byte {
 	case Credit, StreamCredit:
 		return appendWords(b, m.Messages, m.Bytes)
 	case AskKey:
-		if b = append(appendWords(b, m.Request), m.Domain, 0); m.Required {
-			b[len(b)-1] = 1
-		}
-		return b
+		return appendFlag(append(appendWords(b, m.Request), m.Domain), m.Required)
 	case GrantKey, DenyKey:
 		return append(append(appendWords(b, m.Request), m.Domain), clip(m.Text)...)
 	default:

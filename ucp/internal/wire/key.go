@@ -21,6 +21,8 @@ type Key struct {
 	Domains      []DomainKey // ascending, from FirstDomain
 	// OnRequest has the further domains whose keys the owner gives for an [AskKey].
 	OnRequest DomainSet
+	// Padded is set if the atomic domain reaches on to the next multiple of 8 bytes.
+	Padded bool
 }
 
 // DomainSet has bit n for domain n.
@@ -68,8 +70,8 @@ func (k *Key) For(domain uint8) ([]byte, bool) {
 // Encode returns the packed key.
 func (k *Key) Encode() []byte {
 	own := append(appendWords(make([]byte, sealSize), k.Context, k.Base, k.Length), byte(k.Access), k.AtomicDomain)
-	if k.OnRequest != 0 { // the first release neither writes nor reads more
-		own = appendWords(own, uint64(k.OnRequest))
+	if k.OnRequest != 0 || k.Padded { // the first release neither writes nor reads more
+		own = appendFlag(appendWords(own, uint64(k.OnRequest)), k.Padded)
 	}
 	all := Key{Type: k.Type, Domains: append([]DomainKey{{ownDomain, own}}, k.Domains...)}
 	return seal(all.EncodeC(), keySealAt)
@@ -92,7 +94,7 @@ func ParseKey(b []byte) (*Key, error) {
 	k.Context, k.Base, k.Length = own.u64(), own.u64(), own.u64()
 	k.Access, k.AtomicDomain = uct.Access(own.u8()), own.u8()
 	if len(own.rest) > 0 {
-		k.OnRequest = DomainSet(own.u64())
+		k.OnRequest, k.Padded = DomainSet(own.u64()), own.u8() == 1
 	}
 	for d := uint8(ownDomain + 1); d < MaxDomains; d++ {
 		if present>>d&1 != 0 {
