@@ -38,7 +38,8 @@ func (r *Remote) Atomic64(ctx context.Context, offset uint64, op Op, operand uin
 	return (*rma.Remote)(r).Unary64(ctx, offset, rma.Op(op), operand)
 }
 
-// Atomic32 is [Remote.Atomic64] for 4 bytes.
+// Atomic32 is [Remote.Atomic64] for 4 bytes. An adapter rewrites the aligned 8 bytes around
+// them, so meanwhile nothing but atomics may change the other half.
 func (r *Remote) Atomic32(ctx context.Context, offset uint64, op Op, operand uint32) (uint32, error) {
 	a := rma.Unary(4, offset, rma.Op(op), uint64(operand))
 	old, err := r.rma().Atomic(ctx, &a)

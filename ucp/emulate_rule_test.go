@@ -95,7 +95,7 @@ func TestARefusalSaysWhatGivesANativePath(t *testing.T) {
 		tls, advice string
 		node        func(ucp.Options) *gtest.Node
 	}{{"posix", "Alloc", onHost}, {"ud_v", "UCX_TLS", fabric.NewNode}, {"rc_v", "UCX_ATOMIC_MODE", fabric.NewNode}} {
-		o := options(false, "UCX_TLS="+c.tls)
+		o := options(false, "UCX_TLS="+c.tls, "UCX_ATOMIC_MODE=cpu")
 		a, b := c.node(o), c.node(o)
 		_, err := a.Import(a.Connect(b), b.Register(make([]byte, 8), readWrite)).Atomic64(t.Context(), 0, ucp.OpXor, 1)
 		require.ErrorIs(t, err, ucs.ErrNoZeroCopy)

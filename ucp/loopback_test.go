@@ -8,12 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
 func TestClosingOneRegionSparesAtomicsOnAnother(t *testing.T) {
-	a, b := pairOn(t, "rc_v", ibmock.Faults{Delay: 200 * time.Microsecond})
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	fabric.SetFaults(ibmock.Faults{Delay: 200 * time.Microsecond})
+	a, b := fabric.NewNode(options(true, "UCX_TLS=ud_v")), fabric.NewNode(options(true, "UCX_TLS=rc_v,ud_v"))
 	ep := a.Connect(b)
 	kept := a.Import(ep, b.Alloc(64, readWrite))
 	for i := range 400 {

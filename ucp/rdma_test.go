@@ -230,8 +230,6 @@ func TestLocalAndRemoteAtomicsShareOneDomain(t *testing.T) {
 				require.NoError(t, err)
 				require.Contains(t, plan.Lanes[0], lane)
 			}
-			_, err := remote.Atomic64(t.Context(), 0, ucp.OpXor, 1)
-			require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
 		}
 		running.Go(func() {
 			for range rounds {
@@ -254,6 +252,11 @@ func TestRDMAOperationsDoNotAllocate(t *testing.T) {
 			remote := a.Import(a.Connect(b), b.Alloc(1<<16, readWrite))
 			requireNoAllocation(t, remote, a.Alloc(1<<16, 0).Bytes())
 			requireNoAllocation(t, remote, make([]byte, 4096))
+			require.Zero(t, testing.AllocsPerRun(100, func() {
+				if _, err := remote.Atomic32(t.Context(), 4, ucp.OpXor, 1); err != nil {
+					t.Error(err)
+				}
+			}))
 		})
 	}
 }

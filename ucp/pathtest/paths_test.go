@@ -126,6 +126,34 @@ func TestAtomicsBelongToTheWidestAdapter(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestTheSideThatAcceptsReachesTheOthersAtomics(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, []port{{adapter: 0, gbps: 100}, {adapter: 1, gbps: 400}}, []port{{gbps: 100}})
+	a, b := s.node(0, 0, ucp.Options{}), s.node(1, 0, ucp.Options{})
+	require.NoError(t, a.Connect(b).SendActive(t.Context(), 7, nil, nil))
+	hello, err := b.Worker.RecvActive(t.Context(), 7, nil, nil)
+	require.NoError(t, err)
+	_, err = b.Import(hello.From, a.Alloc(8, readWrite)).FetchAdd64(t.Context(), 0, 1)
+	require.NoError(t, err)
+}
+
+// Two adapters' atomics are not atomic against each other, so a second must not stand in.
+func TestAtomicsOfADeadEndAreEmulated(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, []port{{gbps: 100}}, deadEndFirst(1), []port{{gbps: 100}})
+	strict, owner, emulating := s.node(0, 0, ucp.Options{}), s.node(1, 0, ucp.Options{}), s.node(2, 0, ucp.Options{AllowEmulation: true})
+	mem := owner.Alloc(8, readWrite)
+	_, err := strict.Import(strict.Connect(owner), mem).FetchAdd64(t.Context(), 0, 1)
+	require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+	require.ErrorContains(t, err, "UCX_NET_DEVICES")
+	remote := emulating.Import(emulating.Connect(owner), mem)
+	for want := range uint32(2) {
+		old, err := remote.Atomic32(t.Context(), 4, ucp.OpAdd, 1)
+		require.NoError(t, err)
+		require.Equal(t, want, old)
+	}
+}
+
 func TestADeadFabricIsReportedOnce(t *testing.T) {
 	far := isolated(4, false)
 	for i := range far {

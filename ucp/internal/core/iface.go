@@ -21,6 +21,8 @@ type Iface struct {
 	DomainNumber uint8
 	// WireupOnly is set if the settings allow it to carry nothing else.
 	WireupOnly bool
+	// AtomicDomain is set if its adapter performs the atomics on our memory.
+	AtomicDomain bool
 
 	// connections counts those that are open; see [Iface.CountConnection].
 	connections int
@@ -47,6 +49,7 @@ func (i *Iface) dueAt(poll uint64) bool {
 
 func (w *Worker) openIface(r *uct.Resource, accept func(*Iface, uct.Endpoint) uct.Handler) (*Iface, error) {
 	iface := &Iface{Resource: r, DomainNumber: w.Resources.Domains.Number(r.Domain), WireupOnly: w.Resources.WireupOnly(r)}
+	iface.AtomicDomain = r.Caps.DeviceAtomics && iface.DomainNumber == w.Resources.AtomicDomain
 	iface.roundTrip = 10 * (r.Caps.Message.Overhead + r.Caps.Message.Latency)
 	iface.CountConnection(0)
 	var err error

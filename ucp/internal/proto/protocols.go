@@ -115,7 +115,7 @@ var native = [...]offer{
 	Registered: offerRegistered, NativeAtomic: offerAtomic, AtomicLoop: offerAtomicLoop,
 }
 
-var errDeviceDomain = errors.New("the region's atomics belong to an adapter (the owner's UCX_ATOMIC_MODE=cpu changes that)")
+var errDeviceDomain = errors.New("the region's atomics belong to an adapter")
 
 func offerMapped(r *Route, l *Lane, q Query, _ *Choice) error {
 	switch {
@@ -191,7 +191,7 @@ func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
 	case !ops.Has(q.Atomic):
 		return fmt.Errorf("the transport lacks this %d-bit atomic", 8*q.AtomicSize)
 	case !r.DeviceAtomics && l.Caps.DeviceAtomics:
-		return errors.New("the region's atomics belong to the owner's CPU (the owner's UCX_ATOMIC_MODE=device changes that)")
+		return errors.New("the region's atomics belong to the owner's CPU")
 	case r.DeviceAtomics && !l.Caps.DeviceAtomics:
 		return errDeviceDomain
 	case r.DeviceAtomics && !l.AtomicDevice:

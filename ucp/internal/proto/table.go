@@ -166,8 +166,10 @@ func (r *Route) remedy(q Query) string {
 		}
 	}
 	switch {
-	case q.AtomicSize != 0 && (adapter || mapping && r.DeviceAtomics):
-		return "use an atomic that the region's domain has on this path (the owner's UCX_ATOMIC_MODE picks the domain)"
+	case q.AtomicSize != 0 && r.DeviceAtomics && (adapter || mapping):
+		return "have the owner give its atomics to an adapter that this side reaches (UCX_NET_DEVICES), or on one host to its CPU (UCX_ATOMIC_MODE=cpu)"
+	case q.AtomicSize != 0 && adapter && !mapping:
+		return "have the owner give its atomics to an adapter that has them (UCX_ATOMIC_MODE=device)"
 	case mapping:
 		return "have the owner take the region from Alloc"
 	}

@@ -41,7 +41,7 @@ var (
 			"y cannot allow them: only the program can. Left unset, the program decides.")
 	AtomicMode = config.Declare(Table, "ATOMIC_MODE", atomicsGuessed,
 		config.Enum(AtomicsOnCPU, AtomicsOnDevice, atomicsGuessed),
-		"Who performs atomics on our memory: the CPU, or the first adapter that has them.\n"+
+		"Who performs atomics on our memory: the CPU, or the widest adapter that has them.\n"+
 			"guess takes the adapter if there is one.")
 	PeerTimeout = config.Declare(Table, "PEER_TIMEOUT", "10s", config.Duration(10*time.Millisecond),
 		"How long a peer may stay silent while we wait for its software.")

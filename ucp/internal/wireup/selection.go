@@ -13,9 +13,10 @@ type selection struct {
 	first    *Pair // carries the wireup
 	messages *Pair
 	// host has every path for RMA within the host, since each serves other kinds of memory.
-	host    []*Pair
-	rails   []*Pair // widest first
-	atomics *Pair   // leads to the peer's atomic domain
+	host       []*Pair
+	rails      []*Pair // widest first
+	atomics    *Pair   // leads to the peer's atomic domain
+	ownAtomics *Pair   // leads the peer to ours
 }
 
 // choose makes the best selection from usable, which is in a plan's order.
@@ -45,12 +46,15 @@ func choose(first *Pair, usable []*Pair, rails int, atomicDomain uint8) selectio
 	data = slices.Concat(s.rails, data)
 	s.messages = slices.MinFunc(data, func(a, b *Pair) int { return cmp.Or(faster(a, b), cheaper(a, b)) })
 	s.atomics = firstOf(data, func(p *Pair) bool { return p.Caps.DeviceAtomics && p.Remote.Domain == atomicDomain })
+	if s.ownAtomics = s.atomics; s.atomics == nil || !s.atomics.AtomicDomain {
+		s.ownAtomics = firstOf(data, func(p *Pair) bool { return p.AtomicDomain })
+	}
 	return s
 }
 
 // pairs lists the selection in the order of its lanes.
 func (s *selection) pairs() (pairs []*Pair) {
-	for _, pair := range slices.Concat([]*Pair{s.first, s.messages}, s.host, s.rails, []*Pair{s.atomics}) {
+	for _, pair := range slices.Concat([]*Pair{s.first, s.messages}, s.host, s.rails, []*Pair{s.atomics, s.ownAtomics}) {
 		if pair != nil && !slices.Contains(pairs, pair) {
 			pairs = append(pairs, pair)
 		}
@@ -79,5 +83,5 @@ func (s *selection) lanes(paths func(*uct.Resource) int) []*Pair {
 func (s *selection) worseThan(t *selection) bool {
 	return t.messages != nil && (s.messages == nil || faster(t.messages, s.messages) < 0) ||
 		striped(s.rails) < striped(t.rails) || len(s.rails) == 0 && len(t.rails) > 0 ||
-		s.atomics == nil && t.atomics != nil
+		s.atomics == nil && t.atomics != nil || s.ownAtomics == nil && t.ownAtomics != nil
 }
