@@ -94,7 +94,7 @@ func TestLabBufferBeyondTheLockedMemoryLimit(t *testing.T) {
 	require.NotEqual(t, make([]byte, 64), mem.Bytes()[size-64:])
 }
 
-func TestLabReadOnlyFile(t *testing.T) {
+func TestLabAReadOnlyFileIsCopied(t *testing.T) {
 	want, path := bytes.Repeat([]byte("weights."), 8<<10), filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, want, 0o600))
 	file, err := os.Open(path)

@@ -128,7 +128,7 @@ func (s *site) node(host, rank int, o ucp.Options, env ...string) *gtest.Node {
 	require.NoError(s.t, err)
 	o.Transports = []uct.Transport{ucp.RDMATransport(provider), tcp.New()}
 	o.Config = gtest.Env(append(env, "UCX_IB_NUM_PATHS=1", "UCX_IB_RX_QUEUE_LEN=64",
-		"OMPI_COMM_WORLD_SIZE=16", fmt.Sprint("OMPI_COMM_WORLD_RANK=", 8*host+rank),
+		"OMPI_COMM_WORLD_SIZE=16", fmt.Sprint("OMPI_COMM_WORLD_RANK=", 8*(host%2)+rank),
 		"OMPI_COMM_WORLD_LOCAL_SIZE=8", fmt.Sprint("OMPI_COMM_WORLD_LOCAL_RANK=", rank))...)
 	return gtest.NewNode(s.t, o)
 }

@@ -2,6 +2,7 @@ package pathtest_test
 
 import (
 	"bytes"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -151,5 +152,41 @@ func TestLargeMessagesOnAFurtherAdapter(t *testing.T) {
 			require.True(t, bytes.Equal(from.Bytes(), to))
 		}
 		require.Equal(t, adapters, adaptersOf(t, from))
+	}
+}
+
+// Each worker registers pieces for itself while the room is taken, and one of them then
+// extends the region under the others.
+func TestWorkersRaceToExtendARegion(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, isolated(3, false), isolated(3, false))
+	s.lockedMemory = 32 << 20
+	env := []string{"UCX_TLS=rc_v", "UCX_MAX_RMA_RAILS=3"}
+	a, b := s.node(0, 0, ucp.Options{}, env...), s.node(1, 0, ucp.Options{}, env...)
+	target := b.Alloc(transferSize, readWrite)
+	var remotes []*ucp.Remote
+	for range 2 {
+		w, err := a.Context.NewWorker(ucp.WorkerOptions{})
+		require.NoError(t, err)
+		ep, err := w.Connect(t.Context(), b.Worker.Address())
+		require.NoError(t, err)
+		remotes = append(remotes, a.Import(ep, target))
+	}
+	for range 20 {
+		hog, local := a.Alloc(4*transferSize, 0), a.Alloc(2*transferSize, 0)
+		require.NoError(t, remotes[0].Put(t.Context(), 0, hog.Bytes()[:transferSize]))
+		var running sync.WaitGroup
+		for _, remote := range remotes {
+			running.Go(func() {
+				for range 3 {
+					if err := remote.Put(t.Context(), 0, local.Bytes()[:transferSize/4]); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		require.NoError(t, hog.Close())
+		running.Wait()
+		require.NoError(t, local.Close())
 	}
 }

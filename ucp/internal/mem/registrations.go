@@ -59,7 +59,7 @@ func (r *Region) registerFirst() error {
 	for i, d := range g.Domains {
 		number := wire.FirstDomain + uint8(i)
 		if _, pins := d.(pinning.Domain); pins && number != g.FirstAdapter {
-			all.deferred.Add(number)
+			all.deferred |= wire.OnlyDomain(number)
 			continue
 		}
 		var err error
@@ -117,9 +117,7 @@ func (r *Region) MayExtend(domain uint8, need Need) bool {
 // Extend registers the region with a deferred domain, unless that has been done. It is
 // slow, so no worker's lock may be held.
 func (r *Region) Extend(domain uint8, need Need) error {
-	var set wire.DomainSet
-	set.Add(domain)
-	return r.extend(set, need)
+	return r.extend(wire.OnlyDomain(domain), need)
 }
 
 func (r *Region) extend(domains wire.DomainSet, need Need) error {

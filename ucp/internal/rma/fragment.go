@@ -37,7 +37,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 		piece = piece[:min(len(piece), caps.MaxCopy)]
 	} else if caps.NeedsKey && b.choice.Protocol != proto.Staged {
 		key = b.region.Registration(l.Iface.DomainNumber)
-		if key == nil && !b.stagesInstead(l) {
+		if t.registration.begun() || key == nil && !b.stagesInstead(l) {
 			var err error
 			temporary, err = t.registerPiece(l.Iface, piece)
 			if temporary == nil {

@@ -118,10 +118,13 @@ func (p *path) Complete(err error) {
 	e.worker.core.Later(p.remote.endImportIfAnswered)
 }
 
+func (r *Remote) awaitsPaths() bool {
+	return slices.ContainsFunc(r.paths, func(p path) bool { return p.pending })
+}
+
 func (r *Remote) endImportIfAnswered() {
 	i := r.importing
-	if i == nil || r.endpoint.core.Err() != nil || i.entry.Listed() ||
-		slices.ContainsFunc(r.paths, func(p path) bool { return p.pending }) {
+	if i == nil || r.endpoint.core.Err() != nil || i.entry.Listed() || r.awaitsPaths() {
 		return
 	}
 	err := r.checkPaths()

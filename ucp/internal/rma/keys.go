@@ -57,7 +57,7 @@ func (r *Remote) wantedDomains() (wanted wire.DomainSet) {
 			have = max(have, bandwidth)
 		}
 		if caps.Network && !route.Lanes[l.Index()].Spare {
-			rails.Add(l.RemoteDomain)
+			rails |= wire.OnlyDomain(l.RemoteDomain)
 			want = max(want, bandwidth)
 		}
 	}
@@ -100,7 +100,8 @@ func (r *Remote) takeKey(m wire.Control) {
 		case m.Kind == wire.GrantKey:
 			p.open(l.Importer(), []byte(m.Text))
 		default:
-			p.err, p.pending = r.denial(m), false
+			p.pending = false
+			p.err = r.denial(m)
 		}
 	}
 	r.endImportIfAnswered()
@@ -111,7 +112,7 @@ func (r *Remote) denial(m wire.Control) error {
 	switch {
 	case m.Text == "":
 		return errRevoked
-	case r.needsKey() && r.worker.Settings.EmulationBan != "":
+	case r.needsKey() && !r.awaitsPaths() && r.worker.Settings.EmulationBan != "":
 		return fmt.Errorf("%w: the owner could not register the region with the adapter that we reach: %q", ucs.ErrLimit, m.Text)
 	}
 	return fmt.Errorf("the owner could not register the region with this adapter: %q", m.Text)

@@ -57,6 +57,12 @@ func (t *Transfer) registerPiece(iface *core.Iface, piece []byte) (*mem.Temporar
 	return nil, t.offload(r)
 }
 
+// begun reports whether an attempt for the next piece has yet to be taken up. It must be, even
+// if someone else has extended the region meanwhile. r may be nil.
+func (r *registration) begun() bool {
+	return r != nil && (r.running || r.temporary != nil || r.err != nil)
+}
+
 // Do implements [core.Job].
 func (r *registration) Do() {
 	if number := r.iface.DomainNumber; r.region.MayExtend(number, mem.Faster) {

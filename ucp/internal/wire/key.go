@@ -28,8 +28,8 @@ type Key struct {
 // DomainSet has bit n for domain n.
 type DomainSet uint64
 
-// Add puts a domain into the set.
-func (s *DomainSet) Add(domain uint8) { *s |= 1 << domain }
+// OnlyDomain returns the set of one domain.
+func OnlyDomain(domain uint8) DomainSet { return 1 << domain }
 
 // Has reports whether a domain is in the set.
 func (s DomainSet) Has(domain uint8) bool { return s>>domain&1 != 0 }
