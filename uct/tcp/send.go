@@ -12,8 +12,12 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// largePayload is where copying costs about as much as a system call.
-const largePayload = 16 << 10
+const (
+	// From largePayload on, the kernel reads a payload from its caller's buffer.
+	largePayload = 16 << 10
+	// In a burst, one of up to maxGathered is still copied, since it then shares a write with others.
+	maxGathered = 40 << 10
+)
 
 // output is what the socket has not taken yet.
 type output struct {
@@ -74,7 +78,12 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 		}
 	}
 	if large {
-		return e.sendLarge(id, header, payload)
+		if flags&uct.More == 0 || len(payload) > maxGathered {
+			return e.sendLarge(id, header, payload)
+		}
+		if err := readable(payload); err != nil {
+			return err
+		}
 	}
 	o.data = append(append(appendHeader(e.pending(), id, length), header...), payload...)
 	e.unflushed = true

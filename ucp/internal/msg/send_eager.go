@@ -104,6 +104,9 @@ func (s *send) beginParts() {
 	s.message = e.lastMessage
 }
 
+// shortFirstPart is the payload of the first part on a lane that sends the others in one call.
+const shortFirstPart = 64
+
 func (s *send) postParts(budget *core.Budget) error {
 	w, lane := s.endpoint.worker.core, s.endpoint.core.Messages()
 	data := cmp.Or(s.copied, &s.Lease.Buffer)
@@ -114,9 +117,13 @@ func (s *send) postParts(budget *core.Budget) error {
 		var n int
 		var sent bool
 		if s.sent == 0 {
+			var flags uct.Flags
 			n = min(data.Len(), lane.MaxMessage()-wire.TagFirstHeader)
+			if lane.Splits() { // a short first part is copied, and leaves in one write with the rest
+				n, flags = min(n/2, shortFirstPart), uct.More
+			}
 			header := wire.AppendTagFirst(w.Header(), s.tag, uint64(data.Len()), s.message)
-			sent = lane.Send(wire.IDTagFirst, header, data.View(0, n, &w.Scratch), 0)
+			sent = lane.Send(wire.IDTagFirst, header, data.View(0, n, &w.Scratch), flags)
 		} else {
 			n, sent = lane.SendPart(wire.IDTagMore, s.message, data, s.sent, data.Len()-s.sent, budget)
 		}
