@@ -43,7 +43,7 @@ func (w *Writer) Write(id uint8, a, b []byte) error {
 	}
 	record := w.data[offset : offset+need]
 	copy(record[headerSize:], a)
-	memcopy.Copy(record[headerSize+len(a):][:len(b)], b)
+	memcopy.ToRing(record[headerSize+len(a):][:len(b)], b)
 	w.publish(record, header(w.position, id, length), need)
 	w.prefetch(need)
 	return nil
@@ -76,7 +76,7 @@ func (w *Writer) writeShort(id uint8, head uint64, b, rest []byte) bool {
 		return false
 	}
 	binary.LittleEndian.PutUint64(rest[headerSize:], head)
-	memcopy.Copy(rest[headerSize+8:][:len(b)], b)
+	memcopy.ToRing(rest[headerSize+8:][:len(b)], b)
 	w.publish(rest, header(w.position, id, 8+len(b)), need)
 	w.prefetch(need)
 	return true

@@ -17,6 +17,9 @@ const (
 	minTimed = 16 << 10
 	// One of less than minStreamed stays in the cache, where its reader finds it.
 	minStreamed = 2 << 20
+	// A copy to a ring is slower, and so can be timed from minTimedToRing on. Its trial begins
+	// after ringWarmUp bytes, when the ring has its pages and the reader has been round.
+	minTimedToRing, ringWarmUp = 4 << 10, 8 << 20
 	// Each method gets this many turns, of turnCopies each. The first copy of a turn meets the
 	// cache as another method has left it, and does not count.
 	rounds, turnCopies = 3, 3
@@ -25,17 +28,22 @@ const (
 )
 
 // choices has two entries for each power of two.
-var choices [2 * (bits.UintSize + 1)]choice
+type choices [2 * (bits.UintSize + 1)]choice
 
-func choiceFor(size int) *choice {
+// A copy over lines that another core has just read favours other methods than one over our own.
+var ownLines, readLines choices
+
+func (t *choices) forSize(size int) *choice {
 	n := bits.Len(uint(size))
-	return &choices[2*n+size>>(n-2)&1]
+	return &t[2*n+size>>(n-2)&1]
 }
 
 // choice finds the method for a range of sizes.
 type choice struct {
 	// winner is 0 during the trial, and then the method plus 1.
 	winner atomic.Uint32
+	// warmed counts the bytes of [ToRing] before the trial.
+	warmed atomic.Int64
 
 	mu      sync.Mutex
 	methods []method
@@ -52,7 +60,20 @@ func copyChosen(dst, src []byte, whole int) {
 		copyBulk(dst, src, cached[0])
 		return
 	}
-	c := choiceFor(whole)
+	ownLines.forSize(whole).copy(dst, src, whole)
+}
+
+func copyToRing(dst, src []byte) {
+	c := readLines.forSize(len(src))
+	if c.warmed.Load() < ringWarmUp || len(cached) == 1 {
+		c.warmed.Add(int64(len(src)))
+		Copy(dst, src)
+		return
+	}
+	c.copy(dst[:len(src)], src, len(src))
+}
+
+func (c *choice) copy(dst, src []byte, whole int) {
 	if winner := c.winner.Load(); winner != 0 {
 		copyBulk(dst, src, method(winner-1))
 		return

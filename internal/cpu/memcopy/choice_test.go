@@ -46,5 +46,16 @@ func TestCopiesAreRightDuringATrial(t *testing.T) {
 		Copy(dst, src)
 		require.True(t, bytes.Equal(src, dst))
 	}
-	require.Equal(t, len(cached) > 1, choiceFor(size).winner.Load() != 0)
+	require.Equal(t, len(cached) > 1, ownLines.forSize(size).winner.Load() != 0)
+}
+
+func TestCopiesToARingAreRightAndHaveATrialOfTheirOwn(t *testing.T) {
+	const size = 5*minTimed + 77
+	src, dst := noise(size), make([]byte, size)
+	for range ringWarmUp/size + rounds*turnCopies*len(cached) + 2 {
+		clear(dst)
+		ToRing(dst, src)
+		require.True(t, bytes.Equal(src, dst))
+	}
+	require.Equal(t, len(cached) > 1, readLines.forSize(size).winner.Load() != 0)
 }

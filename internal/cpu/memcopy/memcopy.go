@@ -21,6 +21,15 @@ func Copy(dst, src []byte) {
 	}
 }
 
+// ToRing is Copy for a destination that another core keeps reading.
+func ToRing(dst, src []byte) {
+	if len(src) < minTimedToRing {
+		Copy(dst, src)
+	} else {
+		copyToRing(dst, src)
+	}
+}
+
 // CopyPart is Copy for a piece of a transfer of whole bytes, which decides the method.
 func CopyPart(dst, src []byte, whole int) {
 	if len(src) < bulkSize {
