@@ -43,6 +43,7 @@ type reactor struct {
 	gathering []*endpoint
 	// behind holds those that may have input to deliver.
 	behind []*endpoint
+	burst  bool // there has been such input since the last rest
 
 	stack   *stack
 	ifaces  []*iface
@@ -248,6 +249,7 @@ func (r *reactor) writeGathered() int {
 }
 
 func (r *reactor) deliverHeld() (work int) {
+	r.burst = true
 	r.behind = slices.DeleteFunc(r.behind, func(e *endpoint) bool {
 		if e.in.held {
 			work += e.read()

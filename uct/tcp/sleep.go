@@ -1,5 +1,7 @@
 package tcp
 
+import "github.com/ucxgo/ucxgo/internal/kernel/waitset"
+
 // The signals from other goroutines.
 const (
 	signalRung uint32 = 1 << iota
@@ -19,7 +21,7 @@ func (r *reactor) readable() (again bool) {
 
 func (r *reactor) rest() {
 	r.endSolo()
-	r.active, r.crowd = 0, 0
+	r.active, r.crowd, r.burst = 0, 0, false
 	if r.spent {
 		r.spent = false
 		r.waits.Rearm(r.epoll)
@@ -32,7 +34,13 @@ func (r *reactor) arm() bool {
 		return false
 	}
 	if r.active > 0 {
-		r.rest() // a socket that is readable already fires the one shot at once
+		// A socket that is readable already would fire the one shot at once. Asking first
+		// pays only after a burst.
+		r.endSolo()
+		if r.burst && len(waitset.Ready(r.epoll, r.events[:1])) > 0 {
+			return false
+		}
+		r.rest()
 	}
 	return true
 }
