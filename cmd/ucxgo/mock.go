@@ -49,16 +49,16 @@ func (m machine) devices() verbs.Provider {
 
 func (m machine) options(o ucp.Options) ucp.Options {
 	if m.host != nil {
-		o.Transports = []uct.Transport{mockTransport{ucp.RDMATransport(m.host)}}
+		o.Transports = []uct.Transport{withAllSettings{ucp.RDMATransport(m.host)}}
 	}
 	return o
 }
 
-// mockTransport is a mock's only transport. It has the keys of the other built-in ones
-// too, so that the settings of a real host do not count as misspelt.
-type mockTransport struct{ uct.Transport }
+// withAllSettings is a transport that goes without the other built-in ones, as a mock's does.
+// It has their keys too, so that the settings of a real host do not count as misspelt.
+type withAllSettings struct{ uct.Transport }
 
-func (mockTransport) Settings() (tables []*config.Table) {
+func (withAllSettings) Settings() (tables []*config.Table) {
 	for _, t := range ucp.DefaultTransports() {
 		tables = append(tables, t.Settings()...)
 	}

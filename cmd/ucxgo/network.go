@@ -18,6 +18,8 @@ const (
 	// startupGrace is how long a client retries, for scripts that start both
 	// sides at once.
 	startupGrace = 2 * time.Second
+	// nextRunTimeout is how long a server waits for the next run of a batch.
+	nextRunTimeout = time.Minute
 )
 
 func dial(address string) (net.Conn, error) {
@@ -32,7 +34,7 @@ func dial(address string) (net.Conn, error) {
 	}
 }
 
-// serve serves one run. Connections that ask for none, such as a script's
+// serve serves one run, or one batch of them. Connections that ask for none, such as a script's
 // check that the port is open, do not count.
 func serve(address string, opts ucp.Options, stderr io.Writer) error {
 	listener, err := net.Listen("tcp", address)
@@ -47,13 +49,22 @@ func serve(address string, opts ucp.Options, stderr io.Writer) error {
 		if err != nil {
 			return err
 		}
+		more := false
 		err = perf.Serve(conn, opts, func(p perf.Params) {
-			stop()
+			if more = p.More; !more {
+				stop()
+			}
 			terminal.Notef(stderr, "serving %s to %s", p.Test, conn.RemoteAddr())
 		})
-		if !errors.Is(err, perf.ErrNotClient) {
+		switch {
+		case errors.Is(err, perf.ErrNotClient):
+			terminal.Notef(stderr, "ignoring %s: %v", conn.RemoteAddr(), err)
+		case err != nil || !more:
 			return err
+		default:
+			if err := listener.(*net.TCPListener).SetDeadline(time.Now().Add(nextRunTimeout)); err != nil {
+				return err
+			}
 		}
-		terminal.Notef(stderr, "ignoring %s: %v", conn.RemoteAddr(), err)
 	}
 }

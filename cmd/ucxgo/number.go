@@ -24,7 +24,17 @@ func (n number) Set(text string) (err error) {
 func (n number) String() string { return strconv.FormatUint(*n.value, 10) }
 func (number) Type() string     { return "count" }
 
+func parseThreads(text string) (uint64, error) {
+	if strings.Contains(text, ":") {
+		return 0, errors.New("ucxgo lacks tests that run on a GPU's blocks")
+	}
+	return upTo(math.MaxInt64)(text)
+}
+
 func parseSize(text string) (uint64, error) {
+	if strings.ContainsAny(text, ",:") {
+		return 0, errors.New("perftest lacks scatter-gather lists; want one size, such as 8, 4k or 1M")
+	}
 	size, err := config.Size(0, math.MaxInt64).Parse(text)
 	if err != nil {
 		return 0, fmt.Errorf("%w; want a size such as 8, 4k or 1M", err)

@@ -3,9 +3,12 @@
 package info
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/internal/configtype"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib"
@@ -30,11 +33,23 @@ type dropped struct {
 	Reason string `json:"reason"`
 }
 
-// ReadDevices surveys the machine.
-func ReadDevices(opts ucp.Options) (Devices, error) {
+// ReadDevices surveys the machine. Unless only is empty, it reports just the transports that
+// this name would select in UCX_TLS.
+func ReadDevices(opts ucp.Options, only string) (Devices, error) {
+	shown, err := configtype.Transports().Parse(cmp.Or(only, "all"))
+	if err != nil {
+		return Devices{}, fmt.Errorf("-t %.40q: %w", only, err)
+	}
 	inventory, err := ucp.Survey(opts)
 	if err != nil {
 		return Devices{}, err
+	}
+	if lacks := shown.Lacking(nil); len(lacks) > 0 {
+		return Devices{}, fmt.Errorf("-t %s: ucxgo lacks this transport", lacks[0].Text)
+	}
+	if only != "" {
+		inventory.Resources = slices.DeleteFunc(inventory.Resources, func(r uct.Resource) bool { return !shown.Allows(r.Name) })
+		inventory.Dropped = slices.DeleteFunc(inventory.Dropped, func(d uct.Dropped) bool { return !shown.Allows(d.Name) })
 	}
 	found := Devices{Transports: []transport{}, Ports: ib.Ports(inventory.Resources, inventory.Dropped), Dropped: []dropped{}}
 	for _, r := range inventory.Resources {

@@ -61,6 +61,7 @@ func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 	if err != nil {
 		return err
 	}
+	s.setPercentile(out.rank())
 	out.begin(s, p)
 	if err := s.warmUp(p.Warmup); err != nil {
 		return err
@@ -75,6 +76,15 @@ func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 		return err
 	}
 	return out.end(result, s.allocations, after.Staged.Bytes-before.Staged.Bytes, after.Emulated.Ops-before.Emulated.Ops)
+}
+
+func (s *side) setPercentile(rank float64) {
+	s.meter.rank = rank
+	if s.team != nil {
+		for i := range s.team.members {
+			s.team.members[i].meter.rank = rank
+		}
+	}
 }
 
 // warmUp plays rounds of 1, 2, 4... iterations.

@@ -56,20 +56,26 @@ func (s *side) greet(n *node, offer *message) (err error) {
 // talker sends from local and receives into exposed.
 type talker struct {
 	*side
-	out, in        uint16
-	stream         net.Conn
-	sent, received uint64
-	sends          []ucp.Request
-	receives       []ucp.Future[ucp.TagInfo]
+	out, in             uint16
+	mask                uint64
+	headerOut, headerIn []byte
+	stream              net.Conn
+	sent, received      uint64
+	sends               []ucp.Request
+	receives            []ucp.Future[ucp.TagInfo]
 }
 
 func prepareMessages(s *side) round {
 	t := &talker{
-		side: s, out: toClient, in: toServer,
+		side: s, out: toClient, in: toServer, mask: ucp.ExactMask,
+		headerOut: make([]byte, s.header), headerIn: make([]byte, s.header),
 		sends: make([]ucp.Request, s.window), receives: make([]ucp.Future[ucp.TagInfo], s.window),
 	}
 	if s.client {
 		t.out, t.in = t.in, t.out
+	}
+	if s.wildcard {
+		t.mask = toServer | toClient
 	}
 	if s.test.carrier == streamed {
 		t.stream = s.ep.Stream()
@@ -113,7 +119,7 @@ func (t *talker) send() (err error) {
 	case taggedSync:
 		return t.ep.SendTagSync(t.ctx, uint64(t.out), buf)
 	case active:
-		return t.ep.SendActive(t.ctx, t.out, nil, buf)
+		return t.ep.SendActive(t.ctx, t.out, t.headerOut, buf)
 	case streamed:
 		_, err = t.stream.Write(buf)
 		return err
@@ -125,15 +131,27 @@ func (t *talker) send() (err error) {
 func (t *talker) receive() error {
 	switch buf := t.place(t.exposed, 0); t.test.carrier {
 	case active:
-		m, err := t.worker.RecvActive(t.ctx, t.in, nil, buf)
+		m, err := t.worker.RecvActive(t.ctx, t.in, t.headerIn, buf)
 		return t.check(buf, m.Length, err)
 	case streamed:
 		length, err := io.ReadFull(t.stream, buf)
 		return t.check(buf, length, err)
 	default:
-		info, err := t.worker.RecvTag(t.ctx, uint64(t.in), ucp.ExactMask, buf)
+		if t.unexpected {
+			return t.claim(buf)
+		}
+		info, err := t.worker.RecvTag(t.ctx, uint64(t.in), t.mask, buf)
 		return t.check(buf, info.Length, err)
 	}
+}
+
+// claim waits for a message to arrive, and only then gives it a buffer.
+func (t *talker) claim(buf []byte) error {
+	m, err := t.worker.ClaimTag(t.ctx, uint64(t.in), t.mask)
+	if err != nil {
+		return err
+	}
+	return t.check(buf, m.Length, m.Read(t.ctx, buf))
 }
 
 func (t *talker) check(buf []byte, length int, err error) error {
@@ -197,7 +215,7 @@ func (t *talker) produceWindowed(n uint64) (err error) {
 		case taggedSync:
 			t.sends[next], err = t.ep.StartSendTagSync(uint64(t.out), buf)
 		case active:
-			t.sends[next], err = t.ep.StartSendActive(t.out, nil, buf)
+			t.sends[next], err = t.ep.StartSendActive(t.out, t.headerOut, buf)
 		default:
 			t.sends[next], err = t.ep.StartSendTag(uint64(t.out), buf)
 		}
@@ -234,7 +252,7 @@ func (t *talker) reap(slot, count int) error {
 }
 
 func (t *talker) consume(n uint64) (err error) {
-	if c := t.test.carrier; t.window > 1 && (c == tagged || c == taggedSync) {
+	if c := t.test.carrier; t.window > 1 && !t.unexpected && (c == tagged || c == taggedSync) {
 		err, n = t.consumePosted(n), 0
 	}
 	for ; n > 0 && err == nil; n-- {
@@ -258,7 +276,7 @@ func (t *talker) consumePosted(n uint64) (err error) {
 			err = t.check(buf, info.Length, failed)
 		}
 		if i < n && err == nil {
-			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), ucp.ExactMask, buf)
+			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), t.mask, buf)
 			if err == nil && t.meter.record(cpu.Ticks()) {
 				err = t.meter.check()
 			}

@@ -11,7 +11,8 @@ import (
 const (
 	// history is the number of latest iterations that the median is taken from,
 	// as in ucx_perftest.
-	history = 2048
+	history    = 2048
+	medianRank = 50
 
 	reportInterval = time.Second
 	checkInterval  = 50 * time.Millisecond
@@ -38,6 +39,7 @@ type meter struct {
 
 	ctx      context.Context
 	rate     float64 // ticks a second
+	rank     float64 // the percentile that stands in for the median
 	total    uint64
 	progress func(sample) // may be nil
 	started  time.Time
@@ -47,7 +49,7 @@ type meter struct {
 }
 
 func newMeter(ctx context.Context) *meter {
-	return &meter{ctx: ctx, rate: cpu.TicksPerSecond()}
+	return &meter{ctx: ctx, rate: cpu.TicksPerSecond(), rank: medianRank}
 }
 
 func (m *meter) start(total uint64, progress func(sample)) {
@@ -106,5 +108,5 @@ func (m *meter) median() float64 {
 		return 0
 	}
 	slices.Sort(sorted[:n])
-	return float64(sorted[n/2]) / m.rate
+	return float64(sorted[min(uint64(float64(n)*m.rank/100), n-1)]) / m.rate
 }

@@ -71,6 +71,7 @@ var spinPolicies = map[string]ucp.SpinPolicy{"": ucp.SpinAuto, "auto": ucp.SpinA
 
 const (
 	maxWindow = 1 << 16
+	maxHeader = 32 << 10
 	// maxBatchBytes bounds the payloads that a verified run has in flight, each
 	// of which needs a place of its own.
 	maxBatchBytes = 16 << 20
@@ -89,6 +90,11 @@ type Params struct {
 	Verify     bool
 	ZeroCopy   bool
 	Post       bool // puts have no requests
+
+	Header     uint64 // bytes of an active message's
+	Wildcard   bool   // in the receives of tags
+	Unexpected bool   // a tagged message is claimed, and then read
+	More       bool   // the client will ask for another run
 }
 
 // Check reports what is wrong with p, in terms of the command's flags.
@@ -125,6 +131,8 @@ func (p *Params) checkFor(t *Test) error {
 		return fmt.Errorf("-O must be at most %d", maxWindow)
 	case p.Post && (t.op != ucp.OpPut || t.pingPong || t.carrier != noMessages || p.Verify || p.Size > ucp.MaxPost):
 		return fmt.Errorf("--post is for ucp_put_bw with up to %d bytes, and without --verify", ucp.MaxPost)
+	case p.Header > maxHeader:
+		return fmt.Errorf("-H must be at most %d", maxHeader)
 	case p.Memory != MemoryAlloc && p.Memory != MemoryHeap:
 		return fmt.Errorf("--memory must be %s or %s, not %.40q", MemoryAlloc, MemoryHeap, p.Memory)
 	}

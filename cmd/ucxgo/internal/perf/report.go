@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
@@ -15,7 +17,14 @@ type Report struct {
 	Notes     io.Writer // what was measured, and over which path
 	CSV       bool
 	FinalOnly bool
+	// Separators groups the table's counts in thousands.
+	Separators bool
+	// Percentile is the rank of the first column of times. 0 means the median.
+	Percentile float64
+	// Batches are the files of a batch, and Names those of this run's line in each.
+	Batches, Names []string
 
+	headed   bool // a batch has one header
 	size     int
 	messages float64 // an iteration
 	verify   bool
@@ -23,16 +32,16 @@ type Report struct {
 }
 
 const (
-	csvHeader = "iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n"
-	csvRow    = "%d,%.3f,%.3f,%.3f,%.2f,%.2f,%.0f,%.0f\n"
+	csvHeader = "iterations,%.1f_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n"
+	csvRow    = "%s,%.3f,%.3f,%.3f,%.2f,%.2f,%s,%s\n"
 
 	tableRule   = "+--------------+--------------+----------+---------+---------+----------+----------+-----------+-----------+\n"
 	tableHeader = "+--------------+--------------+------------------------------+---------------------+-----------------------+\n" +
 		"|              |              |       %8s (usec)        |   bandwidth (MB/s)  |  message rate (msg/s) |\n" +
 		tableRule +
-		"|    %5s     | # iterations | 50.0%%ile | average | overall |  average |  overall |  average  |  overall  |\n" +
+		"|    %5s     | # iterations | %4.1f%%ile | average | overall |  average |  overall |  average  |  overall  |\n" +
 		tableRule
-	tableRow = "%18d %10.3f %9.3f %9.3f %11.2f %10.2f %11.0f %11.0f\n"
+	tableRow = "%18s %10.3f %9.3f %9.3f %11.2f %10.2f %11s %11s\n"
 )
 
 func (r *Report) print(text string) {
@@ -56,13 +65,32 @@ func (r *Report) begin(s *side, p *Params) {
 		path += fmt.Sprintf(", %d goroutines", s.threads)
 	}
 	terminal.Notef(r.Notes, "%s: %d bytes, window %d, %s memory, %s", s.test.Name, s.size, s.window, p.Memory, path)
+	if !r.headed {
+		r.printHeader(s.test.column)
+	}
+	if name := r.name("/"); name != "" && !r.CSV && !r.FinalOnly {
+		r.print("+" + name + tableRule[min(len(name)+1, len(tableRule)-1):])
+	}
+}
+
+func (r *Report) rank() float64 { return cmp.Or(r.Percentile, medianRank) }
+
+func (r *Report) name(separator string) string {
+	return terminal.Printable(strings.Join(r.Names, separator))
+}
+
+func (r *Report) printHeader(column string) {
+	r.headed = true
 	switch {
 	case r.CSV:
-		r.print(csvHeader)
+		for _, file := range r.Batches {
+			r.print(filepath.Base(file) + ",")
+		}
+		r.print(fmt.Sprintf(csvHeader, r.rank()))
 	case r.FinalOnly:
-		r.print(fmt.Sprintf(tableHeader, s.test.column, "Test"))
+		r.print(fmt.Sprintf(tableHeader, column, "Test", r.rank()))
 	default:
-		r.print(fmt.Sprintf(tableHeader, s.test.column, "Stage"))
+		r.print(fmt.Sprintf(tableHeader, column, "Stage", r.rank()))
 	}
 }
 
@@ -74,7 +102,7 @@ func (r *Report) progress(s sample) {
 
 func (r *Report) end(s sample, heap allocations, stagedBytes, emulatedOps uint64) error {
 	if r.FinalOnly {
-		r.row("", s)
+		r.row(fmt.Sprintf("%10s", r.name("/")), s)
 	} else {
 		r.row("Final:", s)
 	}
@@ -97,11 +125,21 @@ func (r *Report) row(label string, s sample) {
 	const usec, mib = 1e6, 1 << 20
 	rate := func(s span) float64 { return float64(s.iterations) * r.messages / s.elapsed.Seconds() }
 	recent, overall, size := rate(s.recent), rate(s.overall), float64(r.size)
-	format := csvRow
+	format, prefix := csvRow, ""
 	if !r.CSV {
-		format = fmt.Sprintf("%-10s", label) + tableRow
+		format, prefix = tableRow, fmt.Sprintf("%-10s", label)
+	} else if len(r.Names) > 0 {
+		prefix = r.name(",") + ","
 	}
-	r.print(fmt.Sprintf(format, s.overall.iterations,
+	r.print(prefix + fmt.Sprintf(format, r.count(float64(s.overall.iterations)),
 		s.median/r.messages*usec, usec/recent, usec/overall,
-		recent*size/mib, overall*size/mib, recent, overall))
+		recent*size/mib, overall*size/mib, r.count(recent), r.count(overall)))
+}
+
+func (r *Report) count(n float64) string {
+	digits := strconv.FormatFloat(n, 'f', 0, 64)
+	for end := len(digits) - 3; end > 0 && r.Separators && !r.CSV; end -= 3 {
+		digits = digits[:end] + "," + digits[end:]
+	}
+	return digits
 }

@@ -45,7 +45,10 @@ type side struct {
 	verify bool
 	post   bool
 	size   int
-	window int
+	// header, wildcard and unexpected are those of [Params].
+	header               int
+	wildcard, unexpected bool
+	window               int
 	// threads is the number of goroutines, and team holds them if there are several.
 	threads int
 	team    *team
@@ -83,6 +86,7 @@ func join(c *control, n *node, p *Params, client bool) (*side, error) {
 	s := &side{
 		control: c, ctx: c.ctx, client: client,
 		test: test, verify: p.Verify, post: p.Post, size: int(p.Size), window: p.window(&test),
+		header: int(p.Header), wildcard: p.Wildcard, unexpected: p.Unexpected,
 		threads: max(1, int(p.Threads)), meter: newMeter(c.ctx),
 	}
 	key, err := s.allocate(n, p.Memory)
