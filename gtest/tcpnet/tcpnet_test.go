@@ -155,7 +155,7 @@ func TestNetnsNoRoute(t *testing.T) {
 	a.open()
 	b.open()
 	text := a.visit(b)
-	require.Contains(t, text, "no route to 10.2.0.2")
+	require.Regexp(t, "^.*: no route to 10.2.0.2\n", text)
 	require.Contains(t, text, "loopback is on another host")
 }
 

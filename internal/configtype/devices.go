@@ -20,6 +20,19 @@ func Devices() config.Type[DeviceList] {
 	return allowListType[DeviceList]("devices such as eth0,mlx5_0:1,mlx5_[2-3]", expandDevices)
 }
 
+// DevicesOrNone is [Devices] for which an empty value allows nothing, as in UCX.
+func DevicesOrNone() config.Type[DeviceList] {
+	t := Devices()
+	parse := t.Parse
+	t.Parse = func(s string) (DeviceList, error) {
+		if s == "" {
+			return DeviceList{allowList[deviceName]{items: []deviceName{""}}}, nil
+		}
+		return parse(s)
+	}
+	return t
+}
+
 type deviceName string
 
 const (
@@ -53,7 +66,7 @@ func (d deviceName) String() string { return string(d) }
 
 func (d deviceName) matches(device string) bool {
 	withoutPort, _, _ := strings.Cut(device, ":")
-	return strings.EqualFold(string(d), device) || strings.EqualFold(string(d), withoutPort)
+	return d != "" && (strings.EqualFold(string(d), device) || strings.EqualFold(string(d), withoutPort))
 }
 
 // Allows reports whether the list allows a port (mlx5_0:1) or interface (eth0).

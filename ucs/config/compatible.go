@@ -37,7 +37,7 @@ func (c *Config) clamp(all []assignment, declared map[string][]view) (kept []ass
 			kept = append(kept, a)
 			continue
 		}
-		warning := fmt.Sprintf("%s=%s (from %s) is out of range; ", a.name, a.text, a.source)
+		warning := fmt.Sprintf("%s: %s is out of range; ", a.source, a.text)
 		if bound.nearest == "" {
 			c.warnings = append(c.warnings, warning+"ignoring it")
 			continue

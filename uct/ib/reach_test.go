@@ -49,7 +49,7 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 		a := fabric.NewNode(ucp.Options{})
 		_, err := a.Worker.Connect(t.Context(), addNode(t, fabric, c.b, c.env...).Worker.Address())
 		require.ErrorIs(t, err, ucs.ErrUnreachable)
-		require.Regexp(t, c.want, err.Error())
+		require.Regexp(t, "(?s)"+c.want, err.Error())
 	}
 }
 

@@ -44,7 +44,7 @@ func warnOfUnused(env uct.Env, resources []uct.Resource, dropped []uct.Dropped) 
 			why = dropped[i].Reason
 		}
 		if cause.Of(why) != cause.LeftOut { // the list only narrows what the others allow
-			env.Log.Warn(fmt.Sprintf("%s (%s) names %s, which cannot be used: %v", netdevsKey.Name(), netdevsKey.Source(env.Config), item.Text, why))
+			env.Log.Warn(fmt.Sprintf("%s names %s, which cannot be used: %v", netdevsKey.Source(env.Config), item.Text, why))
 		}
 	}
 }

@@ -78,7 +78,7 @@ type Context struct {
 func NewContext(o *Options) (*Context, error) {
 	c, err := openContext(o)
 	if err == nil {
-		err = c.Resources.Dropped.Check(len(c.Resources.Usable), c.Log)
+		err = c.Resources.Check(len(c.Resources.Usable), c.Resources.Dropped)
 		if err != nil {
 			err = errors.Join(err, c.Close())
 		}

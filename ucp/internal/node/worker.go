@@ -55,7 +55,7 @@ func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
 	defer c.logs.Flush()
 	w, err := c.addWorker(o)
 	if err == nil {
-		err = w.Core.Dropped.Check(len(w.Core.Ifaces), c.Log)
+		err = c.Resources.Check(len(w.Core.Ifaces), w.Core.Dropped)
 		if err != nil {
 			err = errors.Join(err, w.Close())
 		}

@@ -152,9 +152,16 @@ func (r *Route) describe(c *Choice) string {
 func (r *Route) NoZeroCopy(q Query, size int, absent reasons.List, ban string) error {
 	_, refusals := r.offers(q)
 	all := slices.DeleteFunc(append(refusals, absent...), func(why *reasons.Reason) bool {
-		return why.MessagesOnly || why.Name == "self" // neither would have helped
+		return why.MessagesOnly || why.Name == "self" || r.hasOnlyMessagesOn(why.Name) // these would not have helped
 	})
 	return fmt.Errorf("%w\n  %s", all.Explain(fmt.Errorf("%w for %d bytes", ucs.ErrNoZeroCopy, size), r.remedy(q)), ban)
+}
+
+// hasOnlyMessagesOn reports whether a lane shows that a transport has no RMA.
+func (r *Route) hasOnlyMessagesOn(transport string) bool {
+	return slices.ContainsFunc(r.Lanes, func(l Lane) bool {
+		return l.Caps != nil && !l.Caps.HasRMA() && strings.HasPrefix(l.Name, transport+"/")
+	})
 }
 
 // remedy says what would give a native path to an operation that has none.

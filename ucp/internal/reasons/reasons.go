@@ -24,7 +24,7 @@ const (
 	Minor                  // as for an idle link
 	Limited                // a lane that we have carries only messages
 	Broken                 // a device of ours fails one of its steps
-	Shared                 // we go without a transport that the peer has
+	Shared                 // the peer has the transport, which we go without or which stays within a host
 	Mismatch               // the peer's address rules the path out
 	Failed                 // the path was tried
 	Lacking                // the user counts on a transport that we do not have
@@ -32,7 +32,7 @@ const (
 )
 
 // Reason says why a transport, or one device of it, does not serve.
-type Reason struct {
+type Reason struct { //nolint:errname // it is an error only so that it can be a cause
 	Name, Device string // both are empty if Err says what it is about
 	Err          error
 	Weight       Weight
@@ -54,7 +54,7 @@ func about(subject, text string) string {
 }
 
 // NotOffered is the error of a transport that the peer's address lacks.
-type NotOffered string
+type NotOffered string //nolint:errname // it reads as a sentence in Reason.Err
 
 func (n NotOffered) Error() string { return "the peer does not offer " + string(n) }
 
@@ -71,7 +71,7 @@ func (l List) Strings() []string {
 }
 
 // maxShown bounds the reasons in an error, and maxNamed the transports or devices of one.
-const maxShown, maxNamed = 4, 5
+const maxShown, maxNamed = 5, 5
 
 // Explain returns an error that matches what head does. Its first line is head and the
 // weightiest problem. Indented lines follow with the fix, which is remedy if that problem
@@ -103,15 +103,15 @@ func (l List) Weightiest() *Reason {
 	return nil
 }
 
-// groups joins the reasons that read alike, the weightiest first. A lighter one that only
-// repeats them is left out.
+// groups joins the reasons that have one problem, the weightiest first. A lighter one that only
+// repeats it is left out.
 func (l List) groups() (groups []List) {
 	index := map[string]int{}
 	for _, r := range slices.SortedStableFunc(slices.Values(l), func(a, b *Reason) int { return cmp.Compare(b.Weight, a.Weight) }) {
 		if r.Weight == Aside {
 			break
 		}
-		text := r.Err.Error()
+		text, _ := split(r.Err)
 		if errors.As(r.Err, new(NotOffered)) {
 			text = NotOffered("").Error()
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
+	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -61,7 +62,7 @@ func (dropped Dropped) For(status error) error {
 // Check says why a context or worker cannot do with the number of resources that it
 // has opened. A lack of descriptors is an error even if some did open: it may pass,
 // and the worker would keep its worse paths for good.
-func (dropped Dropped) Check(opened int, logger *zap.Logger) error {
+func (s *Set) Check(opened int, dropped Dropped) error {
 	if err := dropped.For(ucs.ErrExhausted); err != nil {
 		return err
 	}
@@ -71,10 +72,11 @@ func (dropped Dropped) Check(opened int, logger *zap.Logger) error {
 		if limit != nil {
 			status = ucs.ErrLimit
 		}
-		return dropped.Reasons().Explain(fmt.Errorf("%w: no transport is usable", status), "")
+		return dropped.Reasons().Explain(fmt.Errorf("%w: no transport is usable", status),
+			fmt.Sprintf("allow others in %s and %s; `ucxgo info -d` lists them", settings.Transports.Name(), settings.Devices.Name()))
 	}
-	if limit != nil {
-		logger.Warn("going on without a device", zap.Error(limit))
+	if limit != nil && s.isNews(errors.Unwrap(limit)) {
+		s.log.Warn("going on without a device", zap.Error(limit))
 	}
 	return nil
 }

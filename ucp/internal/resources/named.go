@@ -28,7 +28,7 @@ func (s *Set) WarnOfUnused(inUse []uct.Resource, dropped Dropped) {
 	if !slices.ContainsFunc(inUse, func(r uct.Resource) bool { return r.Caps.Adapter }) {
 		for _, d := range dropped {
 			if errors.Is(d.Reason, ucs.ErrInvalid) && d.Device != "" {
-				s.warnOnce("a setting rules out", []string{d.Device}, d.Reason)
+				s.warnOnce("going on without", []string{d.Device}, d.Reason)
 			}
 		}
 	}
@@ -36,7 +36,7 @@ func (s *Set) WarnOfUnused(inUse []uct.Resource, dropped Dropped) {
 
 // names begins a warning about the value of a key.
 func names[T any](key config.Key[T], cfg *config.Config) string {
-	return fmt.Sprintf("%s (%s) names", key.Name(), key.Source(cfg))
+	return key.Source(cfg).String() + " names"
 }
 
 // warnOfItems matches the items with one part of each resource's name.
@@ -61,8 +61,14 @@ func (s *Set) warnOfItems(opening string, items []configtype.Item, part func(nam
 	}
 }
 
+// isNews reports whether no warning has given a reason yet, and notes that one does now.
+func (s *Set) isNews(why error) bool {
+	_, said := s.warned.LoadOrStore(why.Error(), true)
+	return !said
+}
+
 func (s *Set) warnOnce(opening string, subjects []string, why error) {
-	if _, said := s.warned.LoadOrStore(why.Error(), true); said {
+	if !s.isNews(why) {
 		return
 	}
 	text := reasons.Text(why)

@@ -34,7 +34,7 @@ var (
 		"How many processes share this node's devices and CPUs. auto asks the launcher.")
 	Transports = config.Declare(Table, "TLS", "all", configtype.Transports(),
 		"Transports to use, or with a leading ^ to leave out. UCX's aliases work, such as sm, rc and ud_x.")
-	Devices = config.Declare(Table, "NET_DEVICES", "all", configtype.Devices(),
+	Devices = config.Declare(Table, "NET_DEVICES", "all", configtype.DevicesOrNone(),
 		"Network devices to use, such as mlx5_0:1 or eth0, or with a leading ^ to leave out.")
 	emulation = config.Declare(Table, "PROTO_EMULATION_ENABLE", "n", config.Bool(),
 		"n forbids emulated put, get and atomics even in a program that allows them.\n"+

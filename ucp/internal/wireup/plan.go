@@ -39,7 +39,7 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 	if len(p.Dialable) == 0 && len(p.pairs) > 0 {
 		p.Absent = append(p.Absent, p.pairs[0].Reason(reasons.Failed, errNoWireup))
 	}
-	if len(p.pairs) == 0 {
+	if !peer.Native && !slices.ContainsFunc(sharedWithC, p.peerOffers) {
 		p.noteLacking()
 	}
 	return p
@@ -47,6 +47,10 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 
 func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 	var refusals reasons.List
+	refused, notOffered := reasons.Shared, reasons.Minor
+	if l.Caps.Network {
+		refused, notOffered = reasons.Mismatch, reasons.Mismatch
+	}
 	found, name := len(p.pairs), l.WireName()
 	for i, remote := range peer.Entries {
 		if remote.Name != name {
@@ -54,7 +58,7 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 		}
 		pair := &Pair{Iface: l, Remote: remote, Target: i, Data: !l.WireupOnly && !peer.WireupOnly.Has(i)}
 		if err := pair.reach(); err != nil {
-			refusals = append(refusals, l.Reason(reasons.Mismatch, err))
+			refusals = append(refusals, l.Reason(refused, err))
 		} else {
 			p.pairs = append(p.pairs, pair)
 		}
@@ -63,10 +67,8 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 	case len(p.pairs) > found:
 	case len(refusals) > 0:
 		p.Absent = append(p.Absent, refusals...)
-	case l.Caps.Network:
-		p.Absent = append(p.Absent, l.Reason(reasons.Mismatch, reasons.NotOffered(l.Name)))
 	default:
-		p.Absent = append(p.Absent, l.Reason(reasons.Minor, reasons.NotOffered(l.Name)))
+		p.Absent = append(p.Absent, l.Reason(notOffered, reasons.NotOffered(l.Name)))
 	}
 }
 
@@ -87,7 +89,7 @@ func (p *Plan) hasEntry(name uint16) bool {
 // noteLacking names the transports of a C peer that no setting of ours would match.
 func (p *Plan) noteLacking() {
 	for _, name := range []string{"dc_mlx5", "rc_mlx5", "gga_mlx5", "srd", "ugni_smsg", "posix", "sysv", "xpmem"} {
-		if p.hasEntry(wire.NameChecksum(name)) && !slices.ContainsFunc(sharedWithC, p.peerOffers) {
+		if p.hasEntry(wire.NameChecksum(name)) {
 			p.Absent = append(p.Absent, &reasons.Reason{Name: name, Err: errOnlyInC, Weight: reasons.Lacking})
 		}
 	}

@@ -17,12 +17,20 @@ import (
 // lockedProbe is well above the usual default limit of 8 MiB.
 const lockedProbe = 32 << 20
 
+const notWanted = "left out by UCX_TLS or UCX_NET_DEVICES"
+
 func rdmaNames() []string { return ucp.RDMATransport(nil).Names() }
 
 // checkDevices reports whether it found no fault.
 func (e *exam) checkDevices() (sound bool) {
-	if len(e.ports) == 0 {
-		e.pass("RDMA", "this machine has no RDMA device")
+	if len(e.ports) == 0 { // as also where UCX_TLS leaves all of RDMA out
+		present, _ := e.Devices.Sysfs().List("/sys/class/infiniband")
+		for _, device := range present {
+			e.note(device, notWanted)
+		}
+		if len(present) == 0 {
+			e.pass("RDMA", "this machine has no RDMA device")
+		}
 	}
 	var blamed []string
 	for i := range e.ports {
@@ -64,7 +72,7 @@ func (e *exam) checkPort(port *ib.Port) *fault {
 	}
 	switch {
 	case !wanted:
-		e.note(port.Name, "left out by UCX_TLS or UCX_NET_DEVICES")
+		e.note(port.Name, notWanted)
 		return nil
 	case !port.Usable:
 		return &fault{"transports", strings.Join(unsupported, "; "), "allow others in UCX_TLS, such as ud_verbs"}

@@ -65,8 +65,8 @@ func (v *View) path(s *State, source *Entry, peer Address) (Path, error) {
 	}
 	if s.Err != nil {
 		return Path{}, fmt.Errorf("our own port %s cannot be used: %s%.0w", v.Port.Name, s.Err.Error(), ucs.ErrUnreachable)
-	} else if why := p.mismatch(); why != "" {
-		return Path{}, p.refuse(why)
+	} else if why, fix := p.mismatch(); why != "" {
+		return Path{}, p.refuse(why, fix)
 	}
 	return p, nil
 }

@@ -17,7 +17,7 @@ func (v *View) Reachable(device []byte) error {
 		return err
 	}
 	if why := v.unrouted(p.Peer); why != "" {
-		return p.refuse(fmt.Sprintf("%s (%s=%s tries anyway)", why, v.reachKey, reachAll))
+		return p.refuse(why, v.reachKey+"="+reachAll+" tries anyway")
 	}
 	return nil
 }
@@ -38,32 +38,33 @@ func (v *View) Locate(device []byte) topology.Place {
 	return place
 }
 
-func (p *Path) refuse(why string) error {
-	return fmt.Errorf("%w: %s: %s has %v, and the peer has %v", ucs.ErrUnreachable, why, p.view.Port.Name, p.Local, p.Peer)
+func (p *Path) refuse(why, fix string) error {
+	return fmt.Errorf("%w: %s; %s (%s has %v, and the peer has %v)", ucs.ErrUnreachable, why, fix, p.view.Port.Name, p.Local, p.Peer)
 }
 
-// mismatch says why no packet can pass between the two ports, or is empty.
-func (p *Path) mismatch() string {
+// mismatch says why no packet can pass between the two ports and what to do, or is empty.
+func (p *Path) mismatch() (why, fix string) {
+	const otherGID = "choose GIDs of one kind with UCX_IB_GID_INDEX"
 	ours, theirs := p.Local, p.Peer
 	switch {
 	case (ours.Type == verbs.IB) != (theirs.Type == verbs.IB), (ours.LID == 0) != (theirs.LID == 0):
-		return "the link layers differ"
+		return "the link layers differ", "choose ports of one kind with UCX_NET_DEVICES"
 	case ours.Type != theirs.Type:
-		return "the RoCE versions differ"
+		return "the RoCE versions differ", otherGID
 	case ours.Type == verbs.RoCEv2 && ours.GID.Addr().Is4() != theirs.GID.Addr().Is4():
-		return "the address families differ (IPv4 and IPv6)"
+		return "the address families differ (IPv4 and IPv6)", otherGID
 	case p.PKeyIndex < 0:
-		return "our port has left its partition"
+		return "our port has left its partition", "check the subnet manager"
 	case (ours.PKey^theirs.PKey)&partitionMask != 0:
-		return "the partitions differ"
+		return "the partitions differ", "set UCX_IB_PKEY to one that both have"
 	case (ours.PKey|theirs.PKey)&fullMember == 0:
-		return "both are limited members of the partition"
+		return "both are limited members of the partition", "set UCX_IB_PKEY to one of which either is a full member"
 	case ours.Type == verbs.IB && ours.subnet() != theirs.subnet() && !p.routable():
-		return "the subnet prefixes differ, and a router needs a GID with a FLID on both sides and " + flidKey.Name() + "=y"
+		return "the subnet prefixes differ", "a router needs a GID with a FLID on both sides and " + flidKey.Name() + "=y"
 	case p.Attr.Global && !theirs.hasGID():
-		return "we send a global header and the peer gave no GID; set UCX_IB_IS_GLOBAL=y there"
+		return "we send a global header and the peer gave no GID", "set UCX_IB_IS_GLOBAL=y there"
 	}
-	return ""
+	return "", ""
 }
 
 // unrouted says why IP does not lead from our GID's link to a peer, or is empty.
