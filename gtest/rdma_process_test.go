@@ -109,5 +109,5 @@ func TestLabAReadOnlyFileIsCopied(t *testing.T) {
 	require.NoError(t, remote.Get(t.Context(), 0, got))
 	require.True(t, bytes.Equal(want, got))
 	require.ErrorIs(t, remote.Get(t.Context(), 0, mapped), ucs.ErrAccess)
-	t.Log("puts that were copied:", a.Worker.Stats().Emulated.Ops)
+	require.LessOrEqual(t, a.Worker.Stats().Emulated.Ops, uint64(1), "only the put is copied, if the kernel needs that")
 }

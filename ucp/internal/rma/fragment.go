@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
@@ -41,7 +42,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 			var err error
 			temporary, err = t.registerPiece(l.Iface, piece)
 			if temporary == nil {
-				return 0, t.copyIfUnpinnable(err)
+				return 0, t.copyIfUnpinnable(piece, err)
 			}
 			key = temporary.Key
 		}
@@ -63,7 +64,7 @@ func (t *Transfer) postFragment(l *core.Lane, piece []byte) (int, error) {
 	args.Local, args.LocalKey = nil, nil
 	if err != nil {
 		f.release()
-		return 0, t.copyIfUnpinnable(err)
+		return 0, t.copyIfUnpinnable(piece, err)
 	}
 	if temporary != nil {
 		f.temporary, t.registration.temporary = temporary, nil
@@ -85,8 +86,11 @@ func (b *block) stagesInstead(l *core.Lane) bool {
 
 // copyIfUnpinnable takes the error of a piece. If the kernel does not pin the local buffer, it
 // has the transport stage the rest of the block, as far as the emulation rule allows, and returns nil.
-func (t *Transfer) copyIfUnpinnable(err error) error {
+func (t *Transfer) copyIfUnpinnable(piece []byte, err error) error {
 	if !errors.Is(err, pinning.ErrUnpinnable) || t.isPart() { // a message has a faster way
+		return err
+	}
+	if err := fault.Probe(piece[:1], t.op == OpGet); err != nil { // copying would not help
 		return err
 	}
 	b, ce := &t.current, t.endpoint.core
