@@ -38,6 +38,11 @@ func TestLabDoctor(t *testing.T) {
 		change(t, "mv /dev/infiniband/uverbs0 /dev/uverbs0", "mv /dev/uverbs0 /dev/infiniband/uverbs0")
 		require.Regexp(t, `FAIL +rxe0 +device node: /dev/infiniband/uverbs0 is missing\n.*\nok +rxe1:1`,
 			ailing(t, "env "+overUD+" "+doctor))
+		require.Regexp(t, `WARN.* names rxe0:1, which cannot be used: device node: `, run(t, "env UCX_LOG_FILE=stdout UCX_NET_DEVICES=rxe0:1,lo "+ucxgo+" info -d"))
+	})
+	t.Run("a program without RDMA", func(t *testing.T) {
+		require.Contains(t, run(t, "env UCX_LOG_FILE=stdout UCX_NET_DEVICES=rxe0:1 "+ucxgo+" info -d --mock contrib/ibmock/testdata/hosts/roce.json"),
+			"this program has no transport for rxe0:1")
 	})
 	t.Run("no provider", func(t *testing.T) {
 		change(t, "mount -t tmpfs none /etc/libibverbs.d", "umount /etc/libibverbs.d")

@@ -13,16 +13,15 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
+	"github.com/ucxgo/ucxgo/ucs/sysfs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
 // WarnOfUnused tells of each device and transport that the user has named, and of which
 // nothing is left in use. A context says each thing once, however many workers it has.
 func (s *Set) WarnOfUnused(inUse []uct.Resource, dropped Dropped) {
-	device := func(_, device string) string { return device }
-	transport := func(name, _ string) string { return name }
-	s.warnOfItems(names(settings.Devices, s.config), settings.Devices.Get(s.config).Named(), device, inUse, dropped)
-	s.warnOfItems(names(settings.Transports, s.config), settings.Transports.Get(s.config).Named(), transport, inUse, dropped)
+	s.warnOfItems(names(settings.Devices, s.config), settings.Devices.Get(s.config).Named(), byDevice, inUse, dropped)
+	s.warnOfItems(names(settings.Transports, s.config), settings.Transports.Get(s.config).Named(), byTransport, inUse, dropped)
 
 	// A setting such as UCX_IB_GID_INDEX shows that the user counts on an adapter.
 	if !slices.ContainsFunc(inUse, func(r uct.Resource) bool { return r.Caps.Adapter }) {
@@ -33,6 +32,9 @@ func (s *Set) WarnOfUnused(inUse []uct.Resource, dropped Dropped) {
 		}
 	}
 }
+
+func byDevice(_, device string) string  { return device }
+func byTransport(name, _ string) string { return name }
 
 // names begins a warning about the value of a key.
 func names[T any](key config.Key[T], cfg *config.Config) string {
@@ -106,7 +108,7 @@ func (s *Set) warnOfUnseenDevices(skipped []uct.Transport, env uct.Env) {
 	}
 	leftOut := s.askSkipped(skipped, env)
 	unseen := slices.DeleteFunc(list.Named(), func(item configtype.Item) bool { return slices.ContainsFunc(seen, item.Selects) })
-	s.warnOfItems(names(settings.Devices, s.config), unseen, func(_, device string) string { return device }, nil, leftOut)
+	s.warnOfItems(names(settings.Devices, s.config), unseen, byDevice, nil, leftOut)
 
 	seen = slices.Compact(slices.Sorted(slices.Values(append(seen, leftOut.devices()...))))
 	var missing []string
@@ -142,14 +144,18 @@ func (s *Set) askSkipped(skipped []uct.Transport, env uct.Env) (leftOut Dropped)
 	return leftOut
 }
 
-// whyNoTransportHas returns nil unless the kernel has a network link of that name.
+// whyNoTransportHas returns nil unless the kernel has an RDMA port or a network link of that name.
 func whyNoTransportHas(name string) error {
-	link, err := net.InterfaceByName(name)
-	if err != nil {
-		return nil //nolint:nilerr // there is no such link
-	}
-	if addresses, err := link.Addrs(); err == nil && len(addresses) == 0 {
-		return fmt.Errorf("%s has no IP address", name)
+	adapter, port, _ := strings.Cut(name, ":")
+	ports, _ := sysfs.Host().List("/sys/class/infiniband/" + adapter + "/ports")
+	if len(ports) == 0 || port != "" && !slices.Contains(ports, port) {
+		link, err := net.InterfaceByName(name)
+		if err != nil {
+			return nil //nolint:nilerr // there is no such link
+		}
+		if addresses, err := link.Addrs(); err == nil && len(addresses) == 0 {
+			return fmt.Errorf("%s has no IP address", name)
+		}
 	}
 	return cause.Errorf(cause.Inapplicable, "this program has no transport for %s", name)
 }

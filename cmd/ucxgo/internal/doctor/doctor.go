@@ -97,8 +97,8 @@ func (p *Patient) options(settings ...config.Setting) ucp.Options {
 // checkDropped covers the transports that need no RDMA device.
 func (e *exam) checkDropped() {
 	for _, d := range e.inventory.Dropped {
-		switch {
-		case slices.Contains(rdmaNames(), d.Name) || leftOut(d) || cause.Of(d.Reason) == cause.Lacking || cause.Of(d.Reason) == cause.Inapplicable:
+		switch kind := cause.Of(d.Reason); {
+		case slices.Contains(rdmaNames(), d.Name), kind != "" && !kind.IsStep():
 		case d.Device != "" && d.Name == "tcp": // most machines have an idle link
 			e.note(d.Name+"/"+d.Device, d.Reason.Error())
 		default:
