@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/ucxgo/ucxgo/internal/seal"
@@ -67,6 +68,7 @@ func (f *Fabric) add(d Description, twin bool) (*Host, error) {
 	}
 	for i := range h.desc.Devices {
 		dev := &h.desc.Devices[i]
+		dev.Driver = strings.ToLower(strings.Trim(dev.Driver, " \t.")) // or a slip would silently lose its traits
 		f.serial++
 		dev.GUID = cmp.Or(dev.GUID, 0x0002c903<<32|Hex(f.serial))
 		a := &adapter{host: h, desc: dev, limits: withDefaults(dev.Limits), traits: traitsOf(dev.Driver), qps: map[uint32]*queuePair{}}

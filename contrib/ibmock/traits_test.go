@@ -46,3 +46,11 @@ func TestOmniPathIgnoresTheIOVALocally(t *testing.T) {
 	must(a.qp.PostSend(a.sends[:]))
 	require.Equal(t, verbs.LocalProtectionError, a.wait())
 }
+
+func TestADriverKeepsItsTraitsHoweverItIsTyped(t *testing.T) {
+	d := sample("efa")
+	for _, d.Devices[0].Driver = range []string{"EFA", " efa ", "Efa."} {
+		_, h, _ := twoHosts(t, d)
+		require.Equal(t, "efa", must(owned(t, must(h.Open("efa_0", nil))).Query()).Driver)
+	}
+}
