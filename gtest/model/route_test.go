@@ -161,6 +161,9 @@ func (p *program) addHost(name string, description ibmock.Description) {
 		}
 		h.transports = append(h.transports, ucp.RDMATransport(must(add(description))))
 	}
+	if p.tls == "rc_v" && p.oneIn(3) {
+		h.settings = append(h.settings, "UCX_RC_USE_SRQ=n")
+	}
 	if p.pausable {
 		for i, t := range h.transports {
 			h.transports[i] = pausableTransport{t, h.gate}
