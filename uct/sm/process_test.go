@@ -184,7 +184,7 @@ func TestNamespaces(t *testing.T) {
 	}{
 		{"shm", user | pid | syscall.CLONE_NEWNS | syscall.CLONE_NEWIPC, "<nil>"},
 		{"cma", user | pid, "another PID namespace.*Alloc"},
-		{"cma", user, "denies cma.*Alloc.*UCX_CMA_ALLOW_PTRACE.*ptrace_scope"},
+		{"cma", user, "denies cma.*UCX_CMA_ALLOW_PTRACE.*ptrace_scope.*Alloc"},
 		{"shm", user | network, "another network namespace"},
 	} {
 		t.Run(c.transport, func(t *testing.T) {
