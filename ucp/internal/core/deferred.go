@@ -1,5 +1,7 @@
 package core
 
+import "context"
+
 // Task is what a handler or a completion leaves for when the transport has returned.
 type Task interface{ Run() }
 
@@ -60,7 +62,7 @@ func (w *Worker) unlockSlow() {
 	w.runDeferred()
 	if r := w.jobs.starter; r != nil {
 		w.jobs.starter = nil
-		w.runJobsFor(r)
+		w.runJobsFor(context.Background(), r)
 	}
 	if w.Closed() {
 		w.startRunner()

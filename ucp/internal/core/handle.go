@@ -159,7 +159,7 @@ func (h Handle) Ready() bool {
 		w.poller.visits++ // the caller polls, so the background goroutine need not
 		w.Progress()
 		if r.Active() && w.claimJobs(r) {
-			w.runJobsFor(r)
+			w.runJobsFor(context.Background(), r)
 		}
 	}
 	ready := r.generation != h.id || !r.Active()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"slices"
 	"sync"
 )
@@ -73,15 +74,20 @@ func (w *Worker) claimJobs(r *Request) bool {
 	return false
 }
 
-// runJobsFor runs those that the caller of r may run, and releases the lock meanwhile. Jobs that
-// this leads to stay pending, so that a caller who has only started r gets away.
-func (w *Worker) runJobsFor(r *Request) {
+// runJobsFor runs those that the caller of r may run, until r has finished or ctx has ended. It
+// releases the lock meanwhile. Jobs that this leads to stay pending, so that a caller who has only
+// started r gets away.
+func (w *Worker) runJobsFor(ctx context.Context, r *Request) {
 	q := &w.jobs
 	q.running.Add(1)
 	defer q.running.Done()
 	for count := len(q.pending); count > 0; count-- {
 		i := q.jobFor(r)
 		if i < 0 {
+			break
+		}
+		if !r.Active() || ctx.Err() != nil {
+			w.startRunner()
 			break
 		}
 		if slices.ContainsFunc(q.pending, func(j pendingJob) bool { return j.endpoint != r.endpoint }) {

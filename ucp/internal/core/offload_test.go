@@ -113,3 +113,48 @@ func TestAJobThatNobodyWaitsForIsRun(t *testing.T) {
 	})
 	<-ran
 }
+
+// The second job ends only after the call, so a caller that ran it would hang.
+func TestACallerLeavesFurtherJobsWhenItsWaitIsOver(t *testing.T) {
+	for name, want := range map[string]error{"finished": nil, "given up": context.Canceled} {
+		t.Run(name, func(t *testing.T) {
+			h := coretest.New(t, nil)
+			e, _ := h.Connect(t, core.NativeCaps)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			returned, ran := make(chan struct{}), make(chan struct{})
+			h.Lock()
+			first := startSlow(e, cancel)
+			second := startSlow(e, func() {
+				<-returned
+				close(ran)
+			})
+			first.Offload(first)
+			second.Offload(second)
+			second.Release()
+			awaited := &first.Request
+			if want != nil {
+				first.Release()
+				awaited = startFlushLike(e)
+			}
+			err := awaited.Consume(ctx)
+			h.Unlock()
+			close(returned)
+			require.ErrorIs(t, err, want)
+			<-ran
+		})
+	}
+}
+
+// flushLike waits for the jobs of others, and so can be given up at once.
+type flushLike struct{ core.Request }
+
+func (f *flushLike) GiveUp(ctx context.Context) { f.Complete(ctx.Err()) }
+func (*flushLike) Recycle()                     {}
+
+func startFlushLike(e *core.Endpoint) *core.Request {
+	f := new(flushLike)
+	e.Worker().Start(&f.Request, f, "flush", e)
+	f.TakeJobs()
+	return &f.Request
+}

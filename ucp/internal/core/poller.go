@@ -152,7 +152,7 @@ func (p *poller) waitAsleep(ctx context.Context, r *Request) {
 	for r.Active() && ctx.Err() == nil {
 		switch {
 		case p.worker.claimJobs(r):
-			p.worker.runJobsFor(r) // meanwhile another caller may take over the polling
+			p.worker.runJobsFor(ctx, r) // meanwhile another caller may take over the polling
 			if r.Active() && !p.driving {
 				p.drive(ctx, r)
 			}
