@@ -42,7 +42,7 @@ func (e *Endpoint) SendTagVector(ctx context.Context, tag uint64, parts [][]byte
 }
 
 // StartSendTag starts an [Endpoint.SendTag]. Behind an operation that has not been
-// waited for, it may be held back until the next Wait, Ready or Flush, or for a
+// waited for, it may be held back until the next Wait or Flush, or for a
 // millisecond, so that a burst travels together.
 func (e *Endpoint) StartSendTag(tag uint64, data []byte) (req Request, err error) {
 	req.handle, err = msg.StartSendShort((*core.Endpoint)(e), wire.IDTag, tag, data)
