@@ -2,6 +2,7 @@ package ucp_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,18 +52,42 @@ func (w watchedRest) Arm() bool {
 	return idle
 }
 
-// unwaited is an initiator whose target counts the emulated operations that reach it. Their clock
-// stands still, so no timer's poll sends what was forgotten.
+// burstGate keeps emulated operations from a target until it has three. An answer to the first
+// would make the initiator poll, and so send the others.
+type burstGate struct {
+	uct.Handler
+	kept   []func()
+	passed *atomic.Bool
+}
+
+func (g *burstGate) Receive(id uint8, data []byte) {
+	if id != wire.IDPut && id != wire.IDGet && id != wire.IDAtomic {
+		g.Handler.Receive(id, data)
+		return
+	}
+	data = slices.Clone(data)
+	g.kept = append(g.kept, func() { g.Handler.Receive(id, data) })
+	if len(g.kept) == 3 {
+		for _, deliver := range g.kept {
+			deliver()
+		}
+		g.kept = nil
+		g.passed.Store(true)
+	}
+}
+
+// unwaited is an initiator whose target has a burstGate. Their clocks stand still, so no timer's
+// poll sends what was forgotten.
 type unwaited struct {
 	*gtest.Node
 	ep, bystander *ucp.Endpoint
 	remote        *ucp.Remote
 	rest          *restWatcher
-	arrived       atomic.Int32
+	arrived       atomic.Bool
 }
 
 func newUnwaited(t *testing.T, tls string) *unwaited {
-	transport := func() uct.Transport { return tcp.New() }
+	transport := tcp.New
 	if tls != "tcp" {
 		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
 		transport = func() uct.Transport { return ucp.RDMATransport(fabric.NewHost()) }
@@ -73,18 +98,11 @@ func newUnwaited(t *testing.T, tls string) *unwaited {
 		return gtest.NewNode(t, o)
 	}
 	u := &unwaited{rest: &restWatcher{Transport: transport()}}
-	count := func(id uint8, _ []byte) bool {
-		if id == wire.IDPut || id == wire.IDGet || id == wire.IDAtomic {
-			u.arrived.Add(1)
-		}
-		return true
-	}
-	target := node(tapped{transport(), func(h uct.Handler) uct.Handler { return tap{h, count} }})
+	target := node(tapped{transport(), func(h uct.Handler) uct.Handler { return &burstGate{Handler: h, passed: &u.arrived} }})
 	third := node(transport())
 	u.Node = node(u.rest)
 	u.ep, u.bystander = u.Connect(target), u.Connect(third)
 	u.remote = u.Import(u.ep, target.Alloc(64, readWrite))
-	require.NoError(t, u.remote.Put(soon(t), 0, []byte{1}))
 	return u
 }
 
@@ -134,9 +152,9 @@ func TestEmulatedOperationsThatNobodyWaitsForStillArrive(t *testing.T) {
 	check := func(t *testing.T, u *unwaited, before, meanwhile func()) {
 		for name, start := range u.bursts(t) {
 			before()
-			u.arrived.Store(0)
+			u.arrived.Store(false)
 			waits := start()
-			until(t, name, meanwhile, func() bool { return u.arrived.Load() == 3 })
+			until(t, name, meanwhile, u.arrived.Load)
 			for _, wait := range waits {
 				require.NoError(t, wait(soon(t)), name)
 			}
