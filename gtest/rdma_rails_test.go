@@ -37,8 +37,9 @@ func newRails(t *testing.T, count int) (rails []rail) {
 		rails = append(rails, r)
 		commands = append(commands, fmt.Sprintf("link add %s mtu 4200 type veth peer %s mtu 4200", r.links[0], r.links[1]))
 		for side, link := range r.links {
-			// The rule keeps what is meant for the subnet off the loopback link.
+			// The rules keep what is meant for the subnet's other addresses off the loopback link.
 			commands = append(commands, "link set "+link+" up", "address add "+r.addresses[side]+"/24 dev "+link,
+				"rule add pref 19 oif "+link+" to "+r.addresses[side]+" lookup local",
 				"rule add pref 20 oif "+link+" to 198.51.100.0/24 lookup main")
 			devices = append(devices, "link add "+link+" type rxe netdev "+link)
 		}
@@ -47,7 +48,7 @@ func newRails(t *testing.T, count int) (rails []rail) {
 	t.Cleanup(func() {
 		var undo []string
 		for _, r := range rails {
-			undo = append(undo, "link del "+r.links[0], "rule del pref 20", "rule del pref 20")
+			undo = append(undo, "link del "+r.links[0], "rule del pref 19", "rule del pref 19", "rule del pref 20", "rule del pref 20")
 		}
 		batch(t, "ip", undo)
 	})

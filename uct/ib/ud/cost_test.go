@@ -12,7 +12,7 @@ import (
 func TestOneCallForABatch(t *testing.T) {
 	r := newRig(t, ibmock.RoCEHost())
 	a, b := r.connectNodes(r.a, r.b)
-	before := *r.a.spy
+	before := struct{ posts, polls int }{r.a.spy.posts, r.a.spy.polls}
 	for range 9 {
 		r.True(a.trySend(nil, uct.More))
 	}

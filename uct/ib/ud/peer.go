@@ -76,7 +76,7 @@ func (p *peer) resolve() error {
 	h := path.Shared()
 	if h == nil {
 		done, err := p.iface.resolver.Start(&path, 0,
-			func() (err error) { h, err = path.Acquire(); return err },
+			func() (err error) { h, err = p.iface.resolver.Acquire(&path); return err },
 			func(err error) { p.resolved(h, err) })
 		if !done {
 			p.resolving = true

@@ -10,18 +10,36 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/ud"
 )
 
-// stall makes the node's next address handle wait for release.
-func (n *node) stall() {
-	if n.stuck = 1; n.spy.resolve == nil {
-		n.spy.resolve = make(chan error)
-		n.t.Cleanup(func() { close(n.spy.resolve) })
-	}
+// stall makes the node's new address handles wait for release, or for the test's end.
+func (n *node) stall() *neighbour {
+	lookup := &neighbour{answered: make(chan struct{})}
+	n.stuck = 1
+	n.spy.resolve.Store(lookup)
+	n.t.Cleanup(func() {
+		select {
+		case <-lookup.answered:
+		default:
+			close(lookup.answered)
+		}
+	})
+	return lookup
 }
 
 func (n *node) release(err error) {
-	n.spy.resolve <- err
+	lookup := n.spy.resolve.Load()
+	lookup.err = err
+	close(lookup.answered)
 	n.stuck = 0
 	n.settle()
+}
+
+func TestAMissedAnswerOfANeighbourIsAskedForAgain(t *testing.T) {
+	r := newRig(t, ibmock.RoCEHost())
+	r.a.stall().missedOnce = true
+	r.a.stuck = 0
+	c := r.a.dial(r.b.address)
+	r.settle()
+	r.True(c.trySend(nil, 0))
 }
 
 func TestSlowAddressHandle(t *testing.T) {
@@ -61,6 +79,7 @@ func TestDialUnresolvedPeer(t *testing.T) {
 
 	// This one is left to the interface's Close.
 	r.clock.Advance(peerTimeout)
+	r.a.stall()
 	r.a.dial(r.b.address)
 }
 

@@ -2,6 +2,7 @@ package ud_test
 
 import (
 	"cmp"
+	"sync/atomic"
 
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -15,8 +16,16 @@ type spy struct {
 	sourceQP     uint32 // if not 0, where all packets seem to come from
 	pollErr      error
 	bellErr      error // after all requests were taken
-	// If resolve is not nil, each new address handle waits for its result from there.
-	resolve chan error
+	// If resolve is set, each new address handle waits for its result from there.
+	resolve atomic.Pointer[neighbour]
+}
+
+// neighbour is a look-up of a MAC address.
+type neighbour struct {
+	calls      atomic.Int32
+	missedOnce bool // only the first call waits
+	answered   chan struct{}
+	err        error
 }
 
 type spyCQ struct {
@@ -41,9 +50,9 @@ func (s *spy) CreateQP(attr verbs.QPInit) (verbs.QP, error) {
 }
 
 func (s *spy) CreateAH(attr verbs.AHAttr) (verbs.AH, error) {
-	if s.resolve != nil {
-		if err := <-s.resolve; err != nil {
-			return nil, err
+	if n := s.resolve.Load(); n != nil && (n.calls.Add(1) == 1 || !n.missedOnce) {
+		if <-n.answered; n.err != nil {
+			return nil, n.err
 		}
 	}
 	return s.Queues.CreateAH(attr)

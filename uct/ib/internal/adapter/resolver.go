@@ -12,7 +12,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// maxResolving bounds a Resolver's goroutines, each of which may hold a thread.
+// maxResolving bounds the paths that a Resolver works on, each of which may hold two threads.
 const maxResolving = 32
 
 // Resolver makes an interface's calls that wait for a peer's MAC address, away
