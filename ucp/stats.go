@@ -43,6 +43,8 @@ type Stats struct {
 	// FailedEndpoints counts those that ended without being closed by either side.
 	// A connection that we never admitted is no endpoint.
 	FailedEndpoints uint64 `json:"failed_endpoints"`
+	// Repairs counts the times that an endpoint has gone on over new connections.
+	Repairs uint64 `json:"repairs"`
 	// Discarded is the messages of closed endpoints that the program did not receive,
 	// and that had to make room for new peers. They belong to no endpoint.
 	Discarded Traffic `json:"discarded"`
@@ -55,7 +57,7 @@ func statsOf(c stats.Counters) Stats {
 		Atomic: of(stats.Atomic), Emulated: of(stats.Emulated),
 		Eager: of(stats.Eager), Rendezvous: of(stats.Rendezvous), Stream: of(stats.Stream),
 		Received: of(stats.Received), Discarded: of(stats.Discarded),
-		Resends: c.Resends, DroppedGIDs: c.DroppedGIDs, Errors: c.Errors, FailedEndpoints: c.FailedEndpoints,
+		Resends: c.Resends, DroppedGIDs: c.DroppedGIDs, Errors: c.Errors, FailedEndpoints: c.FailedEndpoints, Repairs: c.Repairs,
 	}
 }
 
@@ -67,7 +69,8 @@ func (s Stats) All() iter.Seq2[string, uint64] {
 			traffic("registered", s.Registered) && traffic("atomic", s.Atomic) && traffic("emulated", s.Emulated) &&
 			traffic("eager", s.Eager) && traffic("rendezvous", s.Rendezvous) && traffic("stream", s.Stream) &&
 			traffic("received", s.Received) && yield("resends", s.Resends) && yield("dropped_gids", s.DroppedGIDs) &&
-			yield("errors", s.Errors) && yield("failed_endpoints", s.FailedEndpoints) && traffic("discarded", s.Discarded)
+			yield("errors", s.Errors) && yield("failed_endpoints", s.FailedEndpoints) && traffic("discarded", s.Discarded) &&
+			yield("repairs", s.Repairs)
 	}
 }
 

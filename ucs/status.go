@@ -15,6 +15,12 @@ var (
 	// ErrAccess means that an operation was out of range, lacked the right, or
 	// named a region that its owner has closed.
 	ErrAccess = errors.New("access denied")
+	// ErrRevoked is the ErrAccess of a region that its owner has closed, and matches
+	// ErrAccess too.
+	ErrRevoked = fmt.Errorf("%w", ErrAccess)
+	// ErrOutcomeUnknown means that the path of an atomic broke before its answer came. It
+	// was applied once or not at all, and the endpoint is usable.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
 	// ErrPeerFailed means that the peer died, left, fell silent or broke the
 	// protocol. The operation may have been applied in whole or in part.
 	ErrPeerFailed = errors.New("peer failed")

@@ -9,6 +9,11 @@ type Caps struct {
 	// Network is set if the resource can reach other hosts. Such resources
 	// compete for a limited number of rails.
 	Network bool
+	// Breakable is set if a connection can fail while both workers live, and a new one may
+	// work. ucp then replaces such a connection behind its endpoint, also to take a buffer back.
+	// For that it keeps a copy of each message until the peer has it. [Endpoint.Close] must
+	// stop the peer's puts and gets on the connection too.
+	Breakable bool
 	// Paired is set if endpoints are connected by exchanging their addresses
 	// over another transport. The interface is then a [Pairer], else a [Dialer].
 	Paired bool

@@ -48,12 +48,14 @@ type control struct {
 	read     *atomic.Uint64 // updated every quarter ring
 	sleeping *atomic.Uint64 // the reader wants a bell after the next record
 	waiting  *atomic.Uint64 // the writer wants a bell when read moves
+	revoked  *atomic.Uint64 // see [Reader.Revoke]
+	writing  *atomic.Uint64
 }
 
 // controlAt leaves out the third flag, which the first release sets and reads.
 func controlAt(b []byte) control {
 	flags := b[2*linePair:]
-	return control{word.At64(b), word.At64(b[linePair:]), word.At64(flags), word.At64(flags[8:])}
+	return control{word.At64(b), word.At64(b[linePair:]), word.At64(flags), word.At64(flags[8:]), word.At64(flags[64:]), word.At64(flags[72:])}
 }
 
 // take clears a request for a bell, and reports whether there was one.

@@ -37,7 +37,7 @@ func locate(q *link.Query, address uint64, size int, need uct.Access) (uint64, e
 }
 
 var (
-	errRevoked    = fmt.Errorf("%w: the owner has closed the region", ucs.ErrAccess)
+	errRevoked    = fmt.Errorf("%w: the owner has closed the region", ucs.ErrRevoked)
 	errForeignKey = fmt.Errorf("%w: the key is not imported on this endpoint", ucs.ErrInvalid)
 )
 

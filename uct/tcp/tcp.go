@@ -52,7 +52,7 @@ func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Drop
 			continue
 		}
 		resources = append(resources, uct.Resource{
-			Name: name, Device: d.name, Caps: uct.Caps{Network: true, UCXWire: true, Message: d.cost()},
+			Name: name, Device: d.name, Caps: uct.Caps{Network: true, Breakable: !d.ip.IsLoopback(), UCXWire: true, Message: d.cost()},
 			Open: func(p uct.Params) (uct.Interface, error) { return s.open(d, p) },
 		})
 	}

@@ -41,7 +41,7 @@ type Lender interface {
 func (w *Worker) Epoch() uint64 { return w.Graces.Epoch() }
 
 // Reclaim takes back what a request that was given up has lent. If a device does not let go
-// within its grace, the endpoint fails. It releases the lock meanwhile.
+// within its grace, its lane is closed. It releases the lock meanwhile.
 func (r *Request) Reclaim(ctx context.Context, op Lender) {
 	if !r.Active() {
 		return
@@ -52,17 +52,34 @@ func (r *Request) Reclaim(ctx context.Context, op Lender) {
 	}
 	w := r.worker
 	w.Graces.WaitForDevice(ctx, since, func(bounded context.Context) { w.poller.wait(bounded, r) })
-	if !r.Active() {
-		return
+	stillLent := func() bool {
+		if !r.Active() { // op may have been recycled
+			return false
+		}
+		_, lent := op.Lent()
+		return lent
 	}
-	if _, lent := op.Lent(); lent {
-		r.ReclaimByForce()
+	if e := r.endpoint; stillLent() && e.MayRepair() {
+		e.breakLanes(fmt.Sprintf("take back the buffer of a %s that was given up", r.name))
+	}
+	if stillLent() {
+		r.endEndpoint()
 	}
 }
 
-// ReclaimByForce fails the request's endpoint, since closing the lanes is the one thing
-// that always frees a buffer.
-func (r *Request) ReclaimByForce() {
+// ReclaimByForce fails the request with err, and stops a peer that has the key to its buffer.
+// It releases the lock meanwhile.
+func (r *Request) ReclaimByForce(err error) {
+	r.Fail(err)
+	if r.endpoint.RevokesWrites() {
+		r.revokeWrites()
+	} else {
+		r.endEndpoint()
+	}
+}
+
+// endEndpoint is the one thing that always frees a buffer.
+func (r *Request) endEndpoint() {
 	r.endpoint.Fail(fmt.Errorf("%w: the endpoint was ended to take back the buffer of a %s that was given up",
 		ucs.ErrPeerFailed, r.name))
 }

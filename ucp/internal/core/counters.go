@@ -27,7 +27,7 @@ func (e *Endpoint) traffic() (c stats.Counters) {
 	if e.hidden {
 		return c
 	}
-	c.Traffic, c.FailedEndpoints = e.counters.Traffic, e.counters.FailedEndpoints
+	c.Traffic, c.FailedEndpoints, c.Repairs = e.counters.Traffic, e.counters.FailedEndpoints, e.counters.Repairs
 	if e.lockFree != nil {
 		ops, bytes := e.lockFree.Totals()
 		c.Traffic[stats.Mapped].Add(stats.Traffic{Ops: ops, Bytes: bytes})

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
 )
@@ -43,6 +44,10 @@ func (e *Endpoint) advanceDrain() {
 // Continue implements [Continuation], for the flush.
 func (d *drain) Continue(err error) {
 	e := d.endpoint
+	if d.Active() && errors.Is(err, ErrStartOver) {
+		e.advanceDrain()
+		return
+	}
 	if d.Active() {
 		d.Fail(err)
 		d.Finish()

@@ -48,6 +48,8 @@ type Endpoint struct {
 	flushes   *Queue
 	drains    list.List[*drain]
 	liveness  liveness
+	repair    *repair // nil unless lanes can be replaced
+	writes    writeGate
 
 	counters stats.Counters
 	// lockFree counts the accesses to mappings that take no lock.
@@ -60,6 +62,8 @@ const (
 	// connecting: a handshake is under way. Operations wait in their queues.
 	connecting endpointState = iota
 	established
+	// repairing: its lanes are being replaced. Operations wait in their queues.
+	repairing
 	// lingering: it has failed, and still takes the messages that were ahead of the news.
 	lingering
 	// failed: it takes no more messages, and is torn down once no transport is calling us.
@@ -70,7 +74,8 @@ const (
 
 var endpointStates = fsm.New(map[endpointState][]endpointState{
 	connecting:  {established, lingering, failed},
-	established: {connecting, lingering, failed}, // C may start its handshake after its first messages
+	established: {connecting, repairing, lingering, failed}, // C may start its handshake after its first messages
+	repairing:   {established, lingering, failed},
 	lingering:   {failed},
 	failed:      {ended},
 })

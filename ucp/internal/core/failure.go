@@ -60,8 +60,12 @@ func (e *Endpoint) teardown() {
 	if e.handshake != nil {
 		e.handshake.Close()
 	}
+	if e.repair != nil {
+		e.repair.Close()
+	}
 	for l := range e.OpenLanes() {
 		l.Close()
+		l.log = nil
 	}
 	w.deferred.runTasks()
 

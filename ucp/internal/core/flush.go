@@ -2,8 +2,10 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"math/bits"
 
+	"github.com/ucxgo/ucxgo/ucp/internal/list"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -37,7 +39,17 @@ type LaneFlush struct {
 	unposted LaneSet
 	inFlight int
 	err      error
+
+	link list.Link[*LaneFlush] // in the endpoint's repair, if it has one
+	// replaceable is the part of inFlight on such lanes.
+	replaceable int
+	// void is set once the flush proves nothing, as lanes are replaced under it.
+	void bool
 }
+
+// ErrStartOver ends a [LaneFlush] when its endpoint has been repaired. The old lanes are closed
+// at both ends by then, and what they have lost is back in the queues.
+var ErrStartOver = errors.New("the lanes have been replaced")
 
 // Start begins to flush, and calls then when nothing of that is left on the wire.
 func (f *LaneFlush) Start(e *Endpoint, kind FlushKind, lanes LaneSet, then Continuation) {
@@ -46,6 +58,10 @@ func (f *LaneFlush) Start(e *Endpoint, kind FlushKind, lanes LaneSet, then Conti
 		e.AddQueue(e.flushes, OneSided)
 	}
 	f.endpoint, f.then, f.kind, f.unposted, f.err = e, then, kind, lanes, nil
+	f.void = false
+	if e.repair != nil {
+		e.repair.flushes.Push(&f.link, f)
+	}
 	e.flushes.Push(&f.entry, f)
 }
 
@@ -58,30 +74,38 @@ func (f *LaneFlush) Stop() {
 	f.entry.Leave()
 	if f.inFlight == 0 {
 		f.then = nil
+		f.link.Leave()
 	}
 }
 
 // Drop is Stop for when the lanes are closed, so that nothing will complete.
 func (f *LaneFlush) Drop() {
-	f.inFlight = 0
+	f.inFlight, f.replaceable = 0, 0
 	f.Stop()
 }
 
 // Post implements [Work].
 func (f *LaneFlush) Post(*Budget) error {
 	e := f.endpoint
-	for f.unposted != 0 {
+	for f.unposted &= e.OpenLaneSet(); f.unposted != 0; {
 		l := e.lanes[bits.TrailingZeros32(uint32(f.unposted))]
 		sentAll := l.SendQueued()
-		if !sentAll && f.kind == flushWithOutbox {
+		if !sentAll && (f.kind == flushWithOutbox || l.log != nil && l.log.held) {
 			return uct.ErrBusy
 		}
-		done, err := l.posted(l.conn.Flush(f))
+		var completion uct.Completion = f
+		if l.replaceable {
+			completion = (*replaceableFlush)(f)
+		}
+		done, err := l.posted(l.conn.Flush(completion))
 		if err != nil {
 			return err
 		}
 		if !done {
 			f.inFlight++
+		}
+		if !done && l.replaceable {
+			f.replaceable++
 		}
 		f.unposted &^= l.Set()
 		if sentAll && f.kind != FlushAside {
@@ -110,9 +134,40 @@ func (f *LaneFlush) Run() {
 }
 
 func (f *LaneFlush) endIfIdle() {
-	if f.inFlight == 0 && !f.entry.Listed() {
-		then := f.then
-		f.then = nil
-		then.Continue(f.err)
+	if f.err != nil && f.endpoint.Repairing() {
+		f.void, f.err = true, nil
+	}
+	if f.inFlight > 0 || f.entry.Listed() || f.void && !f.endpoint.Established() {
+		return
+	}
+	if f.void {
+		f.err = ErrStartOver
+	}
+	then := f.then
+	f.then = nil
+	f.link.Leave()
+	then.Continue(f.err)
+}
+
+// replaceableFlush is a LaneFlush as the completion of a replaceable lane.
+type replaceableFlush LaneFlush
+
+// Complete implements [uct.Completion].
+func (f *replaceableFlush) Complete(err error) {
+	f.replaceable--
+	(*LaneFlush)(f).Complete(err)
+}
+
+func (f *LaneFlush) lanesLeft() {
+	f.inFlight, f.replaceable, f.void = f.inFlight-f.replaceable, 0, true
+}
+
+// startOver follows the end of a repair. The continuation of another flush may have stopped this one.
+func (f *LaneFlush) startOver() {
+	if f.Running() {
+		f.entry.Leave()
+		f.void = true
+		f.endpoint.unflushed |= f.endpoint.OpenLaneSet()
+		f.endIfIdle()
 	}
 }

@@ -34,6 +34,11 @@ type Lane struct {
 	placer    Placer // that has given the transport a buffer
 
 	outbox outbox
+	// log is that of the endpoint, if this is its message lane and replaceable.
+	log *messageLog
+	// broken is why a replaceable lane is of no more use.
+	broken      error
+	replaceable bool
 	// counted is set while conn is among its interface's connections.
 	counted bool
 	// full is set when the transport has refused something; see [turns].
@@ -123,6 +128,9 @@ func (l *Lane) String() string {
 
 // Failed implements [uct.Handler].
 func (l *Lane) Failed(err error) {
+	if repaired := l.repairAfter(err); repaired {
+		return
+	}
 	if e := l.endpoint; e.wiredUp && l == e.messages && e.Can(SingleLane) {
 		e.Fail(l.PeerFailed(err)) // the transport has delivered all messages first
 		return
@@ -147,7 +155,9 @@ func (l *Lane) failDuringHandshake(err error) {
 	switch e := l.endpoint; {
 	case e.err != nil || l.conn == nil:
 	case e.wiredUp:
-		l.fail(err)
+		if repaired := l.repairAfter(err); !repaired {
+			l.fail(err)
+		}
 	default:
 		e.handshake.LaneFailed(l, err)
 	}

@@ -14,6 +14,7 @@ func (l *Lane) Receive(id uint8, data []byte) {
 	case e.state == established && l == e.messages && e.liveness.acknowledged && id < wire.IDControl:
 		// This is Dispatch for the usual message.
 		e.Heard()
+		l.countReceived(len(data))
 		receive := e.worker.protocols.handlers[id].Receive
 		if valid := receive != nil && receive(e, id, data); !valid {
 			e.badMessage(id)
@@ -24,6 +25,8 @@ func (l *Lane) Receive(id uint8, data []byte) {
 		}
 	case l != e.messages && e.Can(SingleLane):
 		e.Violation("a message on the wrong lane")
+	case l.log != nil:
+		l.receiveLogged(id, data)
 	default:
 		e.Dispatch(id, data)
 	}
@@ -62,6 +65,13 @@ func (e *Endpoint) receiveControl(data []byte) bool {
 	case !valid:
 	case m.Kind == wire.Probe:
 		e.messages.signal(wire.Alive)
+	case m.Kind == wire.Received && e.messages.log != nil:
+		e.messages.log.sent.Forget(m.Messages)
+		e.schedule() // a full log may have held sends back
+	case m.Kind == wire.Resume && e.repair != nil:
+		e.worker.Later(func() { e.repair.OnResume(&m) })
+	case m.Kind == wire.Revoked:
+		e.writes.seen++
 	case m.Kind == wire.Goodbye:
 		e.receiveGoodbye()
 	case int(m.Kind) < len(controls) && controls[m.Kind] != nil:
@@ -116,6 +126,7 @@ func (l *Lane) Placed(id uint8, head []byte, length int, whole bool) {
 		return
 	}
 	e.Heard()
+	l.countReceived(length)
 	if !e.worker.handler(id).Placer.Placed(e, head, length, whole) {
 		e.badMessage(id)
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/ucxgo/ucxgo/uct"
 )
 
+// headSize is the length of the header of [Lane.SendShort].
+const headSize = 8
+
 // MaxSplit is the most messages that one call of [Lane.SendSplit] makes.
 const MaxSplit = 32
 
@@ -25,20 +28,36 @@ func (l *Lane) Splits() bool { return l.splitter != nil }
 // Send reports whether a message has left. If the transport has done anything but ask us
 // to try again, the lane fails. A payload of a caller's needs [Worker.Guard].
 func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
+	return l.logAdmits() && l.send(id, header, payload, flags)
+}
+
+func (l *Lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	l.lend(payload)
-	return l.sent(id, l.conn.Send(id, header, payload, flags))
+	err := l.conn.Send(id, header, payload, flags)
+	switch {
+	case l.log == nil:
+	case err == nil:
+		l.log.add(id, header, payload)
+	case len(header)+len(payload) > l.conn.MaxMessage(): // it was made for an earlier lane
+		l.log.addUnsent(id, header, payload)
+		l.endpoint.schedule()
+		err = nil
+	}
+	return l.sent(id, err)
 }
 
 // SendShort is Send for a header of one word, and has its own guard. It reports false for a
 // fault too. The caller marks the lane as unflushed.
 func (l *Lane) SendShort(id uint8, head uint64, payload []byte, flags uct.Flags) (sent bool) {
-	const headSize = 8
 	w := l.endpoint.worker
 	header := w.header[:headSize]
 	binary.LittleEndian.PutUint64(header, head)
 	if len(payload) > len(w.header)-headSize {
 		_ = w.Guard(func() { sent = l.Send(id, header, payload, flags) })
 		return sent
+	}
+	if l.log != nil {
+		return l.sendShortLogged(id, head, payload, flags)
 	}
 	// A copy of a few bytes costs less than guarding the transport's call.
 	copied := w.header[headSize:][:len(payload)]
@@ -74,8 +93,10 @@ func (l *Lane) sent(id uint8, err error) bool {
 	case errors.Is(err, uct.ErrBusy):
 		l.full = true
 	default:
-		l.outbox = outbox{}
-		l.fail(err)
+		if repaired := l.repairAfter(err); !repaired {
+			l.outbox = outbox{}
+			l.fail(err)
+		}
 	}
 	return err == nil
 }
@@ -89,8 +110,14 @@ func (l *Lane) SendSplit(id uint8, header []byte, counter int, payload []byte, f
 		return n, l.Send(id, header, payload[:n], flags)
 	}
 	payload = payload[:min(len(payload), MaxSplit*room)]
+	if !l.logAdmits() {
+		return 0, false
+	}
 	l.lend(payload)
 	n, err := l.splitter.SendSplit(id, header, counter, payload)
+	if l.log != nil && err == nil {
+		l.log.addSplit(id, header, counter, payload[:n], room)
+	}
 	return n, l.sent(id, err)
 }
 
@@ -128,9 +155,16 @@ func (l *Lane) SendsZeroCopy() bool {
 
 // SendZeroCopy is [uct.ZeroCopySender.SendZeroCopy].
 func (l *Lane) SendZeroCopy(m *uct.Message, c uct.Completion) (done bool, err error) {
+	if !l.logAdmits() {
+		return false, uct.ErrBusy
+	}
 	l.lend(m.Payload)
 	l.endpoint.unflushed |= l.Set()
-	return l.posted(l.conn.(uct.ZeroCopySender).SendZeroCopy(m, c))
+	done, err = l.conn.(uct.ZeroCopySender).SendZeroCopy(m, c)
+	if l.log != nil && err == nil {
+		l.log.add(m.ID, m.Header, m.Payload)
+	}
+	return l.posted(done, err)
 }
 
 // Put is [uct.TransferEndpoint.Put].
@@ -184,7 +218,10 @@ func (l *Lane) posted(done bool, err error) (bool, error) {
 	case errors.Is(err, uct.ErrBusy):
 		l.full = true
 		err = uct.ErrBusy
-	case errors.Is(err, ucs.ErrPeerFailed):
+	case errors.Is(err, ucs.ErrPeerFailed) || l.broken != nil:
+		if repaired := l.repairAfter(err); repaired {
+			return false, uct.ErrBusy
+		}
 		l.fail(err)
 	}
 	return done, err

@@ -85,7 +85,14 @@ func (e *Endpoint) checkLiveness() bool {
 	l := &e.liveness
 	l.acknowledged = false
 	var status Status
+	if e.Repairing() { // which has its own limit
+		l.silence = 0
+		return true
+	}
 	if e.wiredUp {
+		if g := e.messages.log; g != nil && g.unreported >= reportQuietAt {
+			e.messages.reportReceived()
+		}
 		status = e.Status()
 		if !status.AwaitsPeer && (!status.Unanswered || !e.draining()) {
 			return false
@@ -112,6 +119,11 @@ func (e *Endpoint) checkLiveness() bool {
 		return false
 	case e.Can(Probes):
 		e.messages.signal(wire.Probe)
+		if l.silence == ticksPerTimeout-2 {
+			e.messages.doubt(FinalStall)
+		} else if l.silence == 2 {
+			e.messages.doubt(LastingStall)
+		}
 	}
 	return true
 }

@@ -48,7 +48,7 @@ func (l *Lane) Queue(id uint8, data []byte) {
 	e := l.endpoint
 	l.outbox.add(id, data)
 	e.schedule()
-	if l.outbox.records.Len() > maxOutbox {
+	if l.outbox.records.Len() > maxOutbox || l.log != nil && l.log.sent.Size() > maxOutbox {
 		e.Violation("requests without reading the answers")
 	}
 }
@@ -67,9 +67,12 @@ func (l *Lane) signal(kind wire.Kind) {
 
 // SendQueued sends what the transport takes of the outbox, and reports whether that is empty.
 func (l *Lane) SendQueued() bool {
-	for !l.outbox.empty() {
+	for l.caughtUp() {
+		if l.outbox.empty() {
+			return true
+		}
 		id, data, more := l.outbox.front()
-		if !l.Send(id, nil, data, MoreIf(more)) {
+		if !l.send(id, nil, data, MoreIf(more)) {
 			return l.outbox.empty()
 		}
 		l.outbox.records.Next(recordHeader + len(data))
@@ -77,5 +80,5 @@ func (l *Lane) SendQueued() bool {
 			l.outbox = outbox{}
 		}
 	}
-	return true
+	return false
 }

@@ -32,6 +32,9 @@ const (
 	// ConfirmsGets: after a get from our send buffer, it asks whether the send still lasts.
 	// The first release does not.
 	ConfirmsGets
+	// Repairs: it replaces lanes that break, and heeds a revocation of its writes. The first
+	// release does not.
+	Repairs
 
 	// NativeCaps are those of every ucxgo worker.
 	NativeCaps = Credits | Refusals | Recall | Probes | HalfClose | SingleLane | BoundedKeys

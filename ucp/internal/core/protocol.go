@@ -85,6 +85,17 @@ const (
 	LanesChanged
 	// LanesClosing comes before lanes close, while their keys can still be released.
 	LanesClosing
+
+	// The rest are the steps of a repair. All but the last may come more than once.
+
+	// Suspended means that nothing may go straight to a transport.
+	Suspended
+	// LanesLeaving is LanesClosing for those that are [Lane.Replaceable].
+	LanesLeaving
+	// LanesLeft means that those are closed. They have no buffer, and will complete nothing.
+	LanesLeft
+	// Resumed means that new ones have their places, and that the peer has closed the old too.
+	Resumed
 )
 
 // Handler takes the messages that have one id.

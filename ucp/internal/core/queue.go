@@ -96,6 +96,13 @@ func (q *Queue) Push(n *Entry, work Work) {
 	}
 }
 
+// PushFront puts work ahead of all that waits.
+func (q *Queue) PushFront(n *Entry, work Work) {
+	q.entries.PushFront(n, work)
+	q.waiting = false
+	q.endpoint.schedule()
+}
+
 // Submit is Push, and posts the work at once if nothing is ahead of it. It must not be
 // called from a handler or from Post.
 func (q *Queue) Submit(n *Entry, work Work) {
@@ -137,7 +144,7 @@ func (q *Queue) run() {
 	if q.kind == TwoSided && e.messages.rings != nil && w.Contended() {
 		*budget = MaxLockedCopy // as each message is a copy into the ring
 	}
-	for !q.entries.Empty() && e.err == nil {
+	for !q.entries.Empty() && e.state == established {
 		work := q.entries.Front()
 		var err error
 		if faulted := w.Guard(func() { err = work.Post(budget) }); faulted != nil {

@@ -39,6 +39,17 @@ func (l *List[T]) Push(n *Link[T], item T) {
 	l.tail = n
 }
 
+// PushFront is Push at the other end.
+func (l *List[T]) PushFront(n *Link[T], item T) {
+	n.next, n.list, n.item = l.head, l, item
+	if l.head == nil {
+		l.tail = n
+	} else {
+		l.head.prev = n
+	}
+	l.head = n
+}
+
 // Pop removes the oldest member, which must exist.
 func (l *List[T]) Pop() { l.head.Leave() }
 

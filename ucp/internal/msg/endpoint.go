@@ -87,8 +87,16 @@ func (e *endpoint) noteIfIdle() {
 // Notify implements [core.Protocol].
 func (e *endpoint) Notify(event core.Event) {
 	e.followLanes()
-	if event == core.LanesChanged && e.window.withheld() {
+	switch {
+	case (event == core.LanesChanged || event == core.Resumed) && e.window.withheld():
 		e.worker.backlog.openWindows()
+	case event == core.LanesLeft && e.core.Messages().Replaceable():
+		for _, s := range e.sends.Snapshot() {
+			if s.lent { // the lane's log has a copy
+				s.lent = false
+				s.step()
+			}
+		}
 	}
 }
 

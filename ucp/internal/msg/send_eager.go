@@ -92,6 +92,9 @@ func (c *sendCompletion) Complete(err error) {
 // Run implements [core.Task].
 func (c *sendCompletion) Run() {
 	c.lent = false
+	if c.endpoint.core.Messages().Lost(c.completion) { // the lane's log has a copy
+		c.completion = nil
+	}
 	(*send)(c).Posted(c.completion)
 }
 

@@ -1,6 +1,8 @@
 package rma
 
 import (
+	"errors"
+
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/uct"
@@ -16,6 +18,8 @@ type Atomic struct {
 	// software has.
 	posted, queried bool
 	completion      error
+	lane            *core.Lane // that has it while posted
+	counted         bool
 
 	// loop is set from its first turn until its last try, if it is made of compare-swaps.
 	loop *swapLoop
@@ -33,8 +37,8 @@ func (a *Atomic) Result() uint64 {
 // Post implements [core.Work].
 func (a *Atomic) Post(budget *core.Budget) error {
 	r := a.remote
-	if r.closed && a.loop == nil {
-		return errRemoteClosed
+	if err := a.mayUse(r, a.args.Size); err != nil && (a.loop == nil || !errors.Is(err, errRemoteClosed)) {
+		return err
 	}
 	choice, err := r.chooseAtomic(&a.args, a.args.Address-r.base) // the lanes may have changed while it waited
 	if err != nil {
@@ -52,7 +56,8 @@ func (a *Atomic) Post(budget *core.Budget) error {
 	default:
 		err = a.postNative(a.endpoint.core.Lanes()[choice.Lanes[0]], &a.args)
 	}
-	if err == nil {
+	if err == nil && !a.counted {
+		a.counted = true
 		a.endpoint.core.Traffic(trafficOf[choice.Protocol]).Count(a.args.Size)
 	}
 	return err
@@ -76,7 +81,7 @@ func (a *Atomic) postNative(l *core.Lane, args *uct.Atomic) error {
 	}
 	a.endpoint.noteAtomic(l)
 	if !done {
-		a.posted = true
+		a.posted, a.lane = true, l
 		a.remote.users++
 	}
 	return nil
@@ -100,8 +105,13 @@ func (c *atomicCompletion) Complete(err error) {
 // Run implements [core.Task].
 func (c *atomicCompletion) Run() {
 	a := (*Atomic)(c)
+	err := a.remote.verdict(a.lane, a.completion)
+	if errors.Is(err, errLost) {
+		a.lose(false)
+		return
+	}
 	a.forget()
-	a.Posted(a.completion)
+	a.Posted(err)
 }
 
 func (*Atomic) stop() {}
@@ -122,6 +132,6 @@ func (a *Atomic) step() {
 
 // Recycle implements [core.Operation].
 func (a *Atomic) Recycle() {
-	a.remote, a.args.Key, a.completion = nil, nil, nil
+	a.remote, a.args.Key, a.completion, a.lane, a.counted = nil, nil, nil, nil, false
 	a.endpoint.worker.atomics.Put(a)
 }

@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
@@ -21,6 +22,7 @@ type directPath struct {
 	lane      *core.Lane
 	transfers uct.TransferEndpoint
 	poster    uct.Poster // nil unless maxPost is above 0
+	postLog   *postLog   // nil unless the lane is replaceable
 	domain    uint8
 	// args is passed to the transport. Its Key stays.
 	args uct.Transfer
@@ -55,6 +57,12 @@ func (r *Remote) findDirectPath() {
 	d := &r.direct
 	d.lane, d.args.Key = l, r.paths[l.Index()].key
 	d.transfers, d.poster, d.domain = l.SafeTransfers(), l.Poster(), l.Iface.DomainNumber
+	if d.poster != nil && l.Replaceable() {
+		d.postLog = e.postLogOf(l)
+		if d.postLog == nil {
+			d.poster = nil
+		}
+	}
 	if d.poster != nil && r.access&uct.RemoteWrite != 0 {
 		d.maxPost = min(d.poster.MaxPost(), maxDirectPost)
 	}
@@ -106,6 +114,11 @@ type directTransfer struct {
 
 	lent  bool // a transport has the transfer, since epoch
 	epoch uint64
+
+	offset     uint64
+	completion error
+	// standIn does the transfer anew after its lane was lost.
+	standIn *Transfer
 }
 
 // startDirect returns nil if the transfer must take the general path. Each call and each jump
@@ -148,7 +161,8 @@ func (r *Remote) startDirect(op Op, offset uint64, local []byte, flags uct.Flags
 	}
 	serves.traffic.Count(size)
 	w.Moving(size)
-	t.lent, t.epoch = true, w.Epoch()
+	e.stamp++
+	t.lent, t.epoch, t.offset, t.stamp = true, w.Epoch(), offset, e.stamp
 	r.users++
 	e.sequence.started.Push(&t.order, &t.operation)
 	if done {
@@ -185,7 +199,7 @@ func (t *directTransfer) discard() *core.Request {
 func (t *directTransfer) Complete(err error) {
 	e, r := t.endpoint, t.remote
 	e.notePut(t.unflushed)
-	if r.closed {
+	if r.closed || err != nil {
 		t.completeLater(err)
 		return
 	}
@@ -193,42 +207,59 @@ func (t *directTransfer) Complete(err error) {
 	r.users--
 	t.lent = false
 	t.order.Leave()
-	t.Request.Complete(err)
+	t.Request.Complete(nil)
 	if e.sequence.mayAdvance() {
 		e.sequence.advance()
 	}
 }
 
 func (t *directTransfer) completeLater(err error) {
-	t.Fail(err)
+	t.completion = err
 	t.worker.core.Defer(t)
 }
 
 // Run implements [core.Task].
 func (t *directTransfer) Run() {
+	err := t.remote.verdict(t.lane, t.completion)
+	t.completion = nil
+	if errors.Is(err, errLost) {
+		t.lose()
+		return
+	}
+	t.Fail(err)
 	t.forget()
-	t.settle(false)
+	t.step()
 }
 
 func (*directTransfer) stop() {}
 
 func (t *directTransfer) forget() {
-	t.remote.releaseKey()
+	if t.lent {
+		t.remote.releaseKey()
+	}
 	t.lent = false
 }
 
 func (t *directTransfer) step() {
-	if !t.lent {
+	if !t.lent && t.standIn == nil {
 		t.settle(false)
 	}
 }
 
 // Lent implements [core.Lender].
-func (t *directTransfer) Lent() (since uint64, lent bool) { return t.epoch, t.lent }
+func (t *directTransfer) Lent() (since uint64, lent bool) {
+	if t.standIn != nil {
+		return t.standIn.Lent()
+	}
+	return t.epoch, t.lent
+}
 
 // GiveUp implements [core.Operation].
 func (t *directTransfer) GiveUp(ctx context.Context) {
 	t.Fail(ctx.Err())
+	if t.standIn != nil {
+		t.standIn.abandon(ctx.Err())
+	}
 	t.Reclaim(ctx, t)
 }
 

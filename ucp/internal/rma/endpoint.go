@@ -34,6 +34,11 @@ type Endpoint struct {
 	parts            list.List[*operation]        // of rendezvous, which no fence or flush orders
 	imports          list.List[*Import]
 
+	stamp uint64 // the newest operation's
+	// postLogs are those of the replaceable lanes. lost has what waits for a repair.
+	postLogs []*postLog
+	lost     list.List[core.Work]
+
 	remotes map[*Remote]struct{}
 	routes  map[routeID]*route
 	cache   regionCache
@@ -92,6 +97,16 @@ func (e *Endpoint) Notify(event core.Event) {
 		for r := range e.remotes {
 			r.closeKeys()
 		}
+	case core.Suspended:
+		for r := range e.remotes {
+			r.direct = directPath{}
+		}
+	case core.LanesLeaving:
+		e.leaveLanes()
+	case core.LanesLeft:
+		e.collectLost()
+	case core.Resumed:
+		e.resume()
 	}
 }
 
@@ -113,10 +128,12 @@ func (e *Endpoint) Close(err error) {
 		i.end(err)
 	}
 	for _, o := range e.sequence.started.Snapshot() {
-		o.drop(err)
+		if o.order.Listed() { // or else it has ended with its stand-in
+			o.drop(err)
+		}
 	}
 	for _, o := range e.parts.Snapshot() {
 		o.drop(err)
 	}
-	e.responder.replies, e.routes, e.cache = nil, nil, regionCache{}
+	e.responder.replies, e.routes, e.cache, e.postLogs = nil, nil, regionCache{}, nil
 }

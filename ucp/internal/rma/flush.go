@@ -94,6 +94,11 @@ func (f *flush) begin() {
 
 // Continue implements [core.Continuation], for the flush of the lanes.
 func (f *flush) Continue(err error) {
+	if errors.Is(err, core.ErrStartOver) && f.Active() {
+		f.waiting = true
+		f.endpoint.sequence.advance()
+		return
+	}
 	f.Fail(err)
 	if f.reports && f.Err() == nil {
 		f.report(cmp.Or(f.endpoint.posts.takeError(f.posts), f.postErr))

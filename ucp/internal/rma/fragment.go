@@ -25,6 +25,7 @@ type fragment struct {
 	length    int
 	epoch     uint64 // of [grace.Budgets], when it was posted
 	err       error
+	from      restart // should the lane lose it
 }
 
 // postFragment hands the start of piece to a lane's transport, and returns how much that was.
@@ -114,6 +115,7 @@ func (t *Transfer) newFragment(l *core.Lane, length int) *fragment {
 		f = w.fragments.Get()
 	}
 	f.transfer, f.lane, f.remote, f.length, f.epoch = t, l, t.current.remote, length, w.core.Graces.Epoch()
+	f.from = t.here()
 	f.remote.users++
 	t.fragments.Push(&f.link, f)
 	t.inFlight += length
@@ -129,10 +131,13 @@ func (f *fragment) Complete(err error) {
 // Run implements [core.Task], for the completion.
 func (f *fragment) Run() {
 	t := f.transfer
-	if f.err != nil {
-		t.fail(f.err)
-	} else {
+	switch err := f.remote.verdict(f.lane, f.err); {
+	case err == nil:
 		t.pieceDone(f.lane)
+	case errors.Is(err, errLost):
+		t.lose(f.from)
+	default:
+		t.fail(err)
 	}
 	f.release()
 	t.step()
@@ -158,7 +163,7 @@ func (f *fragment) release() {
 	f.remote.releaseKey()
 	t.inFlight -= f.length
 	f.link.Leave()
-	f.lane, f.remote, f.temporary, f.err = nil, nil, nil, nil
+	f.lane, f.remote, f.temporary, f.err, f.from.remote = nil, nil, nil, nil, nil
 	if f != &t.first {
 		t.endpoint.worker.fragments.Put(f)
 	}

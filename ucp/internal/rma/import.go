@@ -22,6 +22,8 @@ type Import struct {
 	link  list.Link[*Import]
 	entry core.Entry
 	asked bool // [Remote.askForKeys] has run
+	// again is set if the region is in use, and gets keys for new lanes.
+	again bool
 }
 
 var errNoKey = errors.New("the owner did not register the region with this transport; memory from Alloc suits all")
@@ -51,9 +53,14 @@ func StartImport(ce *core.Endpoint, packed []byte) (core.Handle, error) {
 
 func (e *Endpoint) newImport(key *wire.Key) *Import {
 	r := e.newRemote(key)
-	i := &Import{Result: r}
+	r.paths = make([]*path, 0, len(e.core.Lanes()))
+	return r.startImport()
+}
+
+func (r *Remote) startImport() *Import {
+	e, i := r.endpoint, &Import{Result: r}
 	e.worker.core.Start(&i.Request, i, "import", e.core)
-	r.importing, r.paths = i, make([]path, 0, len(e.core.Lanes()))
+	r.importing = i
 	e.imports.Push(&i.link, i)
 	e.core.Watch()
 	return i
@@ -83,24 +90,28 @@ func (i *Import) Posted(err error) {
 // none is left.
 func (r *Remote) postImports() bool {
 	for _, l := range r.endpoint.core.Lanes()[len(r.paths):] {
-		r.paths = append(r.paths, path{remote: r, err: errNoKey})
-		if l == nil {
-			continue
-		}
-		packed, ok := r.key.For(l.RemoteDomain)
-		importer := l.Importer()
-		p := &r.paths[len(r.paths)-1]
-		if ok && importer != nil {
-			p.open(importer, packed)
-		} else if r.key.OnRequest.Has(l.RemoteDomain) {
-			p.err = errNotAsked
-		}
+		p := r.newPath(l)
 		if errors.Is(p.err, uct.ErrBusy) {
-			r.paths = r.paths[:len(r.paths)-1]
 			return false
 		}
+		r.paths = append(r.paths, p)
 	}
 	return true
+}
+
+// newPath starts the import on a lane, which may be nil.
+func (r *Remote) newPath(l *core.Lane) *path {
+	p := &path{remote: r, err: errNoKey}
+	if l == nil {
+		return p
+	}
+	packed, ok := r.key.For(l.RemoteDomain)
+	if importer := l.Importer(); ok && importer != nil {
+		p.open(importer, packed)
+	} else if r.key.OnRequest.Has(l.RemoteDomain) {
+		p.err = errNotAsked
+	}
+	return p
 }
 
 // open starts a lane's import of its part of the key.
@@ -119,12 +130,12 @@ func (p *path) Complete(err error) {
 }
 
 func (r *Remote) awaitsPaths() bool {
-	return slices.ContainsFunc(r.paths, func(p path) bool { return p.pending })
+	return slices.ContainsFunc(r.paths, func(p *path) bool { return p.pending })
 }
 
 func (r *Remote) endImportIfAnswered() {
 	i := r.importing
-	if i == nil || r.endpoint.core.Err() != nil || i.entry.Listed() || r.awaitsPaths() {
+	if i == nil || r.endpoint.core.Err() != nil || r.endpoint.core.Repairing() || i.entry.Listed() || r.awaitsPaths() {
 		return
 	}
 	err := r.checkPaths()
@@ -132,20 +143,27 @@ func (r *Remote) endImportIfAnswered() {
 		if asked := r.askForKeys(); asked {
 			return
 		}
-		r.route = r.endpoint.routeTo(r)
-		r.publishMappings()
-		r.findDirectPath()
+		r.useRoute()
 	} else if r.internal && errors.Is(err, ucs.ErrLimit) {
 		r.endpoint.cache.forget(r) // so that the next message tries again
 	}
 	i.end(err)
 }
 
+// useRoute follows the opening of the paths.
+func (r *Remote) useRoute() {
+	r.route = r.endpoint.routeTo(r)
+	if !r.closed && !r.revoked {
+		r.publishMappings()
+		r.findDirectPath()
+	}
+}
+
 // checkPaths returns the refusal of a lane that fails the whole import. A limit does: it
 // may pass, and the region would keep its worse paths for good.
 func (r *Remote) checkPaths() error {
 	for index := range r.paths {
-		switch p := &r.paths[index]; {
+		switch p := r.paths[index]; {
 		case errors.Is(p.err, ucs.ErrAccess), errors.Is(p.err, ucs.ErrPeerFailed), errors.Is(p.err, ucs.ErrLimit):
 			return p.err
 		case p.err == nil && r.endpoint.core.Lanes()[index].Iface.Caps.Mapped:
@@ -171,7 +189,9 @@ func (r *Remote) publishMappings() {
 
 func (i *Import) end(err error) {
 	i.Result.importing = nil
-	if err != nil {
+	if i.again {
+		i.Result.endImportAgain(err)
+	} else if err != nil {
 		i.Result.close()
 	}
 	i.entry.Leave()

@@ -53,12 +53,12 @@ var errSlowImport = errors.New("the transport cannot import a key of C UCX at on
 func (r *Remote) reimport() {
 	e := r.endpoint
 	r.closeKeys()
-	e.remotes[r], r.paths = struct{}{}, make([]path, 0, len(e.core.Lanes()))
+	e.remotes[r], r.paths = struct{}{}, make([]*path, 0, len(e.core.Lanes()))
 	for !r.postImports() {
-		r.paths = append(r.paths, path{remote: r, err: errSlowImport})
+		r.paths = append(r.paths, &path{remote: r, err: errSlowImport})
 	}
-	for i := range r.paths {
-		if p := &r.paths[i]; p.pending {
+	for _, p := range r.paths {
+		if p.pending {
 			p.err = errSlowImport
 		}
 	}

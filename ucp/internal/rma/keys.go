@@ -27,7 +27,7 @@ func (r *Remote) askForKeys() (asked bool) {
 	r.importing.asked = true
 	for domain := range r.wantedDomains().All() {
 		for l := range ce.OpenLanes() {
-			if p := &r.paths[l.Index()]; l.RemoteDomain == domain && l.Importer() != nil {
+			if p := r.paths[l.Index()]; l.RemoteDomain == domain && l.Importer() != nil {
 				p.pending, p.asked = true, true
 			}
 		}
@@ -39,7 +39,7 @@ func (r *Remote) askForKeys() (asked bool) {
 
 // needsKey reports whether the program has no native path to r without a further key.
 func (r *Remote) needsKey() bool {
-	return !r.internal && !slices.ContainsFunc(r.paths, func(p path) bool { return p.err == nil })
+	return !r.internal && !slices.ContainsFunc(r.paths, func(p *path) bool { return p.err == nil })
 }
 
 // wantedDomains returns those of the rails that have no key, unless a lane that has one is as good.
@@ -90,11 +90,11 @@ func (r *Remote) awaitsKey(domain uint8) (awaited bool) {
 
 func (r *Remote) takeKey(m wire.Control) {
 	ce := r.endpoint.core
-	if r.importing == nil || ce.Err() != nil {
+	if r.importing == nil || !ce.Established() { // after a repair it asks again
 		return
 	}
 	for l := range ce.OpenLanes() {
-		p := &r.paths[l.Index()]
+		p := r.paths[l.Index()]
 		switch {
 		case l.RemoteDomain != m.Domain || l.Importer() == nil:
 		case m.Kind == wire.GrantKey:

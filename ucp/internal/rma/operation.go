@@ -22,6 +22,11 @@ type operation struct {
 	emulated bool
 	// abandoned is set if it finishes without waiting for that software.
 	abandoned bool
+
+	// stamp orders it among the endpoint's operations and posts, should they have to be repeated.
+	stamp uint64
+	// replay is nil unless a lane has been lost under it.
+	replay *replay
 }
 
 // concrete is the type that an operation is embedded in.
@@ -39,6 +44,8 @@ func (o *operation) start(e *Endpoint, self concrete, name string) {
 	e.worker.core.Start(&o.Request, self, name, e.core)
 	o.endpoint, o.self = e, self
 	o.fenced, o.emulated, o.abandoned = false, false, false
+	e.stamp++
+	o.stamp = e.stamp
 }
 
 func (o *operation) queue() *core.Queue {
@@ -86,6 +93,9 @@ func (o *operation) settle(inFlight bool) {
 	}
 	if inFlight {
 		return
+	}
+	if o.replay != nil {
+		o.endReplay()
 	}
 	s := &o.endpoint.sequence
 	ordered := o.order.In(&s.started)

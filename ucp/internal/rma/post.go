@@ -95,6 +95,11 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	}
 	// A copy of so few bytes costs less than guarding the transport's call.
 	data := e.worker.posted[:len(src)]
+	var logged *loggedPost
+	if d.postLog != nil {
+		logged = d.postLog.next()
+		data = logged.room(len(src))
+	}
 	if err := fault.Copy(data, src); err != nil {
 		return false
 	}
@@ -103,6 +108,10 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	}
 	d.unregistered.traffic.Count(len(src))
 	e.notePost(d.lane)
+	if logged != nil {
+		e.stamp++
+		d.postLog.commit(logged, r, offset, e.stamp, e.posts.count)
+	}
 	w.PollIfDue()
 	return true
 }
@@ -156,6 +165,10 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 		if err := l.Poster().PostAtomic(a); err == nil {
 			e.core.Traffic(stats.Atomic).Count(args.Size)
 			e.notePost(l)
+			if l.Replaceable() {
+				e.stamp++
+				e.postLogOf(l).addAtomic(r, args, e.stamp, e.posts.count)
+			}
 			w.PollIfDue()
 			w.Unlock()
 			return nil
@@ -182,7 +195,7 @@ func (r *Remote) posterOf(a *uct.Atomic) *core.Lane {
 	if choice == nil || choice.Protocol != proto.NativeAtomic {
 		return nil
 	}
-	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Poster() != nil {
+	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Poster() != nil && (!l.Replaceable() || r.endpoint.postLogOf(l) != nil) {
 		return l
 	}
 	return nil

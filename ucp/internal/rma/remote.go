@@ -29,12 +29,14 @@ type Remote struct {
 	// internal is set if it was imported for a rendezvous, and is unknown to the program.
 	internal bool
 
-	paths     []path // by lane
+	paths     []*path // by lane
 	direct    directPath
 	route     *route  // nil until the import has ended
 	importing *Import // until then
 	users     int     // operations in flight that have one of its keys
 	closed    bool
+	// revoked is set once the owner's device has refused the region's key.
+	revoked bool
 	// lostAt is the number of the poll in which a mapping was first found invalid, plus 1.
 	lostAt uint64
 }
@@ -48,7 +50,7 @@ type path struct {
 	asked   bool // the owner has yet to answer a request for the key
 }
 
-var errRevoked = fmt.Errorf("%w: the owner has closed the region", ucs.ErrAccess)
+var errRevoked = fmt.Errorf("%w: the owner has closed the region", ucs.ErrRevoked)
 
 func (e *Endpoint) newRemote(k *wire.Key) *Remote {
 	r := &Remote{endpoint: e, worker: e.worker.core, base: k.Base, length: k.Length, access: k.Access, key: k}
@@ -114,7 +116,7 @@ func (r *Remote) closeKeys() {
 
 // oneSided reports whether the program can use r without the peer's software.
 func (r *Remote) oneSided() bool {
-	return r.route != nil && !r.internal && slices.ContainsFunc(r.paths, func(p path) bool { return p.err == nil })
+	return r.route != nil && !r.internal && slices.ContainsFunc(r.paths, func(p *path) bool { return p.err == nil })
 }
 
 // permits reports whether the region has the rights and holds the range. It needs no lock.
@@ -129,6 +131,8 @@ func (r *Remote) check(need uct.Access, offset uint64, size int) error {
 	switch missing := need &^ r.access; {
 	case r.closed:
 		return errRemoteClosed
+	case r.permits(need, offset, size) && r.revoked && size > 0:
+		return errRevoked
 	case r.permits(need, offset, size):
 		return nil
 	case missing&uct.RemoteWrite != 0:

@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
@@ -53,6 +54,10 @@ type transferState struct {
 	unflushed core.LaneSet
 	// striped is set once a block takes several lanes, and awaitsPuts while it may not yet.
 	striped, awaitsPuts bool
+	// counted is the position up to which blocks are in the counters.
+	counted int
+	// standIns counts the replays of a batch's posted blocks; see [Endpoint.postSmallBlocks].
+	standIns int
 }
 
 // block is a range of a remote region, and how it is reached.
@@ -105,6 +110,9 @@ func (t *Transfer) choose(b *block, data []byte) error {
 
 // Post implements [core.Work].
 func (t *Transfer) Post(budget *core.Budget) error {
+	if t.replay != nil && !t.restart() {
+		return core.ErrWait
+	}
 	for {
 		if t.current.remote != nil {
 			if err := t.postBlock(budget); err != nil {
@@ -123,8 +131,8 @@ func (t *Transfer) hasMoreBlocks() bool { return t.batch != nil && t.nextBlock <
 
 func (t *Transfer) postBlock(budget *core.Budget) error {
 	b := &t.current
-	if b.remote.closed {
-		return errRemoteClosed
+	if err := t.mayUse(b.remote, b.length); err != nil {
+		return err
 	}
 	if t.pieceSize == 0 {
 		if err := t.beginBlock(); err != nil {
@@ -162,7 +170,8 @@ func (t *Transfer) beginBlock() error {
 		t.pieceSize = (b.length + rails - 1) / rails
 	}
 	t.pieceSize = min(max(t.pieceSize, 1), maxPiece)
-	if !t.isPart() {
+	if !t.isPart() && t.position >= t.counted {
+		t.counted = t.position + b.length
 		ce.Traffic(trafficOf[b.choice.Protocol]).Count(b.length)
 		ce.Worker().Moving(b.length)
 	}
@@ -224,21 +233,29 @@ func (t *Transfer) step() {
 	if t.entry.Listed() || !t.fragments.Empty() || t.jobs > 0 {
 		return
 	}
+	t.dropNextPiece()
+	if t.unflushed != 0 && t.queries == 0 {
+		t.startFlush(t.unflushed)
+		t.unflushed = 0
+	}
+	t.settle(t.queries+t.standIns > 0 || t.flushing())
+}
+
+// dropNextPiece undoes what jobs have prepared for it.
+func (t *Transfer) dropNextPiece() {
 	if t.registration != nil {
 		t.registration.reset()
 	}
 	if t.copying != nil {
 		t.copying.state = noCopy
 	}
-	if t.unflushed != 0 && t.queries == 0 {
-		t.startFlush(t.unflushed)
-		t.unflushed = 0
-	}
-	t.settle(t.queries > 0 || t.flushing())
 }
 
 // Continue implements [core.Continuation], for the transfer's flush.
 func (t *Transfer) Continue(err error) {
+	if errors.Is(err, core.ErrStartOver) { // closing a lane has made its puts visible
+		err = nil
+	}
 	t.stopWaitingForPuts(err != nil)
 	t.Posted(err)
 }

@@ -98,6 +98,12 @@ func (m *mappedCopy) run() {
 	if !m.live() {
 		return
 	}
+	if ce := m.endpoint.core; m.way == byPut {
+		if allowed := ce.BeginWrite(m.epoch); !allowed {
+			return
+		}
+		defer ce.EndWrite()
+	}
 	if copied := m.remote.CopyPart(m.way.op(), m.address, m.exchange.request.Lease.Run(m.offset, m.length)); copied {
 		m.err = nil
 	}

@@ -14,6 +14,8 @@ type span struct {
 	offset, length int
 	// peerRequest is the id of the other side.
 	peerRequest uint64
+	// epoch is that of the key, for a put; see [core.Endpoint.WriteEpoch].
+	epoch uint64
 }
 
 type way uint8
@@ -47,6 +49,7 @@ type part struct {
 	key      []byte
 	remote   *rma.Remote
 	transfer *rma.Transfer
+	writing  bool // from [core.Endpoint.BeginWrite] on
 }
 
 // startPart begins to move a span. address and key say where it lies at the peer, unless
@@ -101,6 +104,12 @@ func (p *part) startTransfer() (err error) {
 		return rma.ErrNoPath
 	}
 	p.remote = remote
+	if p.way == byPut {
+		p.writing = e.core.BeginWrite(p.epoch)
+		if !p.writing {
+			return rma.ErrNoPath
+		}
+	}
 	if r, receiving := x.side.(*receiver); receiving && mapped {
 		p.length = r.shareCopy()
 		what.Length = p.length
@@ -135,8 +144,11 @@ func (p *part) end(err error) {
 	if p.remote != nil {
 		p.remote.DoneWithPart()
 	}
+	if p.writing {
+		x.endpoint.core.EndWrite()
+	}
 	p.link.Leave()
-	p.exchange, p.remote, p.transfer = nil, nil, nil
+	p.exchange, p.remote, p.transfer, p.writing = nil, nil, nil, false
 	x.endpoint.worker.parts.Put(p)
 	x.side.partEnded(s, err)
 }

@@ -68,12 +68,19 @@ func (w *worker) Receive(ce *core.Endpoint, request *core.Request, rts msg.RTS) 
 // shareCopy is for a payload that our CPU can copy. It asks the sender's to copy the second
 // half if that pays, and returns how much is left to us.
 func (r *receiver) shareCopy() int {
-	if r.length < minSplit || !r.region.MappedWritable() {
+	if r.length < minSplit || !r.region.MappedWritable() || !r.mayGiveKey() {
 		return r.length
 	}
 	half := r.length / 2 &^ 63
 	r.ask(half, r.length-half)
 	return half
+}
+
+// mayGiveKey keeps the buffer's key from a peer whose endpoint must outlive a receive that is
+// given up, unless the key can be taken back.
+func (r *receiver) mayGiveKey() bool {
+	ce := r.endpoint.core
+	return ce.Err() == nil && r.wanted() && (!ce.Can(core.Repairs) || ce.RevokesWrites())
 }
 
 // ask sends an RTR. For a long part it includes the key of the buffer's region, if the
@@ -82,7 +89,7 @@ func (r *receiver) ask(offset, length int) {
 	ce := r.endpoint.core
 	w, lane := ce.Worker(), ce.Messages()
 	m := wire.RTR{Sender: r.peerRequest, Receiver: r.id, Offset: uint64(offset), Length: uint64(length)}
-	if length >= minSplit/2 && r.region.Allows(uct.RemoteWrite) && ce.Err() == nil && rma.HasRMA(ce) &&
+	if length >= minSplit/2 && r.region.Allows(uct.RemoteWrite) && r.mayGiveKey() && rma.HasRMA(ce) &&
 		wire.RTROverhead+len(r.region.Key()) <= min(lane.MaxMessage(), wire.MaxPackedKey) {
 		m.Address, m.Key = r.region.AddressOf(r.request.Lease.Single()[offset:]), r.region.Key()
 		r.keyed = true
@@ -170,12 +177,13 @@ func (r *receiver) recall() {
 func (r *receiver) GiveUp(ctx context.Context) {
 	request := r.request                     // r is recycled when that finishes
 	request.WaitForGrace(ctx, grace.Message) // a message that has matched is lost unless it arrives
-	switch {
-	case !request.Active():
-	case r.keyed: // nothing else stops a sender that has the key to the buffer
-		request.Fail(ctx.Err())
-		request.ReclaimByForce()
-	default:
+	if request.Active() && r.keyed {
+		request.ReclaimByForce(ctx.Err())
+		if request.Active() && r.endpoint.core.Err() != nil { // its teardown ends the receive
+			return
+		}
+	}
+	if request.Active() {
 		r.stop(ctx.Err())
 		request.Reclaim(ctx, r)
 	}

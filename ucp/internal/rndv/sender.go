@@ -79,7 +79,7 @@ func receiveRTR(ce *core.Endpoint, _ uint8, message []byte) bool {
 		s.startPart(asked, 0, nil)
 		return true
 	}
-	asked.way = byPut
+	asked.way, asked.epoch = byPut, ce.WriteEpoch()
 	if r := s.mappedRegion(rma.OpPut, m.Key, m.Address, asked.length); r != nil {
 		e.worker.copier.add(&s.exchange, asked, r, m.Address)
 	} else {

@@ -41,8 +41,8 @@ func (t *Traffic) Add(other Traffic) {
 
 // Counters only ever rise.
 type Counters struct {
-	Traffic                                       [kinds]Traffic
-	Resends, DroppedGIDs, Errors, FailedEndpoints uint64
+	Traffic                                                [kinds]Traffic
+	Resends, DroppedGIDs, Errors, FailedEndpoints, Repairs uint64
 }
 
 // Add adds other to c.
@@ -54,6 +54,7 @@ func (c *Counters) Add(other Counters) {
 	c.DroppedGIDs += other.DroppedGIDs
 	c.Errors += other.Errors
 	c.FailedEndpoints += other.FailedEndpoints
+	c.Repairs += other.Repairs
 }
 
 // AddTransport adds what an interface or a transport's endpoint has counted.

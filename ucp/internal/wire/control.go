@@ -5,7 +5,7 @@ type Kind uint8
 
 // The kinds, and the fields of [Control] that each one carries.
 const (
-	Hello        Kind = iota + 1 // Version, Worker, Nonce: opens the admission
+	Hello        Kind = iota + 1 // Version, Worker, Nonce: opens the admission; Endpoint if that is to get new lanes
 	Challenge                    // Nonce; Worker and, as Lane, the entry of its address that answers
 	Reject                       // Text: ends a wireup
 	Join                         // Endpoint, Lane, Proof: first message of a further lane
@@ -24,6 +24,11 @@ const (
 	AskKey                       // Request, Domain, Required: asks for a key that [Key.OnRequest] offers; Request is the base
 	GrantKey                     // Request, Domain, and the key as Text
 	DenyKey                      // Request, Domain, Text: why, or empty if the region is closed
+	OwnAddress                   // Text: a piece of the initiator's address, ahead of its Ack
+	Received                     // Messages: how many have come on the message lane and those before it
+	Resume                       // Request, Messages, Revocations: the old lanes are closed; Request is from the Ack
+	Piece                        // Last; then, unparsed, a piece of a message that the lane is too small for
+	Revoked                      // the keys in earlier RTRs are void
 
 	// Kinds is one more than the last kind.
 	Kinds
@@ -41,12 +46,17 @@ type Control struct {
 	Version, Lane, Domain     uint8
 	Worker, Endpoint, Request uint64
 	Messages, Bytes           uint64
+	Revocations               uint64
+	Last                      bool
 	Faulted                   bool // the region is there, and its memory cannot be accessed
 	Required                  bool // there is no native path without the key
 	Nonce                     Nonce
 	Proof                     Proof
 	Text                      string
 }
+
+// PieceHeader is the length of a [Piece] without its bytes.
+const PieceHeader = 2
 
 // MaxText is the longest text that a message carries; it fits any transport.
 const MaxText = 200
@@ -65,7 +75,19 @@ func (m *Control) Append(b []byte) []byte {
 	b = append(b, byte(m.Kind))
 	switch m.Kind {
 	case Hello:
-		return append(appendWords(append(b, m.Version), m.Worker), m.Nonce[:]...)
+		b = append(appendWords(append(b, m.Version), m.Worker), m.Nonce[:]...)
+		if m.Endpoint != 0 {
+			b = appendWords(b, m.Endpoint)
+		}
+		return b
+	case OwnAddress:
+		return append(b, m.Text...)
+	case Received:
+		return appendWords(b, m.Messages)
+	case Resume:
+		return appendWords(b, m.Request, m.Messages, m.Revocations)
+	case Piece:
+		return appendFlag(b, m.Last)
 	case Challenge:
 		return append(appendWords(append(b, m.Nonce[:]...), m.Worker), m.Lane)
 	case Reject:
@@ -101,6 +123,17 @@ func ParseControl(b []byte) (Control, bool) {
 	case Hello:
 		m.Version, m.Worker = r.u8(), r.u64()
 		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
+		if len(r.rest) > 0 {
+			m.Endpoint = r.u64()
+		}
+	case OwnAddress:
+		m.Text = string(r.rest)
+	case Received:
+		m.Messages = r.u64()
+	case Resume:
+		m.Request, m.Messages, m.Revocations = r.u64(), r.u64(), r.u64()
+	case Piece:
+		m.Last = r.u8() == 1
 	case Challenge:
 		copy(m.Nonce[:], r.bytes(len(m.Nonce)))
 		if len(r.rest) > 0 { // the first release sends no more

@@ -31,7 +31,7 @@ type Wireup struct {
 	Address Address
 
 	// Confirms is set if the sender, after a get from our send buffer, asks whether the
-	// send still lasts. The first release does not.
+	// send still lasts, and if it replaces lanes that break. The first release does neither.
 	Confirms bool
 
 	Proof   Proof  // Request and Reply
@@ -40,6 +40,9 @@ type Wireup struct {
 	Targets []byte // Request: for each lane, its entry in the responder's address
 	Lanes   uint32 // Reply: the lanes accepted. Ack: the lanes kept
 	Text    string // Reply: why the others were not. Request: why a paired lane is missing
+
+	// Generation is in the Ack of a wireup that replaces an endpoint's lanes, and counts those.
+	Generation uint64
 
 	Credentials []byte // Request: digests of the sender's RDMA credentials
 	Fallback    bool   // Request: the first lane may carry messages
@@ -56,7 +59,11 @@ func (m *Wireup) Append(b []byte) []byte {
 	case Reply:
 		return appendCounted(le.AppendUint32(append(b, m.Proof[:]...), m.Lanes), []byte(clip(m.Text)))
 	default:
-		return le.AppendUint32(b, m.Lanes)
+		b = le.AppendUint32(b, m.Lanes)
+		if m.Generation != 0 {
+			b = appendWords(b, m.Generation)
+		}
+		return b
 	}
 }
 
@@ -79,6 +86,9 @@ func ParseWireup(b []byte) (*Wireup, error) {
 		m.Lanes, m.Text = r.u32(), clip(string(r.counted()))
 	default:
 		m.Lanes = r.u32()
+		if len(r.rest) > 0 {
+			m.Generation = r.u64()
+		}
 	}
 	if r.short {
 		return nil, fmt.Errorf("%w: truncated wireup message", ucs.ErrInvalid)

@@ -16,7 +16,9 @@ type Role byte
 const (
 	Initiator Role = iota
 	Responder
-	credentialKey // its proof is never sent
+	// The proofs of these are keys, and are never sent.
+	credentialKey
+	repairKey
 )
 
 // Admission is what both sides of one wireup know. Worker and Nonce are indexed

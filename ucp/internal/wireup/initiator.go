@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
@@ -14,6 +15,7 @@ import (
 // initiator is the [core.Handshake] of the worker that connects.
 type initiator struct {
 	Attempt
+	worker    *Worker
 	stage     initiatorStage
 	admission Admission
 
@@ -21,6 +23,10 @@ type initiator struct {
 	pairs    []*Pair // by lane, from then on
 	messages *Pair   // the one chosen for them
 	joining  core.LaneSet
+
+	peer *wire.WorkerAddress
+	// repairer is set if the lanes are for another endpoint.
+	repairer *repairer
 }
 
 // initiatorStage says which message the initiator waits for. The stages follow in order.
@@ -30,16 +36,23 @@ const (
 	awaitChallenge initiatorStage = iota
 	awaitReply
 	awaitJoined
-	awaitReady
+	awaitReady // or, in a repair, the Resume
 )
 
 // Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
 // told it. The caller holds the lock, and has checked that the worker is not closing.
 func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Connect {
+	h := w.newInitiator(peer, nonce)
+	request := h.Endpoint.StartConnect()
+	h.start()
+	return request
+}
+
+func (w *Worker) newInitiator(peer *wire.WorkerAddress, nonce *wire.Nonce) *initiator {
 	e := w.core.NewEndpoint(core.NativeCaps)
 	e.Peer().Worker, e.Peer().Context = peer.Worker, peer.Context
 	h := &initiator{
-		Attempt:   Attempt{Endpoint: e},
+		Attempt: Attempt{Endpoint: e}, worker: w, peer: peer,
 		admission: Admission{Token: peer.Token, Secret: w.core.Settings.Secret, Worker: [2]uint64{w.core.ID, peer.Worker}},
 	}
 	if nonce != nil {
@@ -48,16 +61,22 @@ func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Conn
 		h.admission.Draw(Initiator)
 	}
 	e.SetHandshake(h)
+	return h
+}
+
+func (h *initiator) start() {
+	w := h.worker
 	now := w.core.Clock.Now()
-	h.adopt(newPlan(w.core.Ifaces, peer, func(id linkID) record { return w.history.recordOf(id, now) }))
-	request := e.StartConnect()
+	h.adopt(newPlan(w.core.Ifaces, h.peer, func(id linkID) record { return w.history.recordOf(id, now) }))
 	h.prober = &prober{
 		Attempt: &h.Attempt, search: newSearch(h.Plan, w.core.Settings.Rails), history: w.history, found: h.request,
 		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},
 	}
+	if h.repairer != nil {
+		h.prober.hello.Endpoint = h.repairer.endpoint.Peer().Endpoint
+	}
 	h.prober.start()
-	e.PostPending()
-	return request
+	h.Endpoint.PostPending()
 }
 
 // ConnectInternal is a whole connect that is a step of something else, so that its error is
@@ -96,7 +115,10 @@ func (h *initiator) Retry() {
 func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
 	e := h.Endpoint
 	isReady := id == wire.IDControl && len(data) > 0 && wire.Kind(data[0]) == wire.Ready
-	if isReady && h.stage == awaitReady && l == e.Messages() {
+	if isReady && h.stage == awaitReady && l == e.Messages() && h.repairer == nil {
+		if e.Repairable() {
+			e.EnableRepair(newRepairer(h.worker, e, &h.admission, Initiator, h.peer.Encode()), 1) // for the Ready
+		}
 		establish(e) // at once, as data may come right behind it
 		return
 	}
@@ -109,6 +131,10 @@ func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
 		return h.prober.onChallenge(l, m)
 	case m.Kind == wire.Joined && h.stage == awaitJoined:
 		return h.onJoined(l, m)
+	case m.Kind == wire.Resume && h.stage == awaitReady && h.repairer != nil:
+		h.repairer.OnResume(m)
+	case m.Kind == wire.Reject && h.stage == awaitReady && h.repairer != nil:
+		h.Endpoint.Fail(ucs.ErrClosed) // it has crossed the peer's own attempt
 	case m.Kind == wire.Reject:
 		h.LaneFailed(l, fmt.Errorf("%w: the peer says %q", ucs.ErrRejected, m.Text))
 	default:
@@ -145,12 +171,20 @@ func (h *initiator) Close() {
 	if h.prober != nil {
 		h.prober.stop()
 	}
+	if h.repairer != nil {
+		h.repairer.attemptEnded(h.Endpoint)
+	}
 }
 
 // request asks for the other lanes, on the first.
 func (h *initiator) request(sel *selection, challenge wire.Nonce) {
 	e, w := h.Endpoint, h.Endpoint.Worker()
 	first, winner := e.Lanes()[0], sel.first
+	if h.repairer != nil && !h.repairer.wants(sel) {
+		sayGoodbye(first)
+		e.Fail(ucs.ErrClosed)
+		return
+	}
 	h.admission.Nonce[Responder] = challenge
 	h.stage, h.prober, h.pairs, h.messages = awaitReply, nil, []*Pair{winner}, sel.messages
 
@@ -279,9 +313,23 @@ func (h *initiator) settle(settled *core.Lane) {
 		}
 	}
 	h.stage = awaitReady
+	if h.repairer != nil {
+		h.repairer.commit(h.sendAck)
+		return
+	}
+	if e.Repairable() {
+		for piece := range slices.Chunk(h.worker.addressWith(wire.Token{}), messages.MaxMessage()-1) {
+			messages.Queue(wire.IDControl, (&wire.Control{Kind: wire.OwnAddress, Text: string(piece)}).Append(nil))
+		}
+	}
+	h.sendAck(0)
+}
+
+func (h *initiator) sendAck(generation uint64) {
+	e := h.Endpoint
 	ack := wire.Wireup{
-		Step: wire.Ack, From: e.ID(), To: e.Peer().Endpoint,
+		Step: wire.Ack, From: e.ID(), To: e.Peer().Endpoint, Generation: generation,
 		Address: wire.Address{Worker: e.Worker().ID}, Lanes: uint32(e.OpenLaneSet()),
 	}
-	messages.Queue(wire.IDWireup, ack.Append(nil))
+	e.Messages().Queue(wire.IDWireup, ack.Append(nil))
 }

@@ -161,14 +161,18 @@ func (p *prober) finish(sel *selection) {
 		if pr.pair == sel.first {
 			first = pr
 		} else if p.search.hasAnswered(pr.pair) {
-			// Not every transport tells the peer of a close.
-			pr.lane.QueueControl(wire.Control{Kind: wire.Goodbye})
-			pr.lane.SetExpendable()
-			pr.lane.SendQueued()
+			sayGoodbye(pr.lane)
 		}
 	}
 	p.Endpoint.KeepOnly(first.lane)
 	p.found(sel, first.challenge)
+}
+
+// sayGoodbye comes before closing a probe, as not every transport tells the peer of a close.
+func sayGoodbye(l *core.Lane) {
+	l.QueueControl(wire.Control{Kind: wire.Goodbye})
+	l.SetExpendable()
+	l.SendQueued()
 }
 
 // report remembers which links have answered, and says so if the silent ones are missed.

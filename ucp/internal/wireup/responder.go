@@ -24,6 +24,10 @@ type responder struct {
 	stranger bool
 	// invitation is set if a listener has brought the peer.
 	invitation *invitation
+	// repairer is set if the lanes are for another endpoint.
+	repairer *repairer
+	// address is the initiator's, as far as it has come.
+	address []byte
 }
 
 // responderStage says which message the responder waits for. The stages follow in order,
@@ -34,7 +38,8 @@ const (
 	awaitHello responderStage = iota // or a Join, if the connection is a further lane
 	awaitRequest
 	awaitAck
-	rejected // the peer should read why, and hang up
+	repairing // the lanes wait for their endpoint
+	rejected  // the peer should read why, and hang up
 )
 
 // Accept takes a connection from a ucxgo worker, as [uct.Params.Accept] does.
@@ -72,7 +77,12 @@ func (h *responder) LaneFailed(l *core.Lane, err error) {
 }
 
 // Close implements [core.Handshake].
-func (h *responder) Close() { h.endStranger() }
+func (h *responder) Close() {
+	h.endStranger()
+	if h.repairer != nil {
+		h.repairer.attemptEnded(h.Endpoint)
+	}
+}
 
 func (h *responder) endStranger() {
 	if h.stranger {
@@ -87,6 +97,8 @@ func (h *responder) onControl(l *core.Lane, m *wire.Control) bool {
 		h.onHello(l, m)
 	case h.stage == awaitHello && m.Kind == wire.Join:
 		h.onJoin(l, m)
+	case h.stage == awaitAck && m.Kind == wire.OwnAddress && len(h.address)+len(m.Text) <= wire.MaxHandle:
+		h.address = append(h.address, m.Text...)
 	case h.stage == awaitRequest && m.Kind == wire.Goodbye: // the connection was only a probe
 		h.Endpoint.Fail(core.ErrGoodbye)
 	default:
@@ -121,6 +133,10 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 	if h.invitation != nil {
 		h.admission.Token = h.invitation.ticket
 	}
+	if m.Endpoint != 0 {
+		h.repairer, h.invitation = w.repairerOf(m.Endpoint), nil
+		h.admission.Token = h.repairer.tokenOrRandom()
+	}
 	l.QueueControl(wire.Control{
 		Kind: wire.Challenge, Nonce: h.admission.Draw(Responder), Worker: w.core.ID, Lane: uint8(slices.Index(w.core.Ifaces, l.Iface)),
 	})
@@ -152,7 +168,7 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 		return false
 	}
 	h.endStranger()
-	e.Hide(false)
+	e.Hide(h.repairer != nil)
 	learn(e, m)
 	h.stage, e.Peer().Context, first.RemoteDomain = awaitAck, m.Context, entries[0].Domain
 	first.RemoteBandwidth = float64(entries[0].Bandwidth)
@@ -163,7 +179,10 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 
 	reply := wire.Wireup{
 		Step: wire.Reply, From: e.ID(), To: m.From, Address: wire.Address{Worker: w.ID}, Lanes: 1,
-		Proof: h.admission.Prove(Responder, 0), Confirms: true, Window: uint32(h.worker.windows.OfferWindow(e)),
+		Proof: h.admission.Prove(Responder, 0), Confirms: true,
+	}
+	if h.repairer == nil {
+		reply.Window = uint32(h.worker.windows.OfferWindow(e))
 	}
 	var refusal string
 	for i := 1; i < len(entries); i++ {
@@ -245,6 +264,17 @@ func (h *responder) onAck(messages *core.Lane, m *wire.Wireup) bool {
 		}
 	}
 	e.SetMessages(messages)
+	if h.repairer != nil {
+		h.stage = repairing
+		if accepted := h.repairer.accept(e, m.Generation); !accepted {
+			h.stage = rejected
+			messages.QueueControl(wire.Control{Kind: wire.Reject})
+		}
+		return true
+	}
+	if e.Repairable() {
+		e.EnableRepair(newRepairer(h.worker, e, &h.admission, Responder, h.address), 0)
+	}
 	messages.QueueControl(wire.Control{Kind: wire.Ready})
 	establish(e)
 	return true

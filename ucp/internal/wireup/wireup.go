@@ -15,6 +15,9 @@
 //
 // The first lane is the best probe that has answered. The responder opens nothing for a peer
 // before it has checked the Request.
+//
+// Either side of an endpoint may later be the initiator of a wireup that replaces its lanes. See
+// [repairer] for how that differs.
 package wireup
 
 import (
@@ -130,7 +133,7 @@ func learn(e *core.Endpoint, m *wire.Wireup) {
 	peer := e.Peer()
 	peer.Endpoint, peer.Window = m.From, int(m.Window)
 	if m.Confirms {
-		peer.Caps |= core.ConfirmsGets
+		peer.Caps |= core.ConfirmsGets | core.Repairs
 	}
 }
 

@@ -101,6 +101,7 @@ func (c *completions) Failed(failed verbs.Completion) {
 
 // release ends the requests up to last with an error.
 func (e *endpoint) release(last serial, err error) {
+	e.failed += last - e.completed
 	e.advance(last)
 	for q := &e.kept; !q.empty() && !q.at(q.head).serial.after(last); q.head++ {
 		r := q.at(q.head)

@@ -34,6 +34,7 @@ type endpoint struct {
 
 	// The newest request, the newest that asks for a completion, and the newest that has ended.
 	added, signaled, completed serial
+	failed                     serial // how many of those that have ended
 	kept                       requests
 
 	buffers          int // how many send buffers it holds

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -64,7 +65,7 @@ func (i *iface) checkFaults() {
 		case event.Type == verbs.EventSRQError:
 			i.breakDown(errors.New("the device has reported a broken shared receive queue"))
 		case e != nil:
-			e.doom(errors.New(qpFaults[event.Type]))
+			e.doom(recovery.Mark(errors.New(qpFaults[event.Type]), recovery.ErrReset))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -13,7 +14,15 @@ import (
 // failure describes a failed completion.
 func (e *endpoint) failure(c verbs.Completion) error {
 	c.QP = e.number
-	return e.path.Failure(c)
+	err := e.path.Failure(c)
+	switch c.Status {
+	case verbs.RemoteAccessError:
+		return recovery.Mark(recovery.Mark(err, recovery.ErrRefused), recovery.ErrReset)
+	case verbs.LocalProtectionError, verbs.Flushed: // the latter if a request of the peer's has broken the QP
+		return recovery.Mark(err, recovery.ErrReset)
+	default:
+		return err
+	}
 }
 
 // report tells the handler of a failure, inside Progress.
@@ -77,6 +86,9 @@ func (i *iface) checkPort() {
 			return g.Index == attr.GIDIndex && g.GID == local.GID
 		}):
 			e.doom(fmt.Errorf("our GID has left index %d", attr.GIDIndex))
+		}
+		if s.Down {
+			e.tellOfStall(false)
 		}
 	}
 }

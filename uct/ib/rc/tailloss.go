@@ -10,6 +10,8 @@ const (
 	lossCheckPeriod = 50 * time.Millisecond
 	// maxLossChecks ends the probes of a request at about 6 s. The adapter has resent it by then.
 	maxLossChecks = 128
+	// The handler is told of a stall after 0.8 s, and again after 3.2 s.
+	briefStall, lastingStall = 16, 64
 )
 
 // tailLoss shortens the wait for a lost packet that no other follows. The adapter would
@@ -57,6 +59,9 @@ func (i *iface) checkForLoss() {
 			continue
 		}
 		kept = append(kept, e)
+		if s.checks == briefStall || s.checks == lastingStall {
+			e.tellOfStall(s.checks == lastingStall)
+		}
 		if s.checks > 1 && s.checks&(s.checks-1) == 0 && e.hasRoom() {
 			e.mark(nil)
 		}

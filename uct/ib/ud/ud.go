@@ -63,7 +63,7 @@ func protocol(name string, overhead time.Duration) adapter.Protocol {
 		Caps: func(v *adapter.View) (uct.Caps, error) {
 			cost := v.Cost(overhead)
 			cost.Latency = time.Microsecond
-			return uct.Caps{Network: true, UCXWire: true, Message: cost}, nil
+			return uct.Caps{Network: true, Breakable: true, UCXWire: true, Message: cost}, nil
 		},
 		Open: func(v *adapter.View, params uct.Params) (uct.Interface, error) { return open(v, table, params) },
 	}

@@ -45,7 +45,7 @@ func statusError(status byte) error {
 	case statusOK:
 		return nil
 	case statusAccess:
-		return fmt.Errorf("%w: the owner has closed the region, or never had it", ucs.ErrAccess)
+		return fmt.Errorf("%w: the owner has closed the region, or never had it", ucs.ErrRevoked)
 	case statusLimit:
 		return fmt.Errorf("%w: the peer is out of descriptors or address space; raise its ulimit -n or -v", ucs.ErrExhausted)
 	case statusVersion:

@@ -1,0 +1,46 @@
+// Package recovery lets a [uct.Caps.Breakable] transport say more about a broken connection
+// than uct asks for. Without it ucp notices a dead path later, and gives up on more atomics.
+package recovery
+
+import "errors"
+
+var (
+	// ErrRefused marks the failure of a request whose key, range or right the peer's device has
+	// refused, and of its connection. That device has performed no later request.
+	ErrRefused = errors.New("refused by the peer's device")
+	// ErrReset marks a failure that says nothing against the path or the peer.
+	ErrReset = errors.New("broken by a request")
+)
+
+// Mark returns an error that has the text of err, and matches mark too.
+func Mark(err, mark error) error { return &markedError{err, mark} }
+
+type markedError struct {
+	error
+	mark error
+}
+
+func (e *markedError) Unwrap() []error { return []error{e.error, e.mark} }
+
+// Halter is an endpoint whose device acknowledges messages before Progress has seen them.
+type Halter interface {
+	// Halt makes the device take no more. Progress then hands over what it has taken, which
+	// Close would drop.
+	Halt()
+}
+
+// Numbered is a [uct.Poster] whose requests succeed in the order of their numbers, which wrap.
+type Numbered interface {
+	// Newest points to the number of the last request. It is read after each post.
+	Newest() *uint32
+	// Succeeded returns the number up to which all are known to have succeeded. After
+	// [ErrRefused], the next is that of the refused request.
+	Succeeded() uint32
+}
+
+// Handler is a [uct.Handler] that can look for another path before this one has failed.
+type Handler interface {
+	// Stalled says that our port is down, or that requests do not move. It is called inside
+	// Progress. lasting is set if that has gone on for longer than a port takes to come back.
+	Stalled(lasting bool)
+}
