@@ -154,13 +154,13 @@ func TestALoopThatIsGivenUpMakesNoFurtherTry(t *testing.T) {
 	require.NoError(t, mem.Close())
 	for i := range futures {
 		futures[i], err = remote.StartAtomic64(0, ucp.OpXor, 1)
-		if err != nil { // the first has ended the endpoint already
-			require.ErrorIs(t, err, ucs.ErrPeerFailed)
+		if err != nil { // the first has been refused already
+			require.ErrorIs(t, err, ucs.ErrRevoked)
 			break
 		}
 		defer func() {
 			_, err := futures[i].Wait(t.Context())
-			require.ErrorIs(t, err, ucs.ErrPeerFailed)
+			require.ErrorIs(t, err, ucs.ErrRevoked)
 		}()
 	}
 }

@@ -182,8 +182,11 @@ func TestAStalledDeviceGivesTheBufferBack(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.NoError(t, ep.Err(), "an atomic has no buffer to take back")
 	require.ErrorIs(t, req.Wait(ctx), context.DeadlineExceeded)
-	require.ErrorIs(t, ep.Err(), ucs.ErrPeerFailed)
+	require.NoError(t, ep.Err())
 	fabric.Resume()
+	again := make([]byte, 1<<16)
+	require.NoError(t, remote.Get(t.Context(), 0, again))
+	require.Equal(t, mem.Bytes(), again)
 	fabric.Drain()
 	require.Equal(t, make([]byte, 1<<16), dst)
 }

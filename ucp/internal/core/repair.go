@@ -90,7 +90,7 @@ func (e *Endpoint) RepairReason() string {
 }
 
 // MayRepair reports whether a repair could begin or go on.
-func (e *Endpoint) MayRepair() bool { return e.repair != nil && e.err == nil && e.shutdown != parting }
+func (e *Endpoint) MayRepair() bool { return e.repair != nil && e.err == nil }
 
 // Replaceable reports whether a repair closes the lane.
 func (l *Lane) Replaceable() bool { return l.replaceable }
@@ -131,7 +131,7 @@ func (e *Endpoint) suspend(cause error) {
 	}
 	endpointStates.Move(&e.state, repairing)
 	e.repair.cause = cause
-	if errors.Is(cause, recovery.ErrReset) || !e.repair.flushes.Empty() {
+	if !e.repair.flushes.Empty() {
 		e.unflushed |= e.messages.Set() // so that a close waits for the repair
 	}
 	e.notify(Suspended)

@@ -36,7 +36,8 @@ type workerState uint8
 
 const (
 	workerOpen    workerState = iota
-	workerClosing             // it makes no new endpoints
+	workerClosing             // it makes new endpoints only to repair those that it is closing
+	workerParting             // it makes none
 	workerClosed              // its interfaces are gone
 )
 
@@ -134,6 +135,9 @@ func (w *Worker) Life() context.Context { return w.life }
 // Closing reports whether the worker has stopped making endpoints.
 func (w *Worker) Closing() bool { return w.state != workerOpen }
 
+// Accepting reports whether the worker takes new connections, if only for repairs.
+func (w *Worker) Accepting() bool { return w.state <= workerClosing }
+
 // Closed reports whether the worker's interfaces are gone.
 func (w *Worker) Closed() bool { return w.state == workerClosed }
 
@@ -165,12 +169,19 @@ func (w *Worker) Endpoints() iter.Seq[*Endpoint] {
 // CloseEndpoints is the first step in closing a worker: it stops making endpoints, and
 // closes all that it has. It takes the lock.
 func (w *Worker) CloseEndpoints() error {
-	w.Lock()
-	w.state = workerClosing
-	endpoints := slices.Collect(maps.Values(w.endpoints))
-	w.UnlockUnchanged()
+	// A hidden endpoint that is not wired up may be bringing new lanes for another.
+	first := w.enter(workerClosing, func(e *Endpoint) bool { return e.hidden && !e.wiredUp })
 	w.endLife()
-	return w.closeEndpoints(endpoints...)
+	err := w.closeEndpoints(first...)
+	return errors.Join(err, w.closeEndpoints(w.enter(workerParting, func(*Endpoint) bool { return false })...))
+}
+
+// enter takes the lock, changes the state, and returns the endpoints that are not left out.
+func (w *Worker) enter(state workerState, leftOut func(*Endpoint) bool) []*Endpoint {
+	w.Lock()
+	defer w.UnlockUnchanged()
+	w.state = state
+	return slices.DeleteFunc(slices.Collect(maps.Values(w.endpoints)), leftOut)
 }
 
 // Close is the last step. It takes the lock, calls closeProtocols, closes the interfaces,

@@ -37,7 +37,7 @@ type place struct {
 const (
 	recordHeader = 5
 	// Chunks grow with the journal, so that a quiet endpoint holds little.
-	minChunk, maxChunk = 256, 128 << 10
+	minChunk, maxChunk = 16, 128 << 10
 )
 
 // chunks has a pool for each power of two.

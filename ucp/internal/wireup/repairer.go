@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+	"unique"
 
 	"go.uber.org/zap"
 
@@ -32,7 +33,7 @@ type repairer struct {
 	endpoint *core.Endpoint
 	role     Role // in the first wireup
 	token    wire.Token
-	address  []byte // the peer's
+	address  unique.Handle[string] // the peer's, which its other endpoints share
 
 	// generation is the highest in an Ack that we have sent or accepted.
 	generation uint64
@@ -65,9 +66,9 @@ type pace struct {
 	timer   *time.Timer
 	running bool
 	// The repair is given up when ticks reaches limit, and an attempt begins anew at restartAt.
-	ticks, limit int
-	restartAt    int
-	allowance    int // the ticks of the next attempt
+	ticks, limit int32
+	restartAt    int32
+	allowance    int32 // the ticks of the next attempt
 }
 
 const (
@@ -81,7 +82,7 @@ const (
 )
 
 func newRepairer(w *Worker, e *core.Endpoint, a *Admission, role Role, address []byte) *repairer {
-	r := &repairer{worker: w, endpoint: e, role: role, address: address, best: reachOf(e).grade}
+	r := &repairer{worker: w, endpoint: e, role: role, address: unique.Make(string(address)), best: reachOf(e).grade}
 	key := a.Prove(repairKey, 0)
 	copy(r.token[:], key[:])
 	return r
@@ -125,7 +126,7 @@ func (r *repairer) beginPace() {
 // bePatient gives the repair the whole peer timeout.
 func (r *repairer) bePatient() {
 	r.beginPace()
-	r.pace.limit = max(int(r.worker.core.Settings.PeerTimeout/r.tick()), searchTicks)
+	r.pace.limit = max(int32(r.worker.core.Settings.PeerTimeout/r.tick()), searchTicks)
 }
 
 func (r *repairer) onTick() {
@@ -225,7 +226,7 @@ func (r *repairer) dial() {
 		r.pace.allowance *= 2
 	}
 	r.dropAttempt()
-	peer, err := wire.ParseWorkerAddress(r.address)
+	peer, err := wire.ParseWorkerAddress([]byte(r.address.Value()))
 	if err != nil || !r.endpoint.MayRepair() {
 		return
 	}

@@ -44,7 +44,7 @@ const (
 
 // Accept takes a connection from a ucxgo worker, as [uct.Params.Accept] does.
 func (w *Worker) Accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
-	if w.core.Closing() || w.strangers >= MaxStrangers {
+	if !w.core.Accepting() || w.strangers >= MaxStrangers {
 		return nil
 	}
 	e := w.core.NewEndpoint(core.NativeCaps)
@@ -126,6 +126,10 @@ func (h *responder) reject(l *core.Lane, why string) {
 
 func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 	w := h.worker
+	if w.core.Closing() && m.Endpoint == 0 {
+		h.Endpoint.Fail(ucs.ErrClosed)
+		return
+	}
 	h.Endpoint.Peer().Worker, h.stage = m.Worker, awaitRequest
 	h.admission = Admission{Token: w.token, Secret: w.core.Settings.Secret, Worker: [2]uint64{m.Worker, w.core.ID}}
 	h.admission.Nonce[Initiator] = m.Nonce
@@ -159,6 +163,10 @@ func (h *responder) admit(m *wire.Wireup) (refusal string) {
 
 func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 	e, w := h.Endpoint, h.worker.core
+	if w.Closing() && h.repairer == nil {
+		e.Fail(ucs.ErrClosed)
+		return true
+	}
 	if refusal := h.admit(m); refusal != "" {
 		h.reject(first, refusal)
 		return true
