@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,8 @@ type site struct {
 	hosts  [][]port
 	// lockedMemory is each host's limit, or 0.
 	lockedMemory int64
+	// cut has bit n while segment n carries nothing, though its ports are active.
+	cut atomic.Uint64
 
 	mu      sync.Mutex
 	written map[[2]place]int // bytes of RDMA writes, by source and destination
@@ -50,7 +53,7 @@ func newSite(t *testing.T, hosts ...[]port) *site {
 	s.forget()
 	s.fabric.DropIf(func(p ibmock.Packet) bool {
 		from, to := ends(p)
-		return s.port(from).segment != s.port(to).segment
+		return s.port(from).segment != s.port(to).segment || s.cut.Load()>>s.port(from).segment&1 != 0
 	})
 	s.fabric.Tap(s.count)
 	return s
@@ -74,7 +77,7 @@ func (s *site) count(p ibmock.Packet) {
 		return
 	}
 	from, to := ends(p)
-	if p.Dropped == "filter" {
+	if p.Dropped == "filter" && s.port(from).segment != s.port(to).segment {
 		s.t.Errorf("there is a lane from %v to %v, which are not joined", from, to)
 	}
 	s.mu.Lock()
@@ -130,7 +133,9 @@ func (s *site) node(host, rank int, o ucp.Options, env ...string) *gtest.Node {
 	o.Config = gtest.Env(append(env, "UCX_IB_NUM_PATHS=1", "UCX_IB_RX_QUEUE_LEN=64",
 		"OMPI_COMM_WORLD_SIZE=16", fmt.Sprint("OMPI_COMM_WORLD_RANK=", 8*(host%2)+rank),
 		"OMPI_COMM_WORLD_LOCAL_SIZE=8", fmt.Sprint("OMPI_COMM_WORLD_LOCAL_RANK=", rank))...)
-	return gtest.NewNode(s.t, o)
+	n := gtest.NewNode(s.t, o)
+	n.Host = provider
+	return n
 }
 
 // put returns the pairs of ports that a large put takes.

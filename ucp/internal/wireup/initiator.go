@@ -128,6 +128,9 @@ func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
 func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
 	switch {
 	case m.Kind == wire.Challenge && h.stage == awaitChallenge:
+		if h.repairer != nil {
+			h.repairer.noteAnswer()
+		}
 		return h.prober.onChallenge(l, m)
 	case m.Kind == wire.Joined && h.stage == awaitJoined:
 		return h.onJoined(l, m)

@@ -73,7 +73,6 @@ type pace struct {
 
 const (
 	minRepairTick, maxRepairTick = 25 * time.Millisecond, 250 * time.Millisecond
-	ticksPerTimeout              = 40
 	// searchTicks is the limit while no path has answered, if the old one has fallen silent. Its
 	// transport has waited for the peer timeout already.
 	searchTicks = 5
@@ -106,7 +105,7 @@ func (r *repairer) tokenOrRandom() (token wire.Token) {
 }
 
 func (r *repairer) tick() time.Duration {
-	return min(max(r.worker.core.Settings.PeerTimeout/ticksPerTimeout, minRepairTick), maxRepairTick)
+	return min(max(r.worker.core.Settings.PeerTimeout/(searchTicks+1), minRepairTick), maxRepairTick)
 }
 
 // beginPace starts the count, unless it is running.
@@ -238,12 +237,17 @@ func (r *repairer) dial() {
 	h.start()
 }
 
+// noteAnswer follows an answer to a probe of our attempt, which shows that the peer lives.
+func (r *repairer) noteAnswer() {
+	r.bePatient()
+	r.allowAttempt()
+}
+
 // wants reports whether our attempt should go on with the paths that have answered.
 func (r *repairer) wants(sel *selection) bool {
 	if !r.endpoint.Repairing() && !r.worthChanging(reachOf(r.endpoint), sel.reach()) {
 		return false
 	}
-	r.bePatient()
 	r.allowAttempt()
 	return true
 }
