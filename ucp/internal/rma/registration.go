@@ -106,6 +106,5 @@ func (d *deregistration) Do() { d.temporary.Close() }
 func (d *deregistration) Done() {
 	t := d.transfer
 	t.endpoint.worker.temporaries--
-	t.jobs--
-	t.step()
+	t.offloadDone()
 }
