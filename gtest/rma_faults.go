@@ -46,7 +46,7 @@ func checkAccess(t *trip) {
 	require.NoError(t, readOnly.Get(t.ctx, 0, data))
 }
 
-// checkRevoked takes a new endpoint each time: an adapter's refusal ends one.
+// checkRevoked takes a new endpoint each time: a refusal ends one whose transport is not Breakable.
 func checkRevoked(t *trip) {
 	for _, use := range []func(*ucp.Remote) error{
 		func(r *ucp.Remote) error { return r.Put(t.ctx, 0, pattern(1, 4096)) },

@@ -18,7 +18,7 @@ func request(h core.Handle, err error) (Request, error) { return Request{h}, err
 
 // Wait returns the operation's outcome, and uses the request up. If ctx ends
 // first, the operation is given up and may be partly applied. Should a device
-// not let go of the buffer promptly, that fails the endpoint.
+// not let go of the buffer promptly, its connection is replaced.
 func (r Request) Wait(ctx context.Context) error { return r.handle.Wait(ctx) }
 
 // Ready reports whether Wait would return at once. It polls the transports if not, and
