@@ -3,7 +3,6 @@ package model_test
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -65,8 +64,9 @@ func beginAtomic[T uint32 | uint64](p *program, r *remote, methods atomics[T]) {
 		}
 	}
 	// An owner emulates on its adapter through an endpoint to itself, which can time out too.
+	// A repair may leave the outcome open.
 	if allowed := o.allowed; p.rough && p.rdma {
-		o.allowed = func(err error) bool { return allowed(err) || errors.Is(err, ucs.ErrUnsupported) }
+		o.allowed = func(err error) bool { return allowed(err) || isAny(err, ucs.ErrUnsupported, ucs.ErrOutcomeUnknown) }
 	}
 	a.replay = func(word []byte) {
 		old := load[T](word)

@@ -54,7 +54,8 @@ func (p *program) postAndFlush() {
 // allowPostError adds to allowed what a post of another call may have failed with.
 func (p *program) allowPostError(e *endpoint, allowed func(error) bool) func(error) bool {
 	return func(err error) bool {
-		return allowed != nil && allowed(err) || e.posted && p.rough && isAny(err, ucs.ErrAccess, ucs.ErrUnsupported)
+		return allowed != nil && allowed(err) || e.posted && p.rough &&
+			(isAny(err, ucs.ErrAccess, ucs.ErrUnsupported) || p.rdma && isAny(err, ucs.ErrOutcomeUnknown))
 	}
 }
 
