@@ -29,6 +29,21 @@ type Halter interface {
 	Halt()
 }
 
+// Retainer is a Halter that keeps each message until the peer's device has it, so that ucp need
+// not copy any. Its peer is a Halter too.
+type Retainer interface {
+	Halter
+	// Undelivered follows Halt. It returns the last messages that were sent, oldest first: at
+	// least those that the peer's device may lack, as far as they can still be read.
+	Undelivered() []Message
+}
+
+// Message is one that a [Retainer] gives back.
+type Message struct {
+	ID   uint8
+	Data []byte
+}
+
 // Numbered is a [uct.Poster] whose requests succeed in the order of their numbers, which wrap.
 type Numbered interface {
 	// Newest points to the number of the last request. It is read after each post.
@@ -39,6 +54,7 @@ type Numbered interface {
 }
 
 // Handler is a [uct.Handler] that can look for another path before this one has failed.
+// It takes messages after Failed too, until the endpoint is closed.
 type Handler interface {
 	// Stalled says that our port is down, or that requests do not move. It is called inside
 	// Progress. lasting is set if that has gone on for longer than a port takes to come back.

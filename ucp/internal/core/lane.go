@@ -36,6 +36,8 @@ type Lane struct {
 	outbox outbox
 	// log is that of the endpoint, if this is its message lane and replaceable.
 	log *messageLog
+	// copies is set if the log needs a copy of each message, as the transport keeps none.
+	copies bool
 	// broken is why a replaceable lane is of no more use.
 	broken      error
 	replaceable bool

@@ -34,14 +34,8 @@ func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
 func (l *Lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
 	l.lend(payload)
 	err := l.conn.Send(id, header, payload, flags)
-	switch {
-	case l.log == nil:
-	case err == nil:
-		l.log.add(id, header, payload)
-	case len(header)+len(payload) > l.conn.MaxMessage(): // it was made for an earlier lane
-		l.log.addUnsent(id, header, payload)
-		l.endpoint.schedule()
-		err = nil
+	if l.log != nil && err == nil {
+		l.logSent(id, header, payload)
 	}
 	return l.sent(id, err)
 }
@@ -56,8 +50,8 @@ func (l *Lane) SendShort(id uint8, head uint64, payload []byte, flags uct.Flags)
 		_ = w.Guard(func() { sent = l.Send(id, header, payload, flags) })
 		return sent
 	}
-	if l.log != nil {
-		return l.sendShortLogged(id, head, payload, flags)
+	if !l.logAdmits() {
+		return false
 	}
 	// A copy of a few bytes costs less than guarding the transport's call.
 	copied := w.header[headSize:][:len(payload)]
@@ -67,6 +61,9 @@ func (l *Lane) SendShort(id uint8, head uint64, payload []byte, flags uct.Flags)
 	race.Sync()
 	if err := l.conn.Send(id, header, copied, flags); err != nil {
 		return l.sent(id, err)
+	}
+	if l.log != nil {
+		l.logSent(id, header, copied)
 	}
 	w.scheduler.posts++
 	return true
@@ -162,7 +159,7 @@ func (l *Lane) SendZeroCopy(m *uct.Message, c uct.Completion) (done bool, err er
 	l.endpoint.unflushed |= l.Set()
 	done, err = l.conn.(uct.ZeroCopySender).SendZeroCopy(m, c)
 	if l.log != nil && err == nil {
-		l.log.add(m.ID, m.Header, m.Payload)
+		l.logSent(m.ID, m.Header, m.Payload)
 	}
 	return l.posted(done, err)
 }

@@ -3,12 +3,10 @@ package core
 import (
 	"encoding/binary"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
-	"github.com/ucxgo/ucxgo/internal/cpu/race"
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/journal"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/uct"
 )
 
 // messageLog carries an endpoint's messages over from one message lane to the next. Each side
@@ -16,6 +14,8 @@ import (
 // No message has a number on the wire: a lane delivers in order, and loses only its tail.
 type messageLog struct {
 	sent journal.Journal
+	// retained counts the messages behind those, which only the transport has.
+	retained uint64
 	// held is set while a new message must wait for something below, or for older messages.
 	held bool
 	// resume is our Resume until it has left, and awaitsResume is set until the peer's has come.
@@ -26,8 +26,8 @@ type messageLog struct {
 
 	received uint64
 	// unreported is the charge of the messages that the peer has not been told of.
-	unreported int
-	pieces     []byte
+	unreported, reportAt int
+	pieces               []byte
 }
 
 const (
@@ -48,11 +48,6 @@ func (g *messageLog) add(id uint8, header, payload []byte) {
 	g.sent.Commit(id, len(record))
 }
 
-func (g *messageLog) addUnsent(id uint8, header, payload []byte) {
-	g.add(id, header, payload)
-	g.held = g.sent.Rewind(g.sent.Count() - 1)
-}
-
 // addSplit is add for the messages of [bulk.Splitter].
 func (g *messageLog) addSplit(id uint8, header []byte, counter int, payload []byte, room int) {
 	first := binary.LittleEndian.Uint64(header[counter:])
@@ -65,23 +60,44 @@ func (g *messageLog) addSplit(id uint8, header []byte, counter int, payload []by
 	}
 }
 
-// sendShortLogged is [Lane.SendShort] by way of the log's copy.
-func (l *Lane) sendShortLogged(id uint8, head uint64, payload []byte, flags uct.Flags) (sent bool) {
-	if !l.logAdmits() {
-		return false
+// logSent follows a message that the transport has taken.
+func (l *Lane) logSent(id uint8, header, payload []byte) {
+	if l.copies {
+		l.log.add(id, header, payload)
+	} else {
+		l.log.retained++
 	}
-	record := l.log.sent.Reserve(headSize + len(payload))
-	binary.LittleEndian.PutUint64(record, head)
-	if err := fault.Copy(record[headSize:], payload); err != nil {
-		return false
+}
+
+// carryLog makes l the lane of a log.
+func (l *Lane) carryLog(g *messageLog) {
+	_, retains := l.conn.(recovery.Retainer)
+	l.log, l.copies, l.rings = g, !retains, nil
+	g.reportAt = reportAt
+	if retains { // the peer's log then holds only what it has sent again
+		g.reportAt *= 16
 	}
-	race.Sync()
-	if err := l.conn.Send(id, record[:headSize], record[headSize:], flags); err != nil {
-		return l.sent(id, err)
+}
+
+// takeBack adds what a [recovery.Retainer] has kept. Its oldest may be from the log itself.
+func (g *messageLog) takeBack(last []recovery.Message) {
+	kept := min(uint64(len(last)), g.retained)
+	if kept < g.retained {
+		g.sent.Skip(g.retained - kept)
 	}
-	l.log.sent.Commit(id, len(record))
-	l.endpoint.worker.scheduler.posts++
-	return true
+	for _, m := range last[len(last)-int(kept):] {
+		g.add(m.ID, nil, m.Data)
+	}
+	g.retained = 0
+}
+
+// takeOver adds the messages of an outbox, which the next lane may be too small for.
+func (g *messageLog) takeOver(o *outbox) {
+	for !o.empty() {
+		id, data, _ := o.front()
+		g.add(id, nil, data)
+		o.records.Next(recordHeader + len(data))
+	}
 }
 
 // logAdmits reports whether a new message may go to the transport.
@@ -142,7 +158,7 @@ func (l *Lane) countReceived(length int) {
 	if g := l.log; g != nil {
 		g.received++
 		g.unreported += length + messageCharge
-		if g.unreported >= reportAt {
+		if g.unreported >= g.reportAt {
 			l.reportReceived()
 		}
 	}

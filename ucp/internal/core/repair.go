@@ -66,7 +66,7 @@ func (e *Endpoint) EnableRepair(r Repairer, received uint64) {
 		l.replaceable = l.Iface.Caps.Breakable
 	}
 	if l := e.messages; l.replaceable {
-		l.log, l.rings = &messageLog{received: received}, nil
+		l.carryLog(&messageLog{received: received})
 	}
 }
 
@@ -193,6 +193,9 @@ func (e *Endpoint) leaveLanes() {
 	w.deferred.runTasks()
 	e.notify(LanesLeaving)
 	for _, l := range leaving {
+		if retainer, retains := l.conn.(recovery.Retainer); retains && l.log != nil {
+			l.log.takeBack(retainer.Undelivered())
+		}
 		vacant, outbox := vacancy{l.MaxMessage()}, l.outbox
 		l.Close()
 		l.conn, l.outbox, l.splitter = vacant, outbox, nil
@@ -247,7 +250,8 @@ func (e *Endpoint) Adopt(from *Endpoint, generation uint64) {
 	resume.Messages = g.received
 	g.held, g.resume, g.awaitsResume, g.piecesSent, g.pieces = true, resume.Append(nil), true, 0, nil
 	e.messages, e.liveness.meter, e.liveness.beforeProbes = from.messages, uct.Meter{}, 0
-	e.messages.log, e.messages.outbox, e.messages.rings = g, old.outbox, nil
+	g.takeOver(&old.outbox)
+	e.messages.carryLog(g)
 	e.schedule()
 }
 
@@ -268,7 +272,7 @@ func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
 	}
 	if g := e.messages.log; g != nil {
 		if !g.sent.Rewind(m.Messages) {
-			e.Violation("a count of messages that it cannot have received")
+			e.Fail(fmt.Errorf("%w; the messages that the peer says it lacks are gone", e.repair.cause))
 			return false
 		}
 		g.awaitsResume = false

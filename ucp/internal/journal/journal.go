@@ -100,6 +100,13 @@ func (j *Journal) Forget(count uint64) {
 	}
 }
 
+// Skip counts messages of which there is no copy, and forgets all before them.
+func (j *Journal) Skip(count uint64) {
+	j.behind = false
+	j.Forget(j.count)
+	j.count += count
+}
+
 // Rewind makes the messages from number on unsent. It reports whether it has all of those.
 func (j *Journal) Rewind(number uint64) bool {
 	if number == j.count {

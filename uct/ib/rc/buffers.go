@@ -66,7 +66,7 @@ func (e *endpoint) freeScratch(r *request) {
 		b.copies.Put(int(r.buffer - 1))
 		e.buffers--
 	}
-	r.buffer = noBuffer
+	r.buffer, r.framed, r.payload = noBuffer, 0, nil
 }
 
 func segmentIn(region *verbs.Segment, data []byte) verbs.Segment {

@@ -88,6 +88,7 @@ func (c *completions) Failed(failed verbs.Completion) {
 	if e == nil || !e.awaits(last) {
 		return
 	}
+	e.salvage()
 	failure := e.err
 	if failed.Status != verbs.Flushed || failure == nil {
 		failure = e.failure(failed)

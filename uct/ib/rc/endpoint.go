@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/backpressure"
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -39,6 +40,7 @@ type endpoint struct {
 
 	buffers          int // how many send buffers it holds
 	inline           int
+	ringInline       int // inline, if the ring keeps such a message; else 0
 	narrow           int // the most inline data of a request that counts once
 	maxMessage       int
 	credits          credits
@@ -53,7 +55,12 @@ type endpoint struct {
 	turn      *list.Element // in the keepalive's round
 	probeFrom time.Time
 	stall     stall
-	own       *ownQueue // nil with an SRQ
+
+	// late is the handler that takes messages after its failure; see [recovery.Handler].
+	late        uct.Handler
+	salvaged    bool
+	undelivered []recovery.Message
+	own         *ownQueue // nil with an SRQ
 }
 
 func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
@@ -83,6 +90,9 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	i.tx.firstSerial += serialStep
 	e.added, e.signaled, e.completed = i.tx.firstSerial, i.tx.firstSerial, i.tx.firstSerial
 	e.inline = min(adapter.MaxInline(e.work, e.narrow), i.tx.maxInline)
+	if _, keeps := e.work.(adapter.InlineKeeper); keeps {
+		e.ringInline = e.inline
+	}
 	if !i.shared {
 		if err := i.rx.own.add(e, limits.Receives); err != nil {
 			return nil, errors.Join(err, i.view.CloseQP(qp))
@@ -156,7 +166,7 @@ func (e *endpoint) Close() error {
 
 // retire ends the endpoint for its user.
 func (e *endpoint) retire() {
-	e.handler, e.err = nil, errClosed
+	e.handler, e.late, e.err = nil, nil, errClosed
 	e.iface.keepalive.forget(e)
 	e.dropBatch()
 }

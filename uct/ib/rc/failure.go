@@ -29,6 +29,9 @@ func (e *endpoint) failure(c verbs.Completion) error {
 func (e *endpoint) report(err error) {
 	if h := e.handler; h != nil {
 		e.handler, e.err = nil, err
+		if _, goesOn := h.(recovery.Handler); goesOn {
+			e.late = h
+		}
 		h.Failed(err)
 	}
 }
@@ -42,6 +45,7 @@ func (e *endpoint) doomWith(err error) {
 	if !e.working() && !errors.Is(e.err, errUnconnected) {
 		return
 	}
+	e.salvage()
 	i := e.iface
 	e.err, i.doomed, i.unsettled = err, append(i.doomed, e), true
 	i.wake()

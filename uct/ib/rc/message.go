@@ -16,7 +16,7 @@ func (e *endpoint) MaxMessage() int { return e.maxMessage }
 // Send sets the solicited bit, as a sleeping C peer wakes for no other message.
 func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	size := 1 + len(header) + len(payload)
-	if size > e.inline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
+	if size > e.ringInline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
 		return e.sendOther(id, header, payload, flags)
 	}
 	weight := e.weightOf(size)
@@ -29,16 +29,22 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 // sendOther is Send for all but an inline message of the batch's holder.
 func (e *endpoint) sendOther(id uint8, header, payload []byte, flags uct.Flags) error {
 	s, size := &e.iface.tx, 1+len(header)+len(payload)
-	if !e.admits() || !e.admitsMessage(id, size) || size > e.inline && !e.hasScratch(size) {
+	if !e.admits() || !e.admitsMessage(id, size) || size > e.ringInline && !e.hasScratch(size) {
 		return e.refuseMessage(id, size)
 	}
 	e.begin()
-	if size <= e.inline {
+	if size <= e.ringInline {
 		return e.Send(id, header, payload, flags)
 	}
-	region, data := e.scratch(e.kept.push(e.added+1, nil), size)
+	r := e.kept.push(e.added+1, nil)
+	region, data := e.scratch(r, size)
 	memcopy.Copy(e.frame(data, id, header), payload)
-	e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
+	r.framed = int32(size)
+	if size <= min(e.inline, e.narrow) { // the buffer is only for salvage
+		e.work.AddSend(e.nextID(1), data[0], data[1:], nil)
+	} else {
+		e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
+	}
 	s.urgent = s.urgent || s.runningLow()
 	e.count(1)
 	e.postUnless(flags)
@@ -55,7 +61,9 @@ func (e *endpoint) SendZeroCopy(m *uct.Message, c uct.Completion) (bool, error) 
 		return false, e.refuseMessage(m.ID, size)
 	}
 	e.begin()
-	head := segmentIn(e.scratch(e.keep(1, c), 1+len(m.Header)))
+	r := e.keep(1, c)
+	head := segmentIn(e.scratch(r, 1+len(m.Header)))
+	r.framed, r.payload = int32(len(head.Data)), m.Payload
 	e.frame(head.Data, m.ID, m.Header)
 	e.add(verbs.SendRequest{Op: verbs.OpSend, Flags: verbs.Solicited, Local: [2]verbs.Segment{head, segmentIn(local.Region(), m.Payload)}})
 	e.count(1)

@@ -55,7 +55,11 @@ var errEmptyMessage = errors.New("the peer sent a message without a header")
 func (c *completions) Received(qp uint32, message []byte) {
 	c.rx.spent++
 	switch e := c.endpoints.find(qp); {
-	case e == nil || e.handler == nil:
+	case e == nil:
+	case e.handler == nil:
+		if e.late != nil && len(message) > 0 && message[0]&pureGrant != pureGrant {
+			e.late.Receive(message[0]&idMask, message[1:])
+		}
 	case len(message) == 0:
 		e.doom(errEmptyMessage)
 	default:

@@ -1,15 +1,63 @@
 package rc
 
 import (
+	"fmt"
+
+	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
+	"github.com/ucxgo/ucxgo/ucs"
+	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
+var errHalted = fmt.Errorf("%w: the QP was halted", ucs.ErrPeerFailed)
+
 // Halt implements [recovery.Halter].
 func (e *endpoint) Halt() {
-	if e.turn != nil && e.handler != nil {
+	e.salvage()
+	if e.working() {
+		e.err = errHalted
+	}
+	if e.turn != nil {
 		e.dropBatch()
 		_ = e.qp.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState) // Close tries again
+	}
+}
+
+// Undelivered implements [recovery.Retainer].
+func (e *endpoint) Undelivered() []recovery.Message { return e.undelivered }
+
+// salvage copies the messages that have not completed, once, before a failure frees their buffers.
+func (e *endpoint) salvage() {
+	if _, wanted := e.handler.(recovery.Handler); !wanted || e.salvaged {
+		return
+	}
+	e.salvaged = true
+	framed := map[serial][]byte{}
+	if ring, keeps := e.work.(adapter.InlineKeeper); keeps {
+		outstanding := func(id uint64) bool { return uint32(id>>32) == e.number && e.awaits(serial(id)) }
+		for id, data := range ring.InlineSends(outstanding) {
+			framed[serial(id)] = data
+		}
+	}
+	for n := e.kept.head; n != e.kept.tail; n++ {
+		if r := e.kept.at(n); r.framed > 0 {
+			data := make([]byte, int(r.framed)+len(r.payload))
+			copy(data, e.iface.tx.bytes(r.buffer)[:r.framed])
+			if err := fault.Copy(data[r.framed:], r.payload); err != nil {
+				data = nil
+			}
+			framed[r.serial] = data
+		}
+	}
+	for s := e.completed + 1; e.awaits(s); s++ {
+		switch data, isSend := framed[s]; {
+		case !isSend:
+		case data == nil: // the earlier ones are of no use without it
+			e.undelivered = nil
+		case data[0]&pureGrant != pureGrant:
+			e.undelivered = append(e.undelivered, recovery.Message{ID: data[0] & idMask, Data: data[1:]})
+		}
 	}
 }
 

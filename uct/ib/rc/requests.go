@@ -17,6 +17,9 @@ type request struct {
 	// A get's reply goes to into if it is staged, or arrives in its completion.
 	into   []byte
 	atomic *uct.Atomic
+	// A message has so many bytes in its buffer, and then the caller's payload if it is zero-copy.
+	framed  int32
+	payload []byte
 }
 
 // requests is a queue that grows to what an endpoint needs.

@@ -28,6 +28,12 @@ type WorkQueue interface {
 	Discard()
 }
 
+// InlineKeeper is a [WorkQueue] whose ring still has the inline sends that have not completed.
+type InlineKeeper interface {
+	// InlineSends returns copies of the data of those whose ids are wanted, by id.
+	InlineSends(wanted func(id uint64) bool) map[uint64][]byte
+}
+
 // Transfer is a kind of request for [WorkQueue.AddTransfer].
 type Transfer uint8
 
