@@ -69,7 +69,7 @@ func (e *Endpoint) receiveControl(data []byte) bool {
 		e.messages.log.sent.Forget(m.Messages)
 		e.schedule() // a full log may have held sends back
 	case m.Kind == wire.Resume && e.repair != nil:
-		e.worker.Later(func() { e.repair.OnResume(&m) })
+		e.resumeLater(m)
 	case m.Kind == wire.Revoked:
 		e.writes.seen++
 	case m.Kind == wire.Goodbye:

@@ -264,6 +264,13 @@ func (e *Endpoint) place(l *Lane) {
 	e.lanes[l.index] = l
 }
 
+// resumeLater is apart so that other control messages stay off the heap.
+//
+//go:noinline
+func (e *Endpoint) resumeLater(m wire.Control) {
+	e.worker.Later(func() { e.repair.OnResume(&m) })
+}
+
 // Resume follows Adopt and the peer's Resume. It reports whether operations run again, which
 // they do not if a new lane has been lost already.
 func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
