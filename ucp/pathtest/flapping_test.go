@@ -28,7 +28,7 @@ type traffic struct {
 	side   int
 	random *rand.Rand
 	step   uint64
-	mem    *ucp.Memory
+	own    []byte
 	remote *ucp.Remote
 	// The atomics that have succeeded, and those whose outcome is unknown.
 	applied, unknown uint64
@@ -44,8 +44,13 @@ func sizeOf(step uint64) int {
 	return []int{0, 100, 3000, 8000, 0, 40 << 10, 0, trafficSize - 8}[step*step%11%8]
 }
 
+// send takes every other payload from a Memory, which an adapter reads itself.
 func (x *traffic) send() error {
-	return x.eps[x.side].SendTag(x.ctx, 5, numbered(x.step, sizeOf(x.step)))
+	data := numbered(x.step, sizeOf(x.step))
+	if x.step%2 == 0 {
+		data = x.own[:copy(x.own, data)]
+	}
+	return x.eps[x.side].SendTag(x.ctx, 5, data)
 }
 
 func (x *traffic) putAndGet() error {
@@ -159,7 +164,7 @@ func TestTrafficOutlastsMishaps(t *testing.T) {
 			seed := rand.Uint64()
 			t.Log("seed", seed)
 			random := rand.New(rand.NewPCG(seed, 0))
-			h := newTwoHosts(t, 2, random.IntN(2) == 0, ucp.Options{AllowEmulation: true}, env)
+			h := newTwoHosts(t, 2, random.IntN(2) == 0, ucp.Options{AllowEmulation: true}, env, "UCX_ZCOPY_THRESH=2048")
 			var running sync.WaitGroup
 			var over atomic.Bool
 			defer running.Wait()
@@ -182,7 +187,8 @@ func (h *twoHosts) startTraffic(side int, seed uint64, running *sync.WaitGroup, 
 		(*traffic).send, (*traffic).putAndGet, (*traffic).postBehindFences, (*traffic).batch, (*traffic).count,
 	} {
 		x := &traffic{twoHosts: h, side: side, random: rand.New(rand.NewPCG(seed, uint64(i)))}
-		x.mem, x.remote = h.region(side, trafficSize)
+		x.own = h.nodes[side].Alloc(trafficSize, 0).Bytes()
+		_, x.remote = h.region(side, trafficSize)
 		running.Go(func() {
 			for ; !over.Load() && assert.NoError(h.t, step(x), "side %d, kind %d", side, i); x.step++ {
 				time.Sleep(time.Millisecond)

@@ -77,7 +77,7 @@ func TestARefusalCostsOnlyItsOperation(t *testing.T) {
 	t.Parallel()
 	for side := range 2 {
 		core, logs := observer.New(zap.InfoLevel)
-		h := newTwoHosts(t, 1, true, ucp.Options{Logger: zap.New(core)})
+		h := newTwoHosts(t, 1, true, ucp.Options{Logger: zap.New(core)}, []string{"UCX_TLS=rc_x", "UCX_TLS=rc_v"}[side])
 		ep, ctx := h.eps[side], h.ctx
 		mem, remote := h.region(side, 4096)
 		closed, revoked := h.region(side, 4096)

@@ -2,7 +2,11 @@
 // than uct asks for. Without it ucp notices a dead path later, and gives up on more atomics.
 package recovery
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/ucxgo/ucxgo/uct"
+)
 
 var (
 	// ErrRefused marks the failure of a request whose key, range or right the peer's device has
@@ -46,11 +50,21 @@ type Message struct {
 
 // Numbered is a [uct.Poster] whose requests succeed in the order of their numbers, which wrap.
 type Numbered interface {
-	// Newest points to the number of the last request. It is read after each post.
-	Newest() *uint32
+	// Newest returns the number of the last request.
+	Newest() uint32
 	// Succeeded returns the number up to which all are known to have succeeded. After
 	// [ErrRefused], the next is that of the refused request.
 	Succeeded() uint32
+	// Unconfirmed follows Halt. It returns the last posts, oldest first: at least those that
+	// are not known to have succeeded.
+	Unconfirmed() []Post
+}
+
+// Post is a put of Data, or else an atomic. Both have the Atomic's Address.
+type Post struct {
+	Request uint32
+	Data    []byte
+	Atomic  uct.Atomic
 }
 
 // Handler is a [uct.Handler] that can look for another path before this one has failed.

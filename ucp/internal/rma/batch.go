@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
-	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -59,16 +58,9 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 		for ; posted < blocks.Len-1; posted++ {
 			r, offset, data := blocks.At(posted)
 			d := &r.direct
-			var logged *loggedPost
-			if d.postLog != nil {
-				logged = d.postLog.next()
-				memcopy.Copy(logged.room(len(data)), data)
-			}
+			d.postLog.expectBlock(r)
 			if err := d.poster.PostPut(d.args.Key, r.base+offset, data, uct.More); err != nil {
 				return
-			}
-			if logged != nil {
-				d.postLog.commit(logged, r, offset, e.stamp+1, 0) // the stamp of the batch's transfer
 			}
 			d.rangeIn(r.worker.Leases.RegionForTransfer(data)).traffic.Count(len(data))
 		}

@@ -95,11 +95,7 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	}
 	// A copy of so few bytes costs less than guarding the transport's call.
 	data := e.worker.posted[:len(src)]
-	var logged *loggedPost
-	if d.postLog != nil {
-		logged = d.postLog.next()
-		data = logged.room(len(src))
-	}
+	d.postLog.expectPost(r)
 	if err := fault.Copy(data, src); err != nil {
 		return false
 	}
@@ -108,10 +104,6 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	}
 	d.unregistered.traffic.Count(len(src))
 	e.notePost(d.lane)
-	if logged != nil {
-		e.stamp++
-		d.postLog.commit(logged, r, offset, e.stamp, e.posts.count)
-	}
 	w.PollIfDue()
 	return true
 }
@@ -159,16 +151,15 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 		if l == nil {
 			break
 		}
+		if l.Replaceable() {
+			e.postLogOf(l).expectPost(r)
+		}
 		a := &e.worker.atomicArgs
 		a.Op, a.Size, a.Operand, a.Flags = args.Op, args.Size, args.Operand, w.PostFlags()
 		a.Key, a.Address = r.paths[l.Index()].key, r.base+args.Address
 		if err := l.Poster().PostAtomic(a); err == nil {
 			e.core.Traffic(stats.Atomic).Count(args.Size)
 			e.notePost(l)
-			if l.Replaceable() {
-				e.stamp++
-				e.postLogOf(l).addAtomic(r, args, e.stamp, e.posts.count)
-			}
 			w.PollIfDue()
 			w.Unlock()
 			return nil

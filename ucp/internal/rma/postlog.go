@@ -1,44 +1,34 @@
 package rma
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
-	"github.com/ucxgo/ucxgo/uct"
 )
 
-// postLog keeps what a replaceable lane's [uct.Poster] has taken, until that is known to have
-// succeeded. It asks only when it is full, so it grows to about the lane's queue.
+// postLog says whose the posts are that a replaceable lane's transport gives back after a
+// failure. It notes only where a run of them begins, so that most cost no store.
 type postLog struct {
-	lane   *core.Lane
-	conn   recovery.Numbered
-	newest *uint32
-	// ring has a length that is a power of two, or 0. head and tail count for ever.
-	ring       []loggedPost
-	head, tail uint32
+	postRun // the newest
+	lane    *core.Lane
+	conn    recovery.Numbered
+	older   []postRun
 }
 
-// loggedPost is a put or an atomic.
-type loggedPost struct {
-	request uint32 // its number on the lane
-	size    uint16
-	atomic  bool
-	op      uct.AtomicOp
-	remote  *Remote
-	offset  uint64
-	stamp   uint64
-	// number is its number in [posts], or 0 for a block of a batch.
+// postRun is posts to one region, with no other operation started between them.
+type postRun struct {
+	remote *Remote
+	// stamp is that of the operation before them, or of their batch.
+	stamp uint64
+	// number is that of the first in [posts], or 0 for the blocks of a batch. A flush covers all
+	// of a run or none.
 	number uint64
-	// A put's bytes or an atomic's operand are in short if they fit.
-	short [8]byte
-	long  []byte
+	// after is the number of the lane's last request before them.
+	after uint32
 }
 
-const minPostLog = 16
-
-// postLogOf returns the log of a replaceable lane, or nil if its transport cannot say what has succeeded.
+// postLogOf returns the log of a replaceable lane, or nil if its transport gives no posts back.
 func (e *Endpoint) postLogOf(l *core.Lane) *postLog {
 	for _, g := range e.postLogs {
 		if g.lane == l {
@@ -49,73 +39,60 @@ func (e *Endpoint) postLogOf(l *core.Lane) *postLog {
 	if !ok {
 		return nil
 	}
-	g := &postLog{lane: l, conn: conn, newest: conn.Newest()}
+	g := &postLog{lane: l, conn: conn}
 	e.postLogs = append(e.postLogs, g)
 	return g
 }
 
-func (g *postLog) at(i uint32) *loggedPost { return &g.ring[i&uint32(len(g.ring)-1)] }
-
-// next returns the place of the next post, which counts only after commit.
-func (g *postLog) next() *loggedPost {
-	if int(g.tail-g.head) == len(g.ring) {
-		g.makeRoom()
+// expectPost comes before each post to r, and expectBlock before each of a batch. g may be nil.
+func (g *postLog) expectPost(r *Remote) {
+	if g != nil && (g.remote != r || g.stamp != r.endpoint.stamp || g.number == 0) {
+		g.beginRun(r, false)
 	}
-	return g.at(g.tail)
 }
 
-func (g *postLog) makeRoom() {
-	g.forgetSucceeded()
-	if 2*int(g.tail-g.head) < len(g.ring) {
-		return
+func (g *postLog) expectBlock(r *Remote) {
+	if g != nil && (g.remote != r || g.stamp != r.endpoint.stamp+1) {
+		g.beginRun(r, true)
 	}
-	longer := make([]loggedPost, max(2*len(g.ring), minPostLog))
-	for i := g.head; i != g.tail; i++ {
-		longer[i&uint32(len(longer)-1)] = *g.at(i)
+}
+
+func (g *postLog) beginRun(r *Remote, batch bool) {
+	next := postRun{remote: r, stamp: r.endpoint.stamp, number: r.endpoint.posts.count + 1, after: g.conn.Newest()}
+	if batch { // whose transfer is made next
+		next.stamp, next.number = next.stamp+1, 0
 	}
-	g.ring = longer
-}
-
-// forgetSucceeded returns the number of the last request that has.
-func (g *postLog) forgetSucceeded() (last uint32) {
-	last = g.conn.Succeeded()
-	// The numbers wrap, and the lane may have had any count of other requests since a post.
-	for g.head != g.tail && g.at(g.head).request-last-1 >= *g.newest-last {
-		g.head++
+	if len(g.older) == cap(g.older) {
+		g.forgetSucceeded()
 	}
-	return last
-}
-
-// room returns where a put's bytes go.
-func (p *loggedPost) room(size int) []byte {
-	p.size, p.atomic = uint16(size), false
-	if size > len(p.short) {
-		p.long = slices.Grow(p.long[:0], size)[:size]
-		return p.long
+	if g.remote != nil && g.after != next.after {
+		g.older = append(g.older, g.postRun)
 	}
-	return p.short[:size]
+	g.postRun = next
 }
 
-func (p *loggedPost) bytes() []byte {
-	if int(p.size) > len(p.short) {
-		return p.long
+// pending reports whether a request is not known to have succeeded. The numbers wrap.
+func (g *postLog) pending(request uint32) bool {
+	last := g.conn.Succeeded()
+	return request-last-1 < g.conn.Newest()-last
+}
+
+// forgetSucceeded keeps the runs that end with a pending request.
+func (g *postLog) forgetSucceeded() {
+	keep, end := len(g.older), g.after
+	for keep > 0 && g.pending(end) {
+		keep--
+		end = g.older[keep].after
 	}
-	return p.short[:p.size]
+	g.older = slices.Delete(g.older, 0, keep)
 }
 
-// commit follows the post.
-func (g *postLog) commit(p *loggedPost, r *Remote, offset, stamp, number uint64) {
-	p.request, p.remote, p.offset, p.stamp, p.number = *g.newest, r, offset, stamp, number
-	g.tail++
-}
-
-func (g *postLog) addAtomic(r *Remote, a *uct.Atomic, stamp, number uint64) {
-	p := g.next()
-	p.size, p.atomic, p.op = uint16(a.Size), true, a.Op
-	binary.LittleEndian.PutUint64(p.short[:], a.Operand)
-	g.commit(p, r, a.Address, stamp, number)
-}
-
-func (p *loggedPost) atomicArgs() uct.Atomic {
-	return uct.Atomic{Op: p.op, Size: int(p.size), Address: p.remote.base + p.offset, Operand: binary.LittleEndian.Uint64(p.short[:])}
+// runOf returns the run of a pending post.
+func (g *postLog) runOf(request uint32) *postRun {
+	run := &g.postRun
+	newest := g.conn.Newest()
+	for i := len(g.older) - 1; i >= 0 && g.pending(run.after) && newest-run.after <= newest-request; i-- {
+		run = &g.older[i]
+	}
+	return run
 }

@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -45,38 +44,41 @@ func (e *Endpoint) isReplaceable(index int) bool {
 
 // recoverPosts gives a request to each post that is not known to have succeeded.
 func (e *Endpoint) recoverPosts(g *postLog) {
-	last := g.forgetSucceeded()
-	for i := g.head; i != g.tail; i++ {
-		p := g.at(i)
-		if g.lane.Refused() && p.request == last+1 {
-			p.remote.revoked = true // which its stand-in will report
-		}
-		if p.number == 0 {
-			e.recoverBlock(p)
+	for _, p := range g.conn.Unconfirmed() {
+		if !g.pending(p.Request) {
 			continue
 		}
-		post := &queuedPost{endpoint: e, name: opNames[OpPut], number: p.number}
+		run := g.runOf(p.Request)
+		r := run.remote
+		if g.lane.Refused() && p.Request == g.conn.Succeeded()+1 {
+			r.revoked = true // which its stand-in will report
+		}
+		if run.number == 0 {
+			e.recoverBlock(run, &p)
+			continue
+		}
+		post := &queuedPost{endpoint: e, name: opNames[OpPut], number: run.number}
 		e.posts.queued++
-		if !p.atomic {
-			post.data = bytes.Clone(p.bytes())
-			p.remote.newStandIn(OpPut, p.offset, post.data, p.stamp, post)
+		if p.Data != nil {
+			r.newStandIn(OpPut, p.Atomic.Address-r.base, p.Data, run.stamp, post).replay.rank = behindStamp
 			continue
 		}
 		a := e.worker.atomics.Get()
-		a.remote, a.args, a.counted = p.remote, p.atomicArgs(), true
+		a.remote, a.args, a.counted = r, p.Atomic, true
 		a.start(e, a, atomicName(&a.args))
 		post.name = a.Name()
-		a.standIn(a, a.remote, p.stamp, post)
-		a.replay.unknown = !g.lane.Refused()
+		a.standIn(a, r, run.stamp, post)
+		a.replay.unknown, a.replay.rank = !g.lane.Refused(), behindStamp
 	}
 }
 
 // recoverBlock is recoverPosts for a block of a batch, unless that has failed.
-func (e *Endpoint) recoverBlock(p *loggedPost) {
+func (e *Endpoint) recoverBlock(run *postRun, p *recovery.Post) {
 	for o := range e.sequence.started.All() {
-		if t, ok := o.self.(*Transfer); ok && t.stamp == p.stamp && t.batch != nil && t.Err() == nil {
+		if t, ok := o.self.(*Transfer); ok && t.stamp == run.stamp && t.batch != nil && t.Err() == nil {
 			t.standIns++
-			p.remote.newStandIn(OpPut, p.offset, bytes.Clone(p.bytes()), p.stamp, (*batchStandIn)(t)).replay.batch = t
+			standIn := run.remote.newStandIn(OpPut, p.Atomic.Address-run.remote.base, p.Data, run.stamp, (*batchStandIn)(t))
+			standIn.replay.batch, standIn.replay.rank = t, aheadOfStamp
 			return
 		}
 	}
@@ -126,7 +128,8 @@ func (e *Endpoint) resume() {
 
 	lost := e.lost.Snapshot()
 	slices.SortStableFunc(lost, func(a, b core.Work) int {
-		return cmp.Or(cmp.Compare(a.(posting).common().stamp, b.(posting).common().stamp), cmp.Compare(lateness(a), lateness(b)))
+		o, p := a.(posting).common(), b.(posting).common()
+		return cmp.Or(cmp.Compare(o.stamp, p.stamp), cmp.Compare(o.replay.rank, p.replay.rank))
 	})
 	for _, work := range slices.Backward(lost) {
 		o := work.(posting).common()
@@ -140,14 +143,6 @@ func (e *Endpoint) resume() {
 			}
 		}
 	}
-}
-
-// lateness puts a batch behind the stand-ins of its first blocks, which have its stamp.
-func lateness(work core.Work) int {
-	if t, ok := work.(*Transfer); ok && t.batch != nil {
-		return 1
-	}
-	return 0
 }
 
 // whyNotAgain follows a repair, and says why o must not be posted again.

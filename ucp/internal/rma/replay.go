@@ -28,7 +28,14 @@ type replay struct {
 	unknown bool
 	// batch is set for the stand-in of one of its blocks.
 	batch *Transfer
+	// rank orders the stand-in of a post with the operation whose stamp it has.
+	rank int
 }
+
+const (
+	aheadOfStamp = -1
+	behindStamp  = 1
+)
 
 // restart is a place in a transfer.
 type restart struct {

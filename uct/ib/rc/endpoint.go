@@ -40,7 +40,6 @@ type endpoint struct {
 
 	buffers          int // how many send buffers it holds
 	inline           int
-	ringInline       int // inline, if the ring keeps such a message; else 0
 	narrow           int // the most inline data of a request that counts once
 	maxMessage       int
 	credits          credits
@@ -60,6 +59,7 @@ type endpoint struct {
 	late        uct.Handler
 	salvaged    bool
 	undelivered []recovery.Message
+	unconfirmed []recovery.Post
 	own         *ownQueue // nil with an SRQ
 }
 
@@ -90,9 +90,6 @@ func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
 	i.tx.firstSerial += serialStep
 	e.added, e.signaled, e.completed = i.tx.firstSerial, i.tx.firstSerial, i.tx.firstSerial
 	e.inline = min(adapter.MaxInline(e.work, e.narrow), i.tx.maxInline)
-	if _, keeps := e.work.(adapter.InlineKeeper); keeps {
-		e.ringInline = e.inline
-	}
 	if !i.shared {
 		if err := i.rx.own.add(e, limits.Receives); err != nil {
 			return nil, errors.Join(err, i.view.CloseQP(qp))

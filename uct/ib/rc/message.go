@@ -16,7 +16,7 @@ func (e *endpoint) MaxMessage() int { return e.maxMessage }
 // Send sets the solicited bit, as a sleeping C peer wakes for no other message.
 func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	size := 1 + len(header) + len(payload)
-	if size > e.ringInline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
+	if size > e.inline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
 		return e.sendOther(id, header, payload, flags)
 	}
 	weight := e.weightOf(size)
@@ -29,22 +29,18 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 // sendOther is Send for all but an inline message of the batch's holder.
 func (e *endpoint) sendOther(id uint8, header, payload []byte, flags uct.Flags) error {
 	s, size := &e.iface.tx, 1+len(header)+len(payload)
-	if !e.admits() || !e.admitsMessage(id, size) || size > e.ringInline && !e.hasScratch(size) {
+	if !e.admits() || !e.admitsMessage(id, size) || size > e.inline && !e.hasScratch(size) {
 		return e.refuseMessage(id, size)
 	}
 	e.begin()
-	if size <= e.ringInline {
+	if size <= e.inline {
 		return e.Send(id, header, payload, flags)
 	}
 	r := e.kept.push(e.added+1, nil)
 	region, data := e.scratch(r, size)
 	memcopy.Copy(e.frame(data, id, header), payload)
 	r.framed = int32(size)
-	if size <= min(e.inline, e.narrow) { // the buffer is only for salvage
-		e.work.AddSend(e.nextID(1), data[0], data[1:], nil)
-	} else {
-		e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
-	}
+	e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
 	s.urgent = s.urgent || s.runningLow()
 	e.count(1)
 	e.postUnless(flags)

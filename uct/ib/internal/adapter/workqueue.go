@@ -26,12 +26,9 @@ type WorkQueue interface {
 	Post(signal bool) error
 	// Discard forgets all that was added.
 	Discard()
-}
-
-// InlineKeeper is a [WorkQueue] whose ring still has the inline sends that have not completed.
-type InlineKeeper interface {
-	// InlineSends returns copies of the data of those whose ids are wanted, by id.
-	InlineSends(wanted func(id uint64) bool) map[uint64][]byte
+	// ReadBack returns the inline requests and the atomics whose ids are wanted, with copies
+	// of their data. It has at least those that have not completed.
+	ReadBack(wanted func(id uint64) bool) []verbs.SendRequest
 }
 
 // Transfer is a kind of request for [WorkQueue.AddTransfer].
@@ -69,12 +66,13 @@ func (b *Batch) WorkQueue(qp verbs.QP) WorkQueue {
 	if direct, ok := qp.(WorkQueue); ok {
 		return direct
 	}
-	return &batchQueue{b, qp}
+	return &batchQueue{Batch: b, qp: qp, recent: recentRequests{depth: qp.Limits().Sends}}
 }
 
 type batchQueue struct {
 	*Batch
-	qp verbs.QP
+	qp     verbs.QP
+	recent recentRequests
 }
 
 // room returns the place for the inline data of the next request.
@@ -93,6 +91,7 @@ func (q *batchQueue) AddSend(id uint64, first byte, header, payload []byte) {
 	copy(data[1+copy(data[1:], header):], payload)
 	r := q.next(id, verbs.OpSend)
 	r.Flags, r.Local[0].Data = verbs.Inline|verbs.Solicited, data
+	q.recent.add(id, verbs.OpSend, 0, data)
 }
 
 func (q *batchQueue) AddWrite(id, address uint64, key uint32, data []byte) {
@@ -100,6 +99,7 @@ func (q *batchQueue) AddWrite(id, address uint64, key uint32, data []byte) {
 	memcopy.Copy(inline, data)
 	r := q.next(id, verbs.OpWrite)
 	r.Flags, r.Local[0].Data, r.RemoteAddress, r.RemoteKey = verbs.Inline, inline, address, key
+	q.recent.add(id, verbs.OpWrite, address, inline)
 }
 
 var transfers = [...]struct {
@@ -116,7 +116,16 @@ func (q *batchQueue) AddTransfer(id uint64, kind Transfer, address uint64, key u
 	local.Data, local.Address, local.Key = data, AddressIn(region, data), region.Key
 }
 
-func (q *batchQueue) Add(r *verbs.SendRequest) { *q.next(r.ID, r.Op) = *r }
+func (q *batchQueue) Add(r *verbs.SendRequest) {
+	*q.next(r.ID, r.Op) = *r
+	if r.Op == verbs.OpFetchAdd || r.Op == verbs.OpCompareSwap {
+		q.recent.addAtomic(r)
+	}
+}
+
+func (q *batchQueue) ReadBack(wanted func(id uint64) bool) []verbs.SendRequest {
+	return q.recent.list(wanted)
+}
 
 func (q *batchQueue) Post(signal bool) error {
 	if signal {
