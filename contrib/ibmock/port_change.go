@@ -9,15 +9,23 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
-// editPort applies edit, and raises the event unless it fails.
-func (h *Host) editPort(device string, number int, event verbs.EventType, edit func(*port) error) (err error) {
+func (h *Host) findPort(device string, number int) (*port, error) {
 	a := h.adapter(device)
 	if a == nil || number < 1 || number > len(a.ports) {
-		return fmt.Errorf("ibmock: host %d has no port %s:%d: %w", h.number, device, number, ucs.ErrInvalid)
+		return nil, fmt.Errorf("ibmock: host %d has no port %s:%d: %w", h.number, device, number, ucs.ErrInvalid)
+	}
+	return a.ports[number-1], nil
+}
+
+// editPort applies edit, and raises the event unless it fails.
+func (h *Host) editPort(device string, number int, event verbs.EventType, edit func(*port) error) error {
+	p, err := h.findPort(device, number)
+	if err != nil {
+		return err
 	}
 	h.fabric.change(func() {
-		if err = edit(a.ports[number-1]); err == nil {
-			for _, d := range a.open {
+		if err = edit(p); err == nil {
+			for _, d := range p.adapter.open {
 				d.raise(verbs.Event{Type: event, Port: number})
 			}
 		}
@@ -34,6 +42,24 @@ func (h *Host) PortDown(device string, port int) error {
 // PortUp makes a port active, and raises an event. A failed QP stays failed.
 func (h *Host) PortUp(device string, port int) error {
 	return h.setState(device, port, verbs.PortActive, verbs.EventPortActive)
+}
+
+// BreakQPs puts the connected RC QPs of a port in the error state, and raises
+// [verbs.EventQPFatal] for each on this host only. The port goes on working.
+func (h *Host) BreakQPs(device string, port int) error {
+	p, err := h.findPort(device, port)
+	if err != nil {
+		return err
+	}
+	h.fabric.change(func() {
+		for _, q := range p.adapter.qps {
+			if q.port == p && q.kind == verbs.RC && q.attr.State == verbs.StateRTS {
+				q.device.raise(verbs.Event{Type: verbs.EventQPFatal, QP: q.number})
+				q.enterError()
+			}
+		}
+	})
+	return nil
 }
 
 func (h *Host) setState(device string, number int, state verbs.PortState, event verbs.EventType) error {

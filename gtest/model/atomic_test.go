@@ -3,6 +3,7 @@ package model_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -63,11 +64,8 @@ func beginAtomic[T uint32 | uint64](p *program, r *remote, methods atomics[T]) {
 			return err
 		}
 	}
-	// An owner emulates on its adapter through an endpoint to itself, which can time out too.
-	// A repair may leave the outcome open.
-	if allowed := o.allowed; p.rough && p.rdma {
-		o.allowed = func(err error) bool { return allowed(err) || isAny(err, ucs.ErrUnsupported, ucs.ErrOutcomeUnknown) }
-	}
+	allowed := o.allowed
+	o.allowed = func(err error) bool { return allowed(err) || p.allowAtomicError(err) }
 	a.replay = func(word []byte) {
 		old := load[T](word)
 		if got != old {
@@ -76,6 +74,16 @@ func beginAtomic[T uint32 | uint64](p *program, r *remote, methods atomics[T]) {
 		must(binary.Encode(word, binary.NativeEndian, outcome(op, old, operand, guess)))
 	}
 	p.begin(&o.call)
+}
+
+// allowAtomicError accepts what an adapter's atomic may give. A repair can leave its outcome open.
+// And an owner emulates on its adapter through an endpoint to itself, which may not come about.
+func (p *program) allowAtomicError(err error) bool {
+	if p.rough && p.rdma && errors.Is(err, ucs.ErrOutcomeUnknown) {
+		p.count("outcome unknown")
+		return true
+	}
+	return p.rdma && (p.deadly || p.pathsBroken) && errors.Is(err, ucs.ErrUnsupported)
 }
 
 func load[T uint32 | uint64](word []byte) (value T) {

@@ -25,7 +25,7 @@ type buffer struct {
 	// result is what an output held when it was taken back. It is lost with an Alloc.
 	result []byte
 	lost   bool
-	// exposed is set while the documented exception lets the peer use it.
+	// exposed is set while the peer of a failed send may read it.
 	exposed bool
 }
 
@@ -98,7 +98,7 @@ func (b *buffer) takeBack() {
 	}
 }
 
-// scribbleShared is for bytes that a peer is allowed to use at the same time.
+// scribbleShared is for bytes that a peer is allowed to read at the same time.
 //
 //go:norace
 func scribbleShared(data []byte) {
@@ -107,7 +107,7 @@ func scribbleShared(data []byte) {
 	}
 }
 
-// readShared is the same for reading.
+// readShared is for bytes that a peer may be writing.
 //
 //go:norace
 func readShared(data []byte) []byte {
@@ -126,7 +126,7 @@ func (p *program) checkUntouched(b *buffer) {
 			return
 		}
 		want = 0
-	} else if !b.takenBack || b.exposed && b.output {
+	} else if !b.takenBack {
 		return
 	}
 	if changed := len(b.data) - bytes.Count(b.data, []byte{want}); changed > 0 {

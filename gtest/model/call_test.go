@@ -29,7 +29,8 @@ type call struct {
 	needs    []*lifetime // it must fail if one of these was closed before
 	refusal  error       // if not nil, it must fail with this
 	allowed  func(error) bool
-	exposes  bool // it is a send or receive, to which the documented exception applies
+	exposes  bool // it is a send, whose peer may read the buffers to no effect if it fails
+	limited  bool // it has a deadline, or has been given up
 	passive  bool // it need not return before the peer's program does something
 
 	// The library saw it begin between began and started. A blocking call is known to
@@ -108,7 +109,7 @@ func (p *program) begin(c *call) {
 func (p *program) wait(c *call, wait func(context.Context) error) {
 	limit := time.Hour
 	if p.rough && !p.draining && p.oneIn(10) {
-		limit = p.upTo(100 * time.Millisecond)
+		limit, c.limited = p.upTo(100*time.Millisecond), true
 		p.trace.logf("#%d has a deadline of %v", c.began, limit)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
@@ -170,6 +171,7 @@ func (p *program) waitForOne() {
 func (p *program) giveUp(c *call) {
 	if !c.done() {
 		p.trace.logf("give up #%d", c.began)
+		c.limited = true
 		p.await(c)
 		c.cancel()
 	}

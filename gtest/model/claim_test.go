@@ -35,7 +35,7 @@ func (p *program) read(m *claim) {
 		return
 	}
 	room := m.Length + oneOf(p, 0, 0, 1, 100)
-	c := &call{name: "Message.Read", exposes: true}
+	c := &call{name: "Message.Read", allowed: m.sent.mayGive}
 	if m.Length > 0 && p.oneIn(20) {
 		room, c.refusal = m.Length-1, ucs.ErrTruncated
 	}

@@ -36,13 +36,14 @@ func (p *program) shutdown() {
 func (p *program) beginShutdown(e *endpoint) *call {
 	c := p.closeCall("Shutdown", &e.lifetime, nil)
 	c.block, c.allowed = e.Shutdown, p.allowPostError(e, nil)
+	e.shutdowns = append(e.shutdowns, c)
 	c.start = func() (request, error) { return e.StartShutdown() }
 	p.begin(c)
 	return c
 }
 
 // closeOther closes a remote, an endpoint, a listener, a worker or a context, whatever is pending
-// on it. The last two are replaced.
+// on it. The last two are replaced. Only a deadly program closes the last three.
 func (p *program) closeOther() {
 	w, e, r := oneOf(p, p.hosts...).worker, p.pickEndpoint(), p.pickRemote()
 	switch n := p.random.IntN(9); {
@@ -50,6 +51,7 @@ func (p *program) closeOther() {
 		p.closeRemote(r)
 	case n < 6 && e != nil:
 		p.closeEndpoint(e)
+	case !p.deadly:
 	case n == 6:
 		p.newWorker(w.process)
 		p.closeWorker(w)

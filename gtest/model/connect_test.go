@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // maxEndpoints keeps enough traffic on each that is in use.
@@ -35,7 +36,8 @@ type endpoint struct {
 	other        *endpoint // the peer's end, once a message has shown it
 	stream       stream    // what this end writes
 	dialed       *listener // nil unless it came from Dial
-	posted       bool      // any flush may report the error of a post
+	shutdowns    []*call
+	posted       bool // any flush may report the error of a post
 }
 
 func (e *endpoint) usable() bool {
@@ -101,6 +103,26 @@ func (p *program) stayConnected() {
 	}
 }
 
+// allowWireupError is for a call that makes an endpoint, which no repair helps.
+func (p *program) allowWireupError(err error) bool {
+	return p.pathsBroken && isAny(err, ucs.ErrUnreachable, ucs.ErrPeerFailed)
+}
+
+// cutShort reports whether a Shutdown of e may have been given up, with work undelivered.
+func (e *endpoint) cutShort() bool {
+	return slices.ContainsFunc(e.shutdowns, func(c *call) bool { return c.limited })
+}
+
+// checkSurvival checks that no endpoint has ended, unless one of its ends was closed.
+func (p *program) checkSurvival() {
+	for _, e := range p.endpoints {
+		closed := !e.open() || e.other != nil && !e.other.open()
+		if err := e.Err(); err != nil && !closed && !p.deadly {
+			p.failf("%v has ended, though nobody closed it: %v", e, err)
+		}
+	}
+}
+
 func (p *program) pickWorkers() (w, peer *worker) {
 	i := p.random.IntN(len(p.hosts))
 	return p.hosts[i].worker, p.hosts[len(p.hosts)-1-i].worker
@@ -130,6 +152,7 @@ func (p *program) beginEndpoint(name string, w, peer *worker, dialed *listener,
 	var ep *ucp.Endpoint
 	c := &call{name: name, details: fmt.Sprintf("%v to %v", w, peer), needs: []*lifetime{&w.lifetime}}
 	withResult(c, &ep, block, start)
+	c.allowed = p.allowWireupError
 	c.check = func(err error) {
 		if err == nil {
 			p.addEndpoint(ep, w, peer).dialed = dialed

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // streamWindow is how much a stream takes before anybody reads it.
@@ -77,10 +78,14 @@ func (p *program) dialStream() {
 		})
 		return errors.Join(err, conn.Close())
 	}
+
+	server := &call{name: "Listener.Streams", buffers: []*buffer{target}, passive: true}
+	client.allowed = func(err error) bool {
+		return p.allowWireupError(err) || server.limited && isAny(err, ucs.ErrPeerFailed, ucs.ErrUnreachable, ucs.ErrRejected)
+	}
 	p.begin(client)
 
-	server := &call{name: "Listener.Streams", details: fmt.Sprintf("%v of #%d", target, client.began), buffers: []*buffer{target}}
-	server.passive = true
+	server.details = fmt.Sprintf("%v of #%d", target, client.began)
 	server.block = func(ctx context.Context) error {
 		defer listener.Close() //nolint:errcheck // the end of ctx may have closed it
 		defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
@@ -94,7 +99,9 @@ func (p *program) dialStream() {
 		})
 	}
 	// A client that fails has written a part at most.
-	server.allowed = func(err error) bool { return p.rough && isAny(err, io.EOF, io.ErrUnexpectedEOF) }
+	server.allowed = func(err error) bool {
+		return (p.deadly || p.pathsBroken || client.limited) && isAny(err, io.EOF, io.ErrUnexpectedEOF, ucs.ErrPeerFailed)
+	}
 	server.check = func(err error) {
 		if err == nil {
 			p.checkResult(server.String(), data, target)

@@ -23,8 +23,8 @@ func (p *program) checkError(c *call, contextEnded bool) {
 	case c.refusal != nil && errors.Is(err, c.refusal):
 		p.count("refused")
 	case c.allowed != nil && c.allowed(err):
-	case isAny(err, ucs.ErrPeerFailed, ucs.ErrClosed) && (p.rough || p.closingAll || p.overlapsShutdown(c)):
-	case isAny(err, ucs.ErrTimeout, ucs.ErrUnreachable, ucs.ErrRejected) && (p.rough || p.closingAll):
+	case isAny(err, ucs.ErrPeerFailed, ucs.ErrClosed) && (p.deadly || p.closingAll || p.overlapsShutdown(c)):
+	case isAny(err, ucs.ErrTimeout, ucs.ErrUnreachable, ucs.ErrRejected) && (p.deadly || p.closingAll):
 	default:
 		p.failf("%v had no reason to give: %v", c, err)
 	}
@@ -54,5 +54,5 @@ func (p *program) overlapsShutdown(c *call) bool {
 	if e == nil {
 		return slices.ContainsFunc(p.endpoints, func(e *endpoint) bool { return !e.open() })
 	}
-	return e.closing < c.started || e.other != nil && !e.other.open()
+	return e.closing < c.started || e.cutShort() || e.other != nil && !e.other.open()
 }

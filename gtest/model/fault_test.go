@@ -106,6 +106,7 @@ func (p *program) heal() {
 		h.gate.resume()
 	}
 	if p.fabric != nil {
+		p.restorePorts()
 		p.fabric.SetFaults(p.usualFaults())
 		p.fabric.Resume()
 	}

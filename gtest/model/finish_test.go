@@ -6,13 +6,14 @@ import (
 	"time"
 )
 
-// finish ends the program. Half of the rough ones close everything with calls pending.
+// finish ends the program. Half of the deadly ones close everything with calls pending.
 func (p *program) finish() {
-	if !p.rough || p.oneIn(2) {
+	if !p.deadly || p.oneIn(2) {
 		p.drain()
 	}
-	if !p.rough {
+	if !p.deadly {
 		p.endCalls()
+		p.checkSurvival()
 	}
 	if p.failed.Load() {
 		return
@@ -32,6 +33,9 @@ func (p *program) finish() {
 	for _, w := range p.workers {
 		if n := w.Stats().Emulated.Ops; n > 0 && !p.emulation {
 			p.failf("%v has emulated %d operations, which is forbidden", w, n)
+		}
+		if w.Stats().Repairs > 0 && !p.deadly {
+			p.count("survived a repair")
 		}
 		for name, n := range w.Stats().All() {
 			p.total.add(name, p.tls, int(n))
@@ -157,7 +161,7 @@ func (p *program) keepPosted(w *worker, active bool, id uint64) {
 // touchSilentPeers sends on idle endpoints, as UD finds out only then that its peer has gone.
 func (p *program) touchSilentPeers() {
 	for _, e := range filter(p.endpoints, (*endpoint).usable) {
-		if p.rough && !slices.ContainsFunc(p.pending, func(c *call) bool { return c.endpoint == e && !c.passive }) {
+		if p.deadly && !slices.ContainsFunc(p.pending, func(c *call) bool { return c.endpoint == e && !c.passive }) {
 			m := p.prepareSend(e, false, 0)
 			p.setSendTag(m, true)
 			p.beginMessage(m)
@@ -167,9 +171,9 @@ func (p *program) touchSilentPeers() {
 
 // endUninformed ends the endpoints that have missed their peer's goodbye, which is only
 // a best effort. On a fabric nothing else tells them before the peer timeout, and only a
-// rough program waits for that.
+// deadly program waits for that.
 func (p *program) endUninformed() {
-	if p.rough || !p.rdma {
+	if p.deadly || !p.rdma {
 		return
 	}
 	for _, e := range p.endpoints {

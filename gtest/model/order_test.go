@@ -43,7 +43,7 @@ func (r *receive) passedOver(m *message, arrived moment) bool {
 // due reports whether m has yet to arrive, and must.
 func (p *program) due(m *message) bool {
 	e := m.endpoint
-	if m.receive != nil || !m.succeeded() || e.other != nil && !e.other.open() || p.rough && !e.usable() {
+	if m.receive != nil || !m.succeeded() || e.other != nil && !e.other.open() || e.cutShort() || p.deadly && !e.usable() {
 		return false
 	}
 	// A receive that fails may use a message up, and does not say which.

@@ -3,6 +3,7 @@ package model_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -54,8 +55,9 @@ func (p *program) postAndFlush() {
 // allowPostError adds to allowed what a post of another call may have failed with.
 func (p *program) allowPostError(e *endpoint, allowed func(error) bool) func(error) bool {
 	return func(err error) bool {
-		return allowed != nil && allowed(err) || e.posted && p.rough &&
-			(isAny(err, ucs.ErrAccess, ucs.ErrUnsupported) || p.rdma && isAny(err, ucs.ErrOutcomeUnknown))
+		ofPost := isAny(err, ucs.ErrRevoked, ucs.ErrClosed) || p.allowAtomicError(err) ||
+			p.pathsBroken && !p.emulation && errors.Is(err, ucs.ErrNoZeroCopy)
+		return allowed != nil && allowed(err) || e.posted && p.rough && ofPost
 	}
 }
 

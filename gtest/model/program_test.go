@@ -64,6 +64,8 @@ var steps = []step{
 	{do: (*program).receiveGivenUp, weight: 5, rough: true},
 	{do: (*program).closeMemory, weight: 4, rough: true},
 	{do: (*program).closeOther, weight: 3, rough: true},
+	{do: (*program).revoke, weight: 2, rough: true},
+	{do: (*program).breakPath, weight: 3, rough: true},
 }
 
 // moment orders a program's events.
@@ -95,6 +97,9 @@ type program struct {
 	disturbed  bool
 	congested  bool
 	closingAll bool // the last step has begun, which can make any call fail
+	// pathsBroken is set once a port or a queue pair has failed. down has the ports that still are.
+	pathsBroken bool
+	down        []rail
 
 	hosts     []*host
 	processes []*process
@@ -187,6 +192,7 @@ func (p *program) takeSteps(over func() bool) {
 }
 
 func (p *program) step() {
+	p.checkSurvival()
 	p.stayConnected()
 	if p.oneIn(20) {
 		p.congest()

@@ -27,7 +27,10 @@ func (r *receive) matches(m *message) bool {
 
 func (p *program) newReceive(w *worker, active bool, tag, mask uint64) *receive {
 	r := &receive{worker: w, active: active, tag: tag, mask: mask}
-	r.call = call{needs: []*lifetime{&w.lifetime}, exposes: true, passive: true}
+	r.call = call{needs: []*lifetime{&w.lifetime}, passive: true}
+	r.allowed = func(err error) bool {
+		return slices.ContainsFunc(p.messages, func(m *message) bool { return m.receive == nil && r.matches(m) && m.mayGive(err) })
+	}
 	if active {
 		r.mask = ucp.ExactMask
 	}
@@ -109,7 +112,8 @@ func (p *program) setRecvTag(r *receive, room int) {
 			func(ctx context.Context) (ucp.TagInfo, error) { return w.RecvTag(ctx, r.tag, r.mask, b.data) },
 			func() (ucp.Future[ucp.TagInfo], error) { return w.StartRecvTag(r.tag, r.mask, b.data) })
 	}
-	r.allowed = func(err error) bool { return errors.Is(err, ucs.ErrTruncated) && info.Length > room }
+	allowed := r.allowed
+	r.allowed = func(err error) bool { return errors.Is(err, ucs.ErrTruncated) && info.Length > room || allowed(err) }
 	r.check = func(err error) {
 		if err != nil && !errors.Is(err, ucs.ErrTruncated) {
 			return

@@ -44,7 +44,7 @@ func (p *program) importMemory() {
 		func(ctx context.Context) (*ucp.Remote, error) { return e.Import(ctx, key) },
 		func() (ucp.Future[*ucp.Remote], error) { return e.StartImport(key) })
 	c.allowed = func(err error) bool {
-		return errors.Is(err, ucs.ErrAccess) && !m.open() || errors.Is(err, ucs.ErrClosed) && !e.open()
+		return errors.Is(err, ucs.ErrRevoked) && !m.open() || errors.Is(err, ucs.ErrClosed) && !e.open()
 	}
 	c.check = func(err error) {
 		if err != nil {
@@ -77,7 +77,12 @@ func (p *program) newOneSided(name string, e *endpoint) *oneSided {
 	o := &oneSided{call: call{name: name, endpoint: e, needs: e.lifetimes(), started: never, returned: never}}
 	o.allowed = func(err error) bool {
 		closing := slices.ContainsFunc(o.accesses, func(a *access) bool { return !a.slot.remote.memory.open() })
-		return errors.Is(err, ucs.ErrAccess) && closing || errors.Is(err, ucs.ErrNoZeroCopy) && !p.emulation
+		if errors.Is(err, ucs.ErrRevoked) && closing {
+			p.count("revoked")
+			return true
+		}
+		closed := slices.ContainsFunc(o.accesses, func(a *access) bool { return !a.slot.remote.open() })
+		return errors.Is(err, ucs.ErrClosed) && closed || errors.Is(err, ucs.ErrNoZeroCopy) && !p.emulation
 	}
 	o.check = func(error) {
 		for _, a := range o.accesses {
@@ -139,19 +144,26 @@ func (p *program) transfer() {
 		p.importMemory()
 		return
 	}
-	put, name, block, start := p.pickDirection(r), "Get", r.Get, r.StartGet
+	if c := p.prepareTransfer(r, p.pickDirection(r)); c != nil {
+		p.begin(c)
+	}
+}
+
+// prepareTransfer returns nil if the memory has no room.
+func (p *program) prepareTransfer(r *remote, put bool) *call {
+	name, block, start := "Get", r.Get, r.StartGet
 	if put {
 		name, block, start = "Put", r.Put, r.StartPut
 	}
 	o := p.newOneSided(name, r.endpoint)
 	a := p.newAccess(&o.call, r, p.size(), put, false)
 	if a == nil {
-		return
+		return nil
 	}
 	b := p.addBlock(o, a)
 	o.block = func(ctx context.Context) error { return block(ctx, b.Offset, b.Data) }
 	o.start = func() (request, error) { return start(b.Offset, b.Data) }
-	p.begin(&o.call)
+	return &o.call
 }
 
 func (p *program) batch() {

@@ -36,6 +36,7 @@ var routes = []route{
 	{tls: "ud_v", rdma: true},
 	{tls: "ud_x", rdma: true},
 	{tls: "posix,cma,rc_x", rdma: true},
+	{tls: "rc_v,tcp", rdma: true},
 }
 
 func routeOf(seed uint64) route { return routes[seed%uint64(len(routes))] }
@@ -70,9 +71,13 @@ var variations = [][]string{
 // because a fault that needs several rare things shows where those are common.
 type setup struct {
 	route
-	// rough is set if the program gives calls up, closes what is in use, and has a peer
-	// timeout that a pause can outlast. In the others, calls must succeed.
-	rough      bool
+	// rough is set if the program gives calls up, closes what is in use, and breaks paths.
+	// In the others, calls must succeed.
+	rough bool
+	// deadly is set if a rough one also closes workers, and has a peer timeout that a pause
+	// can outlast. In the others, an endpoint ends only by being closed.
+	deadly     bool
+	rails      int  // of each of ibmock's hosts
 	pausable   bool // the interfaces are wrapped, which hides their optional methods
 	emulation  bool
 	lossy      bool // the fabric has heavyLoss between the other faults too
@@ -83,8 +88,8 @@ type setup struct {
 }
 
 func (s setup) String() string {
-	return fmt.Sprintf("%s\nrough %v, pausable %v, emulation %v, lossy %v, congestion: %s",
-		strings.Join(s.settings, " "), s.rough, s.pausable, s.emulation, s.lossy, s.congestion)
+	return fmt.Sprintf("%s\nrough %v, deadly %v, rails %d, pausable %v, emulation %v, lossy %v, congestion: %s",
+		strings.Join(s.settings, " "), s.rough, s.deadly, s.rails, s.pausable, s.emulation, s.lossy, s.congestion)
 }
 
 func (p *program) drawSetup() setup {
@@ -93,13 +98,17 @@ func (p *program) drawSetup() setup {
 		rough: !p.oneIn(4), pausable: !p.oneIn(5), emulation: !p.oneIn(8),
 	}
 	s.lossy = s.rdma && p.oneIn(6) && *devices == ""
+	s.deadly, s.rails = s.rough && p.oneIn(3), oneOf(p, 1, 2)
 	timeout := 10 * hang
-	if s.rough {
+	if s.deadly {
 		timeout = oneOf(p, 300*time.Millisecond, time.Second, time.Second)
 	}
 	s.settings = []string{
 		"UCX_TLS=" + s.tls, "UCX_TCP_NETDEVS=lo", "UCX_UD_TIMER_TICK=2ms",
 		fmt.Sprintf("UCX_PEER_TIMEOUT=%dms", timeout.Milliseconds()),
+	}
+	if s.rdma && s.rails == 2 {
+		s.settings = append(s.settings, "UCX_MAX_RMA_RAILS=2")
 	}
 	varied := variations
 	switch s.congestion {
@@ -132,7 +141,8 @@ func (p *program) drawSetup() setup {
 type host struct {
 	name       string
 	transports []uct.Transport
-	settings   []string // besides the program's
+	settings   []string     // besides the program's
+	mock       *ibmock.Host // nil without a fabric
 	gate       *gate
 	worker     *worker // the newest
 }
@@ -143,6 +153,9 @@ func (p *program) open() {
 		p.fabric.SetFaults(p.usualFaults())
 	}
 	description := oneOf(p, ibmock.RoCEHost(), ibmock.InfiniBandHost())
+	if p.rails == 2 {
+		addRail(&description)
+	}
 	p.addHost("a", description)
 	if !p.alone {
 		p.addHost("b", description)
@@ -159,7 +172,8 @@ func (p *program) addHost(name string, description ibmock.Description) {
 		if len(p.hosts) == 0 {
 			add = p.fabric.AddHost
 		}
-		h.transports = append(h.transports, ucp.RDMATransport(must(add(description))))
+		h.mock = must(add(description))
+		h.transports = append(h.transports, ucp.RDMATransport(h.mock))
 	}
 	if p.tls == "rc_v" && p.oneIn(3) {
 		h.settings = append(h.settings, "UCX_RC_USE_SRQ=n")
@@ -179,7 +193,7 @@ func (p *program) options(h *host) ucp.Options {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message"})
 	return ucp.Options{
 		AllowEmulation: p.emulation, Config: gtest.Env(slices.Concat(p.settings, h.settings)...), Transports: h.transports,
-		Logger: zap.New(zapcore.NewCore(encoder, zapcore.AddSync(p.trace), zap.WarnLevel)),
+		Logger: zap.New(zapcore.NewCore(encoder, zapcore.AddSync(p.trace), zap.InfoLevel)),
 	}
 }
 

@@ -3,7 +3,10 @@ package model_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 const (
@@ -32,6 +35,9 @@ func (m *message) String() string {
 	}
 	return fmt.Sprintf("message %d (%v)", m.id, m.call)
 }
+
+// mayGive reports whether receiving m may fail with err because its send was given up.
+func (m *message) mayGive(err error) bool { return m.limited && errors.Is(err, ucs.ErrPeerFailed) }
 
 func (p *program) newMessage(c *call, active bool, payload []byte) *message {
 	m := &message{call: c, id: len(p.messages), active: active, payload: payload}

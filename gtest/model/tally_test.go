@@ -35,6 +35,7 @@ var (
 		"eager_ops", "rendezvous_ops", "resends",
 		"blocking form", "Start form", "given up", "refused", "truncated", "closed in use", "pause", "packet faults", "out of credit", "drained",
 		"fence between an atomic and a transfer", "receive of a given-up send",
+		"port down of 1", "port down of 2", "broken queue pairs", "revoked", "survived a repair",
 	}
 )
 
