@@ -29,9 +29,10 @@ type call struct {
 	needs    []*lifetime // it must fail if one of these was closed before
 	refusal  error       // if not nil, it must fail with this
 	allowed  func(error) bool
-	exposes  bool // it is a send, whose peer may read the buffers to no effect if it fails
-	limited  bool // it has a deadline, or has been given up
-	passive  bool // it need not return before the peer's program does something
+	stranded func() bool // if set and true, it may wait for the whole peer timeout
+	exposes  bool        // it is a send, whose peer may read the buffers to no effect if it fails
+	limited  bool        // it has a deadline, or has been given up
+	passive  bool        // it need not return before the peer's program does something
 
 	// The library saw it begin between began and started. A blocking call is known to
 	// have started only once it has returned.

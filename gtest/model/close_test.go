@@ -53,9 +53,11 @@ func (p *program) closeOther() {
 		p.closeEndpoint(e)
 	case !p.deadly:
 	case n == 6:
+		p.restorePorts() // or no transport may be usable
 		p.newWorker(w.process)
 		p.closeWorker(w)
 	case n == 7:
+		p.restorePorts()
 		p.newWorker(p.newProcess(w.process.host))
 		p.closeProcess(w.process)
 	case n == 8 && w.listener != nil:

@@ -152,7 +152,7 @@ func (p *program) beginEndpoint(name string, w, peer *worker, dialed *listener,
 	var ep *ucp.Endpoint
 	c := &call{name: name, details: fmt.Sprintf("%v to %v", w, peer), needs: []*lifetime{&w.lifetime}}
 	withResult(c, &ep, block, start)
-	c.allowed = p.allowWireupError
+	c.allowed, c.stranded = p.allowWireupError, func() bool { return p.pathsBroken }
 	c.check = func(err error) {
 		if err == nil {
 			p.addEndpoint(ep, w, peer).dialed = dialed

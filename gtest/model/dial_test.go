@@ -83,6 +83,7 @@ func (p *program) dialStream() {
 	client.allowed = func(err error) bool {
 		return p.allowWireupError(err) || server.limited && isAny(err, ucs.ErrPeerFailed, ucs.ErrUnreachable, ucs.ErrRejected)
 	}
+	client.stranded = func() bool { return p.pathsBroken || server.limited }
 	p.begin(client)
 
 	server.details = fmt.Sprintf("%v of #%d", target, client.began)

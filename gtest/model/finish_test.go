@@ -95,6 +95,7 @@ func (p *program) drain() {
 		p.touchSilentPeers()
 		if idle > time.Second {
 			p.endUninformed()
+			p.giveUpStranded()
 		}
 	}
 	p.endUninformed()
@@ -183,6 +184,13 @@ func (p *program) endUninformed() {
 			p.giveUp(c)
 			p.mustReturn(c)
 		}
+	}
+}
+
+// giveUpStranded is the same for wireups whose other side may have ended without a word.
+func (p *program) giveUpStranded() {
+	for _, c := range filter(p.pending, func(c *call) bool { return c.stranded != nil && c.stranded() }) {
+		p.giveUp(c)
 	}
 }
 

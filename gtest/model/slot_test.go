@@ -96,7 +96,7 @@ func (p *program) replay(s *slot) {
 		a := s.accesses[0]
 		s.accesses = s.accesses[1:]
 		switch c := a.call; {
-		case c.refusal != nil || errors.Is(c.err, ucs.ErrNoZeroCopy): // no byte moves
+		case c.refusal != nil || errors.Is(c.err, ucs.ErrNoZeroCopy) && !p.pathsBroken: // no byte moves
 		case a.writes && (c.err != nil || s.remote.memory.closing < c.returned):
 			s.uncertain = true
 		case c.err == nil && !s.uncertain:
