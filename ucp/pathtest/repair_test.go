@@ -86,7 +86,7 @@ func TestARefusalCostsOnlyItsOperation(t *testing.T) {
 		h.fabric.Pause()
 		require.NoError(t, remote.PostAtomic64(ctx, 0, ucp.OpAdd, 1))
 		require.NoError(t, ep.SendTag(ctx, 1, []byte("before")))
-		refused, err := revoked.StartGet(0, make([]byte, 8))
+		refused, err := revoked.StartPut(0, make([]byte, 8))
 		require.NoError(t, err)
 		require.NoError(t, remote.PostAtomic64(ctx, 0, ucp.OpAdd, 10))
 		added, err := remote.StartAtomic64(0, ucp.OpAdd, 100)
@@ -121,7 +121,7 @@ func TestARefusalCostsOnlyItsOperation(t *testing.T) {
 			require.Equal(t, want, string(got[:info.Length]))
 		}
 
-		require.ErrorIs(t, revoked.Put(ctx, 0, []byte{1}), ucs.ErrRevoked)
+		require.ErrorIs(t, revoked.Get(ctx, 0, []byte{1}), ucs.ErrRevoked)
 		err = remote.Put(ctx, 4096, []byte{1})
 		require.ErrorIs(t, err, ucs.ErrAccess)
 		require.NotErrorIs(t, err, ucs.ErrRevoked)

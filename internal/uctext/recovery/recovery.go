@@ -10,7 +10,7 @@ import (
 
 var (
 	// ErrRefused marks the failure of a request whose key, range or right the peer's device has
-	// refused, and of its connection. That device has performed no later request.
+	// refused, and of its connection. Unless it was a get, that device has performed no later request.
 	ErrRefused = errors.New("refused by the peer's device")
 	// ErrReset marks a failure that says nothing against the path or the peer.
 	ErrReset = errors.New("broken by a request")

@@ -95,8 +95,7 @@ func (e *Endpoint) MayRepair() bool { return e.repair != nil && e.err == nil }
 // Replaceable reports whether a repair closes the lane.
 func (l *Lane) Replaceable() bool { return l.replaceable }
 
-// Refused reports whether the lane has broken because the peer's device refused a request,
-// and so has performed no later one.
+// Refused reports whether the lane has broken because the peer's device refused a request.
 func (l *Lane) Refused() bool { return errors.Is(l.broken, recovery.ErrRefused) }
 
 // Lost reports whether err, from a completion, stands for a failure of the lane that is being repaired.

@@ -44,6 +44,10 @@ func (a *Atomic) Post(budget *core.Budget) error {
 	if err != nil {
 		return err
 	}
+	if a.loop != nil && choice.Protocol != proto.AtomicLoop { // a repair has taken its adapter away
+		a.leaveLoop()
+		a.counted = true
+	}
 	switch choice.Protocol {
 	case proto.Emulated:
 		a.emulated = true
@@ -105,7 +109,7 @@ func (c *atomicCompletion) Complete(err error) {
 // Run implements [core.Task].
 func (c *atomicCompletion) Run() {
 	a := (*Atomic)(c)
-	err := a.remote.verdict(a.lane, a.completion)
+	err := a.remote.verdict(a.lane, false, a.completion)
 	if errors.Is(err, errLost) {
 		a.lose(false)
 		return

@@ -220,7 +220,7 @@ func (t *directTransfer) completeLater(err error) {
 
 // Run implements [core.Task].
 func (t *directTransfer) Run() {
-	err := t.remote.verdict(t.lane, t.completion)
+	err := t.remote.verdict(t.lane, t.op == OpGet, t.completion)
 	t.completion = nil
 	if errors.Is(err, errLost) {
 		t.lose()

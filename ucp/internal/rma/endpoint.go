@@ -38,6 +38,8 @@ type Endpoint struct {
 	// postLogs are those of the replaceable lanes. lost has what waits for a repair.
 	postLogs []*postLog
 	lost     list.List[core.Work]
+	// refusedGets has the lanes that such a get has broken, until the repair ends.
+	refusedGets core.LaneSet
 
 	remotes map[*Remote]struct{}
 	routes  map[routeID]*route

@@ -131,7 +131,7 @@ func (f *fragment) Complete(err error) {
 // Run implements [core.Task], for the completion.
 func (f *fragment) Run() {
 	t := f.transfer
-	switch err := f.remote.verdict(f.lane, f.err); {
+	switch err := f.remote.verdict(f.lane, t.op == OpGet, f.err); {
 	case err == nil:
 		t.pieceDone(f.lane)
 	case errors.Is(err, errLost):

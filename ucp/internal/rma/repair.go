@@ -68,7 +68,7 @@ func (e *Endpoint) recoverPosts(g *postLog) {
 		a.start(e, a, atomicName(&a.args))
 		post.name = a.Name()
 		a.standIn(a, r, run.stamp, post)
-		a.replay.unknown, a.replay.rank = !g.lane.Refused(), behindStamp
+		a.replay.unknown, a.replay.rank = !e.untouched(g.lane), behindStamp
 	}
 }
 
@@ -99,7 +99,7 @@ func (e *Endpoint) collectLost() {
 			}
 		case *Atomic:
 			if op.posted && op.lane.Replaceable() {
-				op.lose(op.lane.Refused())
+				op.lose(e.untouched(op.lane))
 			}
 		}
 	}
@@ -121,7 +121,7 @@ func (t *Transfer) collectLost() {
 // resume opens the regions on the new lanes, and puts what was lost back in the queues.
 func (e *Endpoint) resume() {
 	e.countLanes()
-	e.routes, e.unseenPuts = nil, 0
+	e.routes, e.unseenPuts, e.refusedGets = nil, 0, 0
 	for _, r := range slices.Collect(maps.Keys(e.remotes)) {
 		r.importAgain()
 	}

@@ -50,18 +50,26 @@ type restart struct {
 var errLost = errors.New("lost with its lane")
 
 // verdict turns the result of a completion on l into that of its operation, or into errLost.
-func (r *Remote) verdict(l *core.Lane, err error) error {
+func (r *Remote) verdict(l *core.Lane, get bool, err error) error {
 	switch {
 	case !l.Lost(err):
 		return err
 	case errors.Is(err, recovery.ErrRefused): // the range and the rights were checked at its start
 		r.revoked = true
+		if get {
+			r.endpoint.refusedGets |= l.Set()
+		}
 		return errRevoked
 	case errors.Is(err, ucs.ErrAccess):
 		return fmt.Errorf("%w: our adapter cannot reach the local buffer", ucs.ErrAccess)
 	}
 	return errLost
 }
+
+// untouched reports whether the peer's device has performed none of the requests that l has lost.
+// A refused get does not show that. A device performs a get anew if its answer was lost, and may
+// then refuse one that it had passed, with the atomics behind it.
+func (e *Endpoint) untouched(l *core.Lane) bool { return l.Refused() && e.refusedGets&l.Set() == 0 }
 
 // mayUse says why o cannot post to r now.
 func (o *operation) mayUse(r *Remote, size int) error {

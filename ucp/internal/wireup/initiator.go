@@ -67,7 +67,11 @@ func (w *Worker) newInitiator(peer *wire.WorkerAddress, nonce *wire.Nonce) *init
 func (h *initiator) start() {
 	w := h.worker
 	now := w.core.Clock.Now()
-	h.adopt(newPlan(w.core.Ifaces, h.peer, func(id linkID) record { return w.history.recordOf(id, now) }))
+	ifaces := w.core.Ifaces
+	if h.repairer != nil {
+		ifaces = h.repairer.ifaces()
+	}
+	h.adopt(newPlan(ifaces, h.peer, func(id linkID) record { return w.history.recordOf(id, now) }))
 	h.prober = &prober{
 		Attempt: &h.Attempt, search: newSearch(h.Plan, w.core.Settings.Rails), history: w.history, found: h.request,
 		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 	"unique"
@@ -65,6 +66,8 @@ const (
 type pace struct {
 	timer   *time.Timer
 	running bool
+	// repairing is set once the ticks are those of a repair, and no longer of a search before it.
+	repairing bool
 	// The repair is given up when ticks reaches limit, and an attempt begins anew at restartAt.
 	ticks, limit int32
 	restartAt    int32
@@ -114,7 +117,7 @@ func (r *repairer) beginPace() {
 	if p.running {
 		return
 	}
-	p.running, p.ticks, p.limit, p.allowance = true, 0, searchTicks, firstAllowance
+	p.running, p.repairing, p.ticks, p.limit, p.allowance = true, false, 0, searchTicks, firstAllowance
 	if p.timer == nil {
 		p.timer = time.AfterFunc(r.tick(), r.onTick)
 	} else {
@@ -135,6 +138,9 @@ func (r *repairer) onTick() {
 	w.Progress()
 	if !p.running || e.Err() != nil {
 		return
+	}
+	if e.Repairing() && !p.repairing {
+		p.repairing, p.restartAt, p.ticks = true, p.restartAt-p.ticks, 0
 	}
 	p.ticks++
 	switch {
@@ -235,6 +241,16 @@ func (r *repairer) dial() {
 	h.Endpoint.Hide(true)
 	r.allowAttempt()
 	h.start()
+}
+
+// ifaces returns those that an attempt may use. A message lane that is to be replaced again must
+// not be one through which the peer reaches our memory itself, as closing it would not stop that.
+func (r *repairer) ifaces() []*core.Iface {
+	all := r.worker.core.Ifaces
+	if !r.endpoint.Messages().Replaceable() {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(i *core.Iface) bool { return !i.Caps.Network })
 }
 
 // noteAnswer follows an answer to a probe of our attempt, which shows that the peer lives.
