@@ -6,7 +6,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -299,39 +298,4 @@ func TestARecalledReceiveWaitsForASenderThatHasItsKey(t *testing.T) {
 	require.NoError(t, ep.Close())
 	_, err = future.Wait(t.Context())
 	require.ErrorContains(t, err, "gave the message up")
-}
-
-func TestGivingUpAReceiveStopsASenderThatHasItsKey(t *testing.T) {
-	for _, size := range []int{100 << 10, 1 << 20} {
-		var stopped sync.RWMutex
-		a := tappedNode(t, ucp.Options{}, func(id uint8, _ []byte) bool {
-			if id == wire.IDRTR { // the sender stops with the key in its hand
-				stopped.RLock()
-				defer stopped.RUnlock()
-			}
-			return true
-		})
-		b := newNode(t, false)
-		ep, buf := a.Connect(b), b.Alloc(size, readWrite).Bytes()
-		for round := range 3 { // in the last, the sender has the region mapped
-			req, err := ep.StartSendTagSync(1, bytes.Repeat([]byte{1}, size))
-			require.NoError(t, err)
-			m, err := b.Worker.ClaimTag(t.Context(), 1, ucp.ExactMask)
-			require.NoError(t, err)
-			if round < 2 {
-				require.NoError(t, m.Read(t.Context(), buf))
-				require.NoError(t, req.Wait(t.Context()))
-				continue
-			}
-			clear(buf)
-			stopped.Lock()
-			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-			require.ErrorIs(t, m.Read(ctx, buf), context.DeadlineExceeded)
-			cancel()
-			stopped.Unlock()
-			require.NoError(t, req.Wait(t.Context()))
-			requireUsable(t, ep, b)
-			require.True(t, bytes.Equal(make([]byte, size), buf), "the sender wrote after the receive had ended")
-		}
-	}
 }

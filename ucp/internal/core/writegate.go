@@ -37,22 +37,54 @@ const writePause = time.Millisecond
 // for receives, or when r has finished. It releases the lock meanwhile.
 func (r *Request) revokeWrites() {
 	e := r.endpoint
+	if revoked := e.revoke("was given up"); !revoked {
+		r.endEndpoint()
+		return
+	}
+	for r.Active() && e.beingWritten() {
+		pause, cancel := context.WithTimeout(context.Background(), writePause)
+		e.worker.poller.wait(pause, r)
+		cancel()
+	}
+	// Not sooner, or the writes for later receives could keep the wait from ending.
+	e.messages.QueueControl(wire.Control{Kind: wire.Revoked})
+}
+
+// maxWritePauses is how long RevokeWrites waits for a peer that may have stopped or died in a write.
+const maxWritePauses = 100
+
+// RevokeWrites comes before receives end whose keys the peer has, when it has timed out or the
+// lanes are closing. It keeps the lock, and must not be called from a handler.
+func (e *Endpoint) RevokeWrites() {
+	if !e.RevokesWrites() {
+		return
+	}
+	if revoked := e.revoke("has timed out"); !revoked { // closing the lanes does it
+		return
+	}
+	for pauses := 0; pauses < maxWritePauses && e.beingWritten(); pauses++ {
+		time.Sleep(writePause)
+	}
+	e.messages.QueueControl(wire.Control{Kind: wire.Revoked})
+}
+
+// revoke lets no further write begin, unless only the end of the endpoint can do that.
+func (e *Endpoint) revoke(why string) (revoked bool) {
 	e.writes.revoked++
 	switch rings := e.messages.rings; {
 	case rings != nil:
 		rings.Rx.Revoke()
-		for r.Active() && e.messages.rings != nil && rings.Rx.BeingWritten() {
-			pause, cancel := context.WithTimeout(context.Background(), writePause)
-			e.worker.poller.wait(pause, r)
-			cancel()
-		}
 	case e.MayRepair():
-		e.breakLanes("take back the buffer of a receive that was given up")
+		e.breakLanes("take back the buffer of a receive that " + why)
 	default:
-		r.endEndpoint()
+		return false
 	}
-	// Not sooner, or the writes for later receives could keep the wait from ending.
-	e.messages.QueueControl(wire.Control{Kind: wire.Revoked})
+	return true
+}
+
+func (e *Endpoint) beingWritten() bool {
+	rings := e.messages.rings
+	return rings != nil && rings.Rx.BeingWritten()
 }
 
 // WriteEpoch stamps a key that has just come for one of the peer's receives.

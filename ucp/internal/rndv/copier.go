@@ -95,7 +95,7 @@ func (m *mappedCopy) live() bool { return m.exchange.id == m.id && m.exchange.li
 
 func (m *mappedCopy) run() {
 	m.err = rma.ErrNoPath
-	if !m.live() {
+	if !m.live() || m.exchange.refusing {
 		return
 	}
 	if ce := m.endpoint.core; m.way == byPut {
@@ -114,7 +114,7 @@ func (m *mappedCopy) end() {
 	case m.live():
 		m.exchange.side.partEnded(m.span, m.err)
 	case m.way == byPut:
-		e.refuse(m.peerRequest)
+		e.refuse(m.id, m.peerRequest)
 	case e.core.Err() == nil: // the receive has ended, and the sender must not wait for it
 		e.sendAck(wire.IDATS, wire.RndvAck{Request: m.peerRequest, Length: uint64(m.length)})
 	}

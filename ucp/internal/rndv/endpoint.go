@@ -62,10 +62,25 @@ func (e *endpoint) Status() core.Status {
 }
 
 // Notify implements [core.Protocol].
-func (*endpoint) Notify(core.Event) {}
+func (e *endpoint) Notify(event core.Event) {
+	if event == core.LanesClosing {
+		e.revokeKeys()
+	}
+}
+
+// revokeKeys comes before all receives are stopped.
+func (e *endpoint) revokeKeys() {
+	for r := range e.receivers.All() {
+		if r.keyed {
+			e.core.RevokeWrites()
+			return
+		}
+	}
+}
 
 // TimeOut implements [core.Protocol].
 func (e *endpoint) TimeOut(err error) {
+	e.revokeKeys()
 	if e.core.Can(core.Recall) { // any other peer may still ask for the payload
 		for _, s := range e.senders.Snapshot() {
 			s.abandon(err)

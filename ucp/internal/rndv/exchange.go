@@ -19,6 +19,8 @@ type exchange struct {
 	length, remaining int
 	// keyed is set once the peer has been given a key to the buffer.
 	keyed bool
+	// refusing is set once a sender has said, or is to say, that the rest will not come.
+	refusing bool
 	// withdrawal is why the sender has given the message up, if it has.
 	withdrawal error
 	parts      list.List[*part]

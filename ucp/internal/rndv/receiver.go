@@ -99,6 +99,9 @@ func (r *receiver) ask(offset, length int) {
 }
 
 func (r *receiver) partEnded(p span, err error) {
+	if err != nil && r.keyed && r.live() && r.endpoint.core.Err() != nil { // the teardown takes the key back first
+		return
+	}
 	if stopped := r.stopIfEndpointFailed(err); stopped {
 		return
 	}

@@ -67,8 +67,8 @@ func receiveRTR(ce *core.Endpoint, _ uint8, message []byte) bool {
 	switch {
 	case !valid:
 		return false
-	case s == nil:
-		e.refuse(m.Receiver)
+	case s == nil || s.refusing:
+		e.refuse(m.Sender, m.Receiver)
 		return true
 	case m.Offset > uint64(s.length) || m.Length > uint64(s.length)-m.Offset || s.asked >= maxAsked:
 		return false
@@ -90,11 +90,22 @@ func receiveRTR(ce *core.Endpoint, _ uint8, message []byte) bool {
 
 var errCannotRecall = fmt.Errorf("%w: the endpoint was ended, as C cannot be told that a send was given up", ucs.ErrPeerFailed)
 
-// refuse tells a receiver that the rest of its message will not come.
-func (e *endpoint) refuse(receiver uint64) {
+// refuse tells a receiver that the rest of its message will not come. That ends the receive,
+// so it is left to the last of the sender's puts, and no other begins.
+func (e *endpoint) refuse(sender, receiver uint64) {
 	if !e.core.Can(core.Recall) {
 		e.core.Fail(errCannotRecall)
-	} else if e.core.Err() == nil {
+		return
+	}
+	if s := e.worker.senders.Find(&e.owner, sender); s != nil {
+		s.refusing = true
+		for p := range s.parts.All() {
+			if p.way == byPut {
+				return
+			}
+		}
+	}
+	if e.core.Err() == nil {
 		e.sendAck(wire.IDATP, wire.RndvAck{Request: receiver, Status: wire.StatusCanceled})
 	}
 }
@@ -110,11 +121,13 @@ func (s *sender) partEnded(p span, err error) {
 		s.startPart(p, 0, nil)
 		return
 	case err != nil:
-		e.refuse(p.peerRequest)
+		e.refuse(s.id, p.peerRequest)
 		if s.wanted() { // the payload has faulted, so no other way can read it either
 			s.abandon(err)
 			return
 		}
+	case p.way == byPut && s.refusing:
+		e.refuse(s.id, p.peerRequest)
 	case p.way == byPut:
 		e.sendAck(wire.IDATP, wire.RndvAck{Request: p.peerRequest, Length: uint64(p.length)})
 	}
