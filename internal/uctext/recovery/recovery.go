@@ -28,8 +28,8 @@ func (e *markedError) Unwrap() []error { return []error{e.error, e.mark} }
 
 // Halter is an endpoint whose device acknowledges messages before Progress has seen them.
 type Halter interface {
-	// Halt makes the device take no more. Progress then hands over what it has taken, which
-	// Close would drop.
+	// Halt makes the device take no more, and hands over what it has taken, which Close would
+	// drop. It calls the interface's handlers as Progress does.
 	Halt()
 }
 

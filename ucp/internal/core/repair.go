@@ -161,9 +161,6 @@ func (e *Endpoint) breakLanes(why string) {
 	e.leaveLanes()
 }
 
-// maxHaltPolls is enough to empty an interface's queue.
-const maxHaltPolls = 1 << 10
-
 // leaveLanes closes the replaceable lanes. They keep their places until others take those.
 func (e *Endpoint) leaveLanes() {
 	w := e.worker
@@ -181,9 +178,6 @@ func (e *Endpoint) leaveLanes() {
 		}
 		if halter, ok := l.conn.(recovery.Halter); ok {
 			halter.Halt()
-			for polls := 0; polls < maxHaltPolls && l.Iface.Progress() > 0; {
-				polls++
-			}
 		}
 	}
 	if len(leaving) == 0 {

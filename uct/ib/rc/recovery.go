@@ -12,6 +12,9 @@ import (
 
 var errHalted = fmt.Errorf("%w: the QP was halted", ucs.ErrPeerFailed)
 
+// maxHaltPolls is enough to empty an interface's queue.
+const maxHaltPolls = 1 << 10
+
 // Halt implements [recovery.Halter].
 func (e *endpoint) Halt() {
 	e.salvage()
@@ -21,6 +24,9 @@ func (e *endpoint) Halt() {
 	if e.turn != nil {
 		e.dropBatch()
 		_ = e.qp.Modify(&verbs.QPAttr{State: verbs.StateError}, verbs.AttrState) // Close tries again
+	}
+	for polls := 0; polls < maxHaltPolls && e.iface.Progress() > 0; {
+		polls++
 	}
 }
 
