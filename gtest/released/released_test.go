@@ -30,11 +30,13 @@ func TestOneHost(t *testing.T) {
 	t.Run("tcp-cma", path{"tcp,cma", loopback, "tcp", "cma", false}.run)
 }
 
-func TestLabRC(t *testing.T) {
+func labPath(t *testing.T) path {
 	host, _ := os.Hostname()
 	require.Equal(t, "rdma-lab", host, "run this with make test-released")
-	path{"rc_verbs,ud_verbs", [2]string{"rxe0:1", "rxe1:1"}, "rc_verbs", "rc_verbs", true}.run(t)
+	return path{"rc_verbs,ud_verbs", [2]string{"rxe0:1", "rxe1:1"}, "rc_verbs", "rc_verbs", true}
 }
+
+func TestLabRC(t *testing.T) { labPath(t).run(t) }
 
 func (p path) run(t *testing.T) {
 	for _, c := range []struct {

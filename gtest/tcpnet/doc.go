@@ -1,3 +1,3 @@
 // Package tcpnet tests how tcp finds a path between hosts, each of which is a
-// network namespace. See make test-netns.
+// network namespace, and another when that breaks. See make test-netns.
 package tcpnet

@@ -22,6 +22,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/gtest/internal/child"
+	"github.com/ucxgo/ucxgo/gtest/internal/traffic"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -45,12 +46,14 @@ type note struct {
 	Verb, Err    string
 	Words        []string
 	Address, Key []byte
+	Repairs      uint64
 }
 
 type guest struct {
 	node   *ucp.Context
 	worker *ucp.Worker
 	ep     *ucp.Endpoint
+	load   *traffic.Load
 }
 
 func (g *guest) serve() error {
@@ -74,6 +77,16 @@ func (g *guest) obey(n *note) error {
 		}
 	case "open":
 		return g.open(n)
+	case "open worker":
+		return g.openWorker(n)
+	case "start traffic":
+		return g.startTraffic(ctx, n)
+	case "advance":
+		return g.load.Advance()
+	case "end traffic":
+		return g.endTraffic(n)
+	case "reset":
+		return resetConnections()
 	case "visit":
 		return g.visit(ctx, n)
 	case "send":
@@ -92,19 +105,27 @@ func (g *guest) obey(n *note) error {
 	return nil
 }
 
-// open makes a worker with a region, into which it receives one message.
-func (g *guest) open(n *note) (err error) {
+func (g *guest) openWorker(n *note) (err error) {
 	if g.node, err = ucp.NewContext(ucp.Options{AllowEmulation: true, Config: gtest.Env(n.Words...)}); err != nil {
 		return err
 	}
 	if g.worker, err = g.node.NewWorker(ucp.WorkerOptions{}); err != nil {
 		return err
 	}
+	n.Address = g.worker.Address()
+	return nil
+}
+
+// open makes a worker with a region, into which it receives one message.
+func (g *guest) open(n *note) error {
+	if err := g.openWorker(n); err != nil {
+		return err
+	}
 	mem, err := g.node.Alloc(hostSize, ucp.RemoteRead|ucp.RemoteWrite)
 	if err != nil {
 		return err
 	}
-	n.Address, n.Key = g.worker.Address(), mem.Export()
+	n.Key = mem.Export()
 	_, err = g.worker.StartRecvTag(0, ^uint64(0), mem.Bytes())
 	return err
 }
@@ -126,9 +147,11 @@ func (g *guest) visit(ctx context.Context, n *note) (err error) {
 	return err
 }
 
+const maxDescriptors = 256
+
 // socketAddresses asks the kernel where this process listens, or who its peers are.
 func socketAddresses(listening bool) (ips []string) {
-	for fd := range 256 {
+	for fd := range maxDescriptors {
 		sa, _ := unix.Getpeername(fd)
 		if accepts, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); (accepts == 1) != listening {
 			continue
