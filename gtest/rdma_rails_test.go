@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/ucxgo/ucxgo/gtest"
 )
 
 // rail is a veth pair with a Soft-RoCE device on each end, which no other device reaches.
@@ -66,13 +64,13 @@ func batch(t *testing.T, tool string, commands []string) {
 	require.NoError(t, err, "%s", out)
 }
 
-// railNode starts a worker on one side of all rails.
-func railNode(t *testing.T, rails []rail, side int, env ...string) *gtest.Node {
+// railDevices returns the setting for one side of all rails.
+func railDevices(rails []rail, side int) string {
 	var ports []string
 	for _, r := range rails {
 		ports = append(ports, r.links[side]+":1")
 	}
-	return labNode(t, false, append(env, overRC, "UCX_NET_DEVICES="+strings.Join(ports, ","))...)
+	return "UCX_NET_DEVICES=" + strings.Join(ports, ",")
 }
 
 // silence makes the rail lose every packet while its ports stay active, until restore is called.
@@ -99,7 +97,8 @@ func (r rail) carried() int {
 // requireRails connects the two sides, and checks which rails take a part of a put.
 func requireRails(t *testing.T, rails []rail, want ...bool) {
 	const size = 512 << 10
-	from, to := railNode(t, rails, 0, "UCX_MAX_RMA_RAILS=2"), railNode(t, rails, 1)
+	from := labNode(t, false, overRC, railDevices(rails, 0), "UCX_MAX_RMA_RAILS=2")
+	to := labNode(t, false, overRC, railDevices(rails, 1))
 	start := time.Now()
 	c := crossBetween(t, from, to)
 	t.Log("connected, and made the first transfers, in", time.Since(start))

@@ -25,11 +25,11 @@ type busyPair struct {
 }
 
 func startBusyPair(t *testing.T, rails []rail) *busyPair {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	p := &busyPair{t: t}
 	for side := range p.nodes {
-		p.nodes[side] = railNode(t, rails, side, "UCX_MAX_RMA_RAILS=2")
+		p.nodes[side] = labNode(t, true, overRC, railDevices(rails, side), "UCX_MAX_RMA_RAILS=2")
 	}
 	ep := p.nodes[0].Connect(p.nodes[1])
 	require.NoError(t, ep.SendActive(ctx, 1, nil, nil))
@@ -42,7 +42,6 @@ func startBusyPair(t *testing.T, rails []rail) *busyPair {
 			Remote: node.Import(ep, p.nodes[1-side].Alloc(busySize+8, readWrite)),
 		})
 	}
-	t.Cleanup(p.stop)
 	return p
 }
 
@@ -64,7 +63,7 @@ func (p *busyPair) goesOn(rails int, after string) {
 		settled = true
 		for _, l := range p.loads {
 			plan, err := l.Remote.Explain(ucp.OpPut, buf)
-			settled = settled && err == nil && len(plan.Lanes) == rails
+			settled = settled && err == nil && !plan.Emulated && len(plan.Lanes) == rails
 			require.NoError(p.t, l.Advance(), "after %s", after)
 		}
 	}
@@ -110,4 +109,5 @@ func TestLabTrafficOutlastsItsRails(t *testing.T) {
 	p.getFromAClosedRegion()
 	p.goesOn(2, "a refusal")
 	p.carry(rails)
+	p.stop()
 }

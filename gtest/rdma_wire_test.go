@@ -235,9 +235,11 @@ func TestLabLinkDown(t *testing.T) {
 func TestLabGIDChange(t *testing.T) {
 	c := cross(t, overRC, "UCX_PEER_TIMEOUT=4s")
 	before := gidIndex(t, "192.0.2.1")
-	run(t, "ip address del 192.0.2.1/24 dev lab0", "ip address add 192.0.2.1/24 dev lab0")
+	batch(t, "ip", []string{"address del 192.0.2.1/24 dev lab0", "address add 192.0.2.1/24 dev lab0"})
 	require.NotEqual(t, before, gidIndex(t, "192.0.2.1"), "the QP holds the old entry")
-	require.ErrorContains(t, c.fails(t), "rxe0:1")
+	c.check(t, 64<<10)
+	c.checkMessages(t)
+	require.Positive(t, c.ep.Stats().Repairs)
 	c.recovers(t)
 }
 
