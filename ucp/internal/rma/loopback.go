@@ -55,6 +55,7 @@ func (s *responder) serveOnAdapter(region *mem.Region, m wire.Atomic) bool {
 			answer = refusal(m.Request)
 		case err != nil:
 			answer = unsupported
+			answer.attempted = errors.Is(err, ucs.ErrOutcomeUnknown)
 			w.Log.Warn("emulating a peer's atomic", zap.Error(err))
 		}
 		if allowed := s.queueReply(answer); !allowed {
@@ -102,8 +103,9 @@ func (lb *loopback) apply(region *mem.Region, m wire.Atomic) (old uint64, err er
 	ctx := context.Background() // the peer timeout bounds each step
 	defer func() {
 		// An access to a region that was closed meanwhile has broken the queue pair, though
-		// the endpoint may not have ended yet. The next atomic must not get its error.
-		if lb.endpoint != nil && errors.Is(err, ucs.ErrPeerFailed) {
+		// the endpoint may not have ended yet. The next atomic must not get its error. And an
+		// endpoint that was made while the adapter's port was down would never get a lane there.
+		if lb.endpoint != nil && (errors.Is(err, ucs.ErrPeerFailed) || errors.Is(err, ucs.ErrUnsupported)) {
 			_ = lb.endpoint.Close() // it has nothing to deliver
 			lb.endpoint = nil
 		}
@@ -118,5 +120,9 @@ func (lb *loopback) apply(region *mem.Region, m wire.Atomic) (old uint64, err er
 	if plan, err := r.Explain(OpCompareSwap, make([]byte, 8)); err != nil || plan.Emulated {
 		return 0, fmt.Errorf("%w: no loopback through the adapter: %q", ucs.ErrUnsupported, plan.RuledOut)
 	}
-	return r.Atomic(ctx, &uct.Atomic{Op: m.Op, Size: m.Size, Address: m.Address - r.base, Operand: m.Operand, Compare: m.Compare})
+	old, err = r.Atomic(ctx, &uct.Atomic{Op: m.Op, Size: m.Size, Address: m.Address - r.base, Operand: m.Operand, Compare: m.Compare})
+	if errors.Is(err, ucs.ErrPeerFailed) {
+		err = fmt.Errorf("%w: %w", ucs.ErrOutcomeUnknown, err)
+	}
+	return old, err
 }

@@ -112,13 +112,17 @@ func receiveAtomicReply(ce *core.Endpoint, _ uint8, message []byte) bool {
 var (
 	errTargetFault = fmt.Errorf("at the owner: %w", fault.Err)
 	errUnsupported = fmt.Errorf("%w: the owner's adapter could not perform this atomic; its log says why", ucs.ErrUnsupported)
+	errAttempted   = fmt.Errorf("%w: the owner's adapter failed during this atomic; its log says why", ucs.ErrOutcomeUnknown)
 )
 
 func receiveRefusal(ce *core.Endpoint, m wire.Control) bool {
 	err := errRevoked
-	if m.Faulted {
+	switch {
+	case m.Faulted:
 		err = errTargetFault
-	} else if m.Kind == wire.Unsupported {
+	case m.Attempted:
+		err = errAttempted
+	case m.Kind == wire.Unsupported:
 		err = errUnsupported
 	}
 	e := Of(ce)

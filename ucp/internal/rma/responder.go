@@ -29,10 +29,10 @@ const delayTurns = 64
 
 // reply is what a target owes for one query.
 type reply struct {
-	id      uint8     // of the message
-	refusal wire.Kind // if id is IDControl
-	faulted bool
-	request uint64
+	id                 uint8     // of the message
+	refusal            wire.Kind // if id is IDControl
+	faulted, attempted bool
+	request            uint64
 
 	address, length, sent uint64 // of a get; length is also an atomic's size
 	old                   uint64 // of an atomic
@@ -127,7 +127,7 @@ func (s *responder) send(r *reply, flags uct.Flags, budget *core.Budget) bool {
 	case r.id == wire.IDAtomicReply:
 		header = wire.AtomicReply{Request: r.request, Old: r.old, Size: int(r.length)}.Append(header)
 	case ce.Can(core.Refusals):
-		header = (&wire.Control{Kind: r.refusal, Request: r.request, Faulted: r.faulted}).Append(header)
+		header = (&wire.Control{Kind: r.refusal, Request: r.request, Faulted: r.faulted, Attempted: r.attempted}).Append(header)
 	default:
 		ce.Fail(errCannotRefuse)
 		return false

@@ -14,7 +14,7 @@ const (
 	Probe                        // asks for any message
 	Alive                        // answers a Probe
 	Refuse                       // Request, Faulted: access denied; 0 stands in for a Completion
-	Unsupported                  // Request: an atomic that the target cannot perform
+	Unsupported                  // Request, Attempted: an atomic that the target cannot perform
 	Goodbye                      // the sender has closed the endpoint
 	Credit                       // Messages, Bytes: that much is no longer held
 	Withdraw                     // Request: forget this RTS, unless it has matched
@@ -49,6 +49,7 @@ type Control struct {
 	Revocations               uint64
 	Last                      bool
 	Faulted                   bool // the region is there, and its memory cannot be accessed
+	Attempted                 bool // the atomic may have been applied nonetheless
 	Required                  bool // there is no native path without the key
 	Nonce                     Nonce
 	Proof                     Proof
@@ -96,12 +97,12 @@ func (m *Control) Append(b []byte) []byte {
 		return append(append(appendWords(b, m.Endpoint), m.Lane), m.Proof[:]...)
 	case Joined:
 		return append(b, m.Proof[:]...)
-	case Refuse:
-		if m.Faulted { // the first release ignores the byte
+	case Refuse, Unsupported:
+		if m.Faulted || m.Attempted { // the first release ignores the byte
 			return append(appendWords(b, m.Request), 1)
 		}
 		return appendWords(b, m.Request)
-	case Unsupported, Withdraw, Recall:
+	case Withdraw, Recall:
 		return appendWords(b, m.Request)
 	case Credit, StreamCredit:
 		return appendWords(b, m.Messages, m.Bytes)
@@ -148,7 +149,8 @@ func ParseControl(b []byte) (Control, bool) {
 		copy(m.Proof[:], r.bytes(len(m.Proof)))
 	case Refuse, Unsupported, Withdraw, Recall:
 		m.Request = r.u64()
-		m.Faulted = m.Kind == Refuse && len(r.rest) > 0 && r.u8() == 1
+		flagged := len(r.rest) > 0 && r.u8() == 1
+		m.Faulted, m.Attempted = flagged && m.Kind == Refuse, flagged && m.Kind == Unsupported
 	case Credit, StreamCredit:
 		m.Messages, m.Bytes = r.u64(), r.u64()
 	case AskKey:

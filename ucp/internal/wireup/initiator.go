@@ -27,6 +27,9 @@ type initiator struct {
 	peer *wire.WorkerAddress
 	// repairer is set if the lanes are for another endpoint.
 	repairer *repairer
+	// disposable is set for the worker's loopback, which wants no repairs: they could leave an
+	// atomic to the very emulation that it serves.
+	disposable bool
 }
 
 // initiatorStage says which message the initiator waits for. The stages follow in order.
@@ -42,7 +45,10 @@ const (
 // Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
 // told it. The caller holds the lock, and has checked that the worker is not closing.
 func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Connect {
-	h := w.newInitiator(peer, nonce)
+	return w.newInitiator(peer, nonce).connect()
+}
+
+func (h *initiator) connect() *core.Connect {
 	request := h.Endpoint.StartConnect()
 	h.start()
 	return request
@@ -98,7 +104,9 @@ func (w *Worker) ConnectInternal(ctx context.Context, address []byte, nonce *wir
 	if w.core.Closing() {
 		return nil, ucs.ErrClosed
 	}
-	request := w.Connect(peer, nonce)
+	h := w.newInitiator(peer, nonce)
+	h.disposable = nonce == nil
+	request := h.connect()
 	e := request.Made()
 	e.Hide(nonce == nil)
 	request.Uncounted()
@@ -199,7 +207,7 @@ func (h *initiator) request(sel *selection, challenge wire.Nonce) {
 		Step: wire.Request, From: e.ID(), Address: wire.Address{Worker: w.ID, Entries: []wire.Entry{winner.Entry()}},
 		Targets: []byte{byte(winner.Target)}, Proof: h.admission.Prove(Initiator, 0), Context: w.ContextID,
 		Window: uint32(w.Settings.Window), Credentials: h.admission.Digests(&w.Placement.Credentials),
-		Fallback: winner.Data, Confirms: true,
+		Fallback: winner.Data, Confirms: !h.disposable,
 	}
 	var missing string
 	for _, pair := range sel.lanes(w.Placement.Paths)[1:] {
@@ -242,6 +250,7 @@ func (h *initiator) onReply(first *core.Lane, m *wire.Wireup) {
 		e.Fail(fmt.Errorf("%w: whoever answered cannot prove that the address is theirs", ucs.ErrRejected))
 		return
 	}
+	m.Confirms = m.Confirms && !h.disposable
 	learn(e, m)
 	h.stage = awaitJoined
 	first.Admit()
