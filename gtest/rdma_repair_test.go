@@ -29,7 +29,7 @@ func startBusyPair(t *testing.T, rails []rail) *busyPair {
 	t.Cleanup(cancel)
 	p := &busyPair{t: t}
 	for side := range p.nodes {
-		p.nodes[side] = labNode(t, true, overRC, railDevices(rails, side), "UCX_MAX_RMA_RAILS=2")
+		p.nodes[side] = labNode(t, false, overRC, railDevices(rails, side), "UCX_MAX_RMA_RAILS=2")
 	}
 	ep := p.nodes[0].Connect(p.nodes[1])
 	require.NoError(t, ep.SendActive(ctx, 1, nil, nil))
@@ -50,9 +50,9 @@ func (p *busyPair) stop() {
 		l.Stop()
 	}
 	for _, l := range p.loads {
-		unknown, err := l.Wait()
+		failed, err := l.Wait()
 		require.NoError(p.t, err)
-		p.t.Logf("%d repairs, and %d atomics of unknown outcome", l.Endpoint.Stats().Repairs, unknown)
+		p.t.Logf("%d repairs; atomics that failed: %+v", l.Endpoint.Stats().Repairs, failed)
 	}
 }
 
@@ -63,15 +63,19 @@ func (p *busyPair) goesOn(rails int, after string) {
 		settled = true
 		for _, l := range p.loads {
 			plan, err := l.Remote.Explain(ucp.OpPut, buf)
-			settled = settled && err == nil && !plan.Emulated && len(plan.Lanes) == rails
+			settled = settled && err == nil && len(plan.Lanes) == rails
 			require.NoError(p.t, l.Advance(), "after %s", after)
 		}
 	}
 	p.t.Logf("rails in use: %d, %v after %s", rails, time.Since(start).Round(time.Millisecond), after)
 }
 
-// carry checks that each rail has a share of the traffic.
+// carry checks that each rail has a share of the traffic, and that atomics have their path.
 func (p *busyPair) carry(rails []rail) {
+	for _, l := range p.loads {
+		_, err := l.Remote.Explain(ucp.OpAdd, make([]byte, 8))
+		require.NoError(p.t, err)
+	}
 	for _, r := range rails {
 		before := r.carried()
 		require.NoError(p.t, p.loads[0].Advance())

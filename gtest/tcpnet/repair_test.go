@@ -53,9 +53,9 @@ func (g *guest) startTraffic(ctx context.Context, n *note) (err error) {
 
 func (g *guest) endTraffic(n *note) error {
 	g.load.Stop()
-	unknown, err := g.load.Wait()
-	if err == nil && unknown > 0 {
-		err = fmt.Errorf("%d emulated atomics have had an unknown outcome", unknown)
+	failed, err := g.load.Wait()
+	if err == nil && failed != (traffic.Atomics{}) {
+		err = fmt.Errorf("emulated atomics have failed: %+v", failed)
 	}
 	n.Repairs = g.ep.Stats().Repairs
 	return err

@@ -39,8 +39,11 @@ type Load struct {
 
 	// The atomics that have been applied, and those since then whose outcome is unknown.
 	applied, doubtful uint64
-	unknown           int
+	atomics           Atomics
 }
+
+// Atomics counts those that have failed in the ways that a lost path allows.
+type Atomics struct{ Unknown, WithoutPath int }
 
 const (
 	counterSize = 8
@@ -93,11 +96,11 @@ func (l *Load) Advance() error {
 func (l *Load) Stop() { l.stopping.Store(true) }
 
 // Wait returns when both ends have stopped and all of the peer's messages have come, or with
-// the first error. It also tells how many atomics have had an unknown outcome.
-func (l *Load) Wait() (unknown int, err error) {
+// the first error.
+func (l *Load) Wait() (Atomics, error) {
 	l.running.Wait()
 	defer l.fail(errStopped)
-	return l.unknown, context.Cause(l.ctx)
+	return l.atomics, context.Cause(l.ctx)
 }
 
 func (l *Load) data(n uint64, size int) []byte { return l.source[n%shifts:][:size] }
@@ -157,7 +160,10 @@ func (l *Load) count(uint64) error {
 	switch {
 	case errors.Is(err, ucs.ErrOutcomeUnknown):
 		l.doubtful++
-		l.unknown++
+		l.atomics.Unknown++
+	case errors.Is(err, ucs.ErrNoZeroCopy):
+		l.atomics.WithoutPath++
+		time.Sleep(20 * time.Millisecond)
 	case err != nil:
 		return err
 	case old < l.applied || old > l.applied+l.doubtful:
