@@ -15,7 +15,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-const busySize = 256 << 10
+const busySize = 128 << 10
 
 // busyPair is an endpoint over two rails, with verified traffic from both its ends.
 type busyPair struct {
@@ -92,9 +92,21 @@ func (p *busyPair) getFromAClosedRegion() {
 	p.t.Log("the get was refused in", time.Since(start).Round(time.Millisecond))
 }
 
+// hurryARP shortens the 3 s for which Soft-RoCE cannot destroy a QP whose packets wait for a neighbour.
+func hurryARP(t *testing.T, rails []rail) {
+	var commands []string
+	for _, r := range rails {
+		for _, link := range r.links {
+			commands = append(commands, "ntable change name arp_cache dev "+link+" retrans 150")
+		}
+	}
+	batch(t, "ip", commands)
+}
+
 // One of the rails has the messages and the atomics, so each takes its turn.
 func TestLabTrafficOutlastsItsRails(t *testing.T) {
 	rails := newRails(t, 2)
+	hurryARP(t, rails)
 	p := startBusyPair(t, rails)
 	p.goesOn(2, "the start")
 	for _, r := range rails {
