@@ -60,6 +60,9 @@ func (a *Atomic) Post(budget *core.Budget) error {
 	default:
 		err = a.postNative(a.endpoint.core.Lanes()[choice.Lanes[0]], &a.args)
 	}
+	if err == nil && a.loop != nil { // it began on lanes that have been replaced
+		a.leaveLoop()
+	}
 	if err == nil && !a.counted {
 		a.counted = true
 		a.endpoint.core.Traffic(trafficOf[choice.Protocol]).Count(a.args.Size)
