@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // translate gives their present names to the former ones that UCX still obeys.
@@ -26,6 +28,25 @@ func translate(all []assignment, declared map[string][]view) []assignment {
 		kept = append(kept, a)
 	}
 	return slices.Concat(before, kept, after)
+}
+
+// laterKeys end the names of UCX's keys that the first release passed over, whatever their values.
+var laterKeys = []string{"_MAX_RMA_LANES", "_NUM_PATHS", "_PCI_RELAXED_ORDERING", "_FLID_ROUTE"}
+
+// forgive ignores a malformed value of those with a warning, so that what loaded then loads now.
+func (c *Config) forgive(all []assignment, declared map[string][]view) []assignment {
+	return slices.DeleteFunc(all, func(a assignment) bool {
+		if !slices.ContainsFunc(laterKeys, func(key string) bool { return strings.HasSuffix(a.name, key) }) || !isUCXKey(a.name) {
+			return false
+		}
+		views := declared[translate([]assignment{a}, declared)[0].name]
+		err := a.validate(views)
+		if _, beyond := a.exceeds(views); err == nil || beyond {
+			return false
+		}
+		c.warnings = append(c.warnings, strings.TrimPrefix(err.Error(), ucs.ErrInvalid.Error()+": ")+"; ignoring it")
+		return true
+	})
 }
 
 // clamp brings the amounts of UCX's own keys into our range, with a warning. A script that

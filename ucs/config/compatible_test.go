@@ -16,6 +16,7 @@ func TestScriptsForUCX(t *testing.T) {
 	rc := NewTable("RC", "RC", ib)
 	Declare(top, "MAX_RMA_RAILS", "1", Count(1, 16), "")
 	Declare(top, "PEER_TIMEOUT", "1s", Duration(time.Millisecond), "")
+	Declare(ib, "NUM_PATHS", "1", Count(1, 16), "")
 	Declare(ib, "SL", "0", Int(0, 15), "")
 	Declare(ib, "ROCE_REACHABILITY_MODE", "route", Enum("route", "local_subnet"), "")
 	Declare(rc, "RETRY_COUNT", "6", Count(0, 7), "")
@@ -32,6 +33,11 @@ func TestScriptsForUCX(t *testing.T) {
 		{"UCX_RC_ROCE_LOCAL_SUBNET=y UCX_RC_ROCE_REACHABILITY_MODE=route", "UCX_RC_ROCE_REACHABILITY_MODE=local_subnet", ""},
 		{"UCX_IB_ROCE_LOCAL_SUBNET=n", "UCX_RC_ROCE_REACHABILITY_MODE=route", ""},
 		{"UCX_IB_REG_METHODS=odp UCX_SOCKADDR_CM_ENABLE=y UCX_DC_VERBS_SL=1 UCX_IB_RCACHE_MAX_REGIONS=9", "UCX_RC_SL=0", ""},
+		// The first release took any value for these.
+		{"UCX_MAX_RMA_LANES=auto", "UCX_MAX_RMA_RAILS=1", `UCX_MAX_RMA_LANES="auto"`},
+		{"UCX_IB_NUM_PATHS=-2", "UCX_RC_NUM_PATHS=1", "ignoring it"},
+		{"UCX_RC_NUM_PATHS=", "UCX_RC_NUM_PATHS=1", "ignoring it"},
+		{"UCX_MAX_RMA_RAILS=auto", "", ""},
 		{"UCX_RC_RETRY_COUNT=-2", "", ""},
 		{"UCX_IB_SL=16", "", ""},       // it names something, and 15 is no nearer than 0
 		{"UCX_PEER_TIMEOUT=0", "", ""}, // no script for UCX sets it

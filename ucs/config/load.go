@@ -56,7 +56,7 @@ func Load(opts Options, tables ...*Table) (*Config, error) {
 	for _, v := range views {
 		declared[v.fullName()] = append(declared[v.fullName()], v)
 	}
-	all = c.clamp(translate(all, declared), declared)
+	all = c.clamp(translate(c.forgive(all, declared), declared), declared)
 	unknown, checkErr := c.check(all, declared)
 	if err := errors.Join(gatherErr, checkErr); err != nil {
 		return nil, err
