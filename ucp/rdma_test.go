@@ -203,7 +203,7 @@ func TestALooseBufferAboveTheLockedMemoryLimit(t *testing.T) {
 
 	_, err = a.Context.Alloc(size, 0)
 	require.ErrorIs(t, err, ucs.ErrLimit)
-	require.ErrorContains(t, err, "ulimit -l")
+	require.Regexp(t, "^.*out of locked memory.*\n  fix: `ulimit -l`.*$", err.Error())
 
 	mem, src := b.Alloc(size, readWrite), bytes.Repeat([]byte{1, 2, 3}, size/3)
 	ep := a.Connect(b)

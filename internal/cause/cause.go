@@ -89,10 +89,30 @@ func Default(k Kind, err error) error {
 // Split returns the text of err without its fix, and the fix if its mark has one.
 func Split(err error) (problem, fix string) {
 	if e, ok := errors.AsType[*Error](err); ok && e.fix != "" {
-		return strings.Replace(err.Error(), "; "+e.fix, "", 1), e.fix
+		return strings.NewReplacer("; "+e.fix, "", fixLine+e.fix, "").Replace(err.Error()), e.fix
 	}
 	return err.Error(), ""
 }
+
+const fixLine = "\n  fix: "
+
+// Arrange moves the fix of err, which may be nil, to a line of its own. It is for an error
+// that a program gets as it is.
+func Arrange(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok && e.fix != "" {
+		return arranged{err}
+	}
+	return err
+}
+
+type arranged struct{ error }
+
+func (a arranged) Error() string {
+	problem, fix := Split(a.error)
+	return problem + fixLine + fix
+}
+
+func (a arranged) Unwrap() error { return a.error }
 
 // Field attaches to a log entry the error that its message tells of. No encoder prints it.
 func Field(err error) zap.Field { return zap.Field{Type: zapcore.SkipType, Interface: err} }

@@ -18,6 +18,11 @@ func TestAMarkSurvivesWrapping(t *testing.T) {
 	require.Equal(t, []string{"open; first: down: EOF (twice)", "plug in 2"}, []string{problem, fix})
 	require.Equal(t, err, Logged([]zap.Field{zap.Error(io.EOF), Field(err)}))
 
+	arranged := Arrange(err)
+	require.EqualError(t, Arrange(arranged), "open; first: down: EOF (twice)\n  fix: plug in 2")
+	require.ErrorIs(t, arranged, io.EOF)
+	require.Equal(t, io.EOF, Arrange(io.EOF))
+
 	require.Empty(t, Of(io.EOF))
 	require.Equal(t, Library, Of(Default(Library, io.EOF)))
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -122,7 +123,7 @@ func (r *Region) reserve() error {
 
 func (r *Region) register() error {
 	if err := r.registerFirst(); err != nil {
-		return err
+		return cause.Arrange(err)
 	}
 	g, spec := r.registry, &r.spec
 	g.mu.Lock()

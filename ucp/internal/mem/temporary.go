@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -52,7 +53,7 @@ func (g *Registry) RegisterTemporary(d uct.Domain, buf []byte) (*Temporary, erro
 	case len(buf) > os.Getpagesize():
 		err = ErrTooLarge
 	}
-	return nil, err
+	return nil, cause.Arrange(err)
 }
 
 // TemporariesMark returns a mark for [Registry.FreedSince].
