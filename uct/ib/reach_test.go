@@ -1,6 +1,7 @@
 package ib_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -25,8 +26,6 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 	elsewhere.Netdevs[0].Addresses = []netip.Prefix{netip.MustParsePrefix("203.0.113.1/24")}
 	elsewhere.Devices[0].Ports[0].GIDs = []ibmock.GID{{GID: netip.MustParseAddr("::ffff:203.0.113.1"), Type: ibmock.TypeV2}}
 	otherSubnet.Devices[0].Ports[0].GIDs[0].GID = netip.MustParseAddr("fec0:0:0:7::1")
-	linkLocal := sampleHost(t, "ipv6-only")
-	linkLocal.Netdevs[0].Addresses = linkLocal.Netdevs[0].Addresses[1:]
 	for _, c := range []struct {
 		a, b ibmock.Description
 		env  []string // of b
@@ -37,7 +36,7 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 		{sampleHost(t, "roce"), roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
 		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_GID_INDEX=3"}, "address families differ.*2001:db8.*::ffff:"},
 		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_ROCE_SUBNETS=198.18.0.0/15"}, "address families differ"},
-		{roce, linkLocal, nil, "address families differ.*::ffff:.*fe80"},
+		{linkLocalHost(t), roce, nil, "address families differ.*UCX_IB_GID_INDEX.*fe80.*::ffff:"},
 		{routedHost(1, 0x3001), otherSubnet, nil, "subnet prefixes differ.*FLID"},
 		{routedHost(1, 0x3001), routedHost(2, 0x3002), []string{"UCX_IB_FLID_ROUTE=n"}, "subnet prefixes differ.*UCX_IB_FLID_ROUTE"},
 		{roce, elsewhere, nil, "eth0 has no route to 203.0.113"},
@@ -124,4 +123,46 @@ func TestADualStackHostReachesBothFamilies(t *testing.T) {
 		})
 		exchange(t, a, b)
 	}
+}
+
+// linkLocalHost has a RoCE port that nobody has given an address.
+func linkLocalHost(t *testing.T) ibmock.Description {
+	d := sampleHost(t, "ipv6-only")
+	d.Netdevs[0].Addresses = d.Netdevs[0].Addresses[1:]
+	return d
+}
+
+func TestAPeerWithOnlyALinkLocalGID(t *testing.T) {
+	linkLocal := func(p ibmock.Packet) bool {
+		return p.SourceGID.Addr().IsLinkLocalUnicast() && p.DestGID.Addr().IsLinkLocalUnicast()
+	}
+	t.Run("is reached from ours", func(t *testing.T) {
+		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+		a, b := fabric.NewNode(ucp.Options{}), addNode(t, fabric, linkLocalHost(t))
+		requireOfAll(t, fabric, linkLocal)
+		remote := a.Import(a.Connect(b), b.Alloc(1<<16, ucp.RemoteRead|ucp.RemoteWrite))
+		data, back := bytes.Repeat([]byte{7}, 1<<16), make([]byte, 1<<16)
+		require.NoError(t, remote.Put(t.Context(), 0, data))
+		require.NoError(t, remote.Get(t.Context(), 0, back))
+		require.True(t, bytes.Equal(data, back))
+	})
+	t.Run("reaches our routed one if it has a route", func(t *testing.T) {
+		routed := linkLocalHost(t)
+		routed.Netdevs[0].Routes = []netip.Prefix{netip.MustParsePrefix("::/0")}
+		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+		exchange(t, addNode(t, fabric, routed), fabric.NewNode(ucp.Options{}))
+	})
+	t.Run("is passed over for a port with an address", func(t *testing.T) {
+		both, idle := ibmock.RoCEHost(), linkLocalHost(t)
+		idle.Netdevs[0].Name, idle.Devices[0].Name = "idle0", "idle_0"
+		for i := range idle.Devices[0].Ports[0].GIDs {
+			idle.Devices[0].Ports[0].GIDs[i].Netdev = "idle0"
+		}
+		both.Devices[0].Ports[0].Gbps, idle.Devices[0].Ports[0].Gbps = 25, 100
+		both.Netdevs, both.Devices = append(both.Netdevs, idle.Netdevs[0]), append(both.Devices, idle.Devices[0])
+		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+		a, b := fabric.NewNode(ucp.Options{}), addNode(t, fabric, both)
+		requireOfAll(t, fabric, func(p ibmock.Packet) bool { return p.SourceGID.Addr().Is4() })
+		require.NoError(t, a.Import(a.Connect(b), b.Alloc(8, ucp.RemoteWrite)).Put(t.Context(), 0, []byte{1}))
+	})
 }

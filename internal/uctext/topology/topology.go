@@ -23,6 +23,9 @@ const (
 	SamePort Distance = iota
 	SameSubnet
 	Routed
+	// LastResort is for a port that has been given no address, where ours has one. It is
+	// probably not meant to be used.
+	LastResort
 )
 
 // Multihomed is a [uct.Interface] whose port may have a second device address, for peers that

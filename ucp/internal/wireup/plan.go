@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -29,6 +30,7 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 		p.match(l, peer)
 	}
 	p.findLinks(recordOf)
+	p.dropLastResorts()
 	p.rateLatency()
 	slices.SortStableFunc(p.pairs, better)
 	for _, pair := range p.pairs {
@@ -115,6 +117,14 @@ func (p *Plan) findLinks(recordOf func(linkID) record) {
 		}
 		pair.link = links[k]
 		pair.link.bandwidth = max(pair.link.bandwidth, min(float32(pair.Caps.Message.Bandwidth), pair.Remote.Bandwidth))
+	}
+}
+
+// dropLastResorts leaves those out if the addresses allow another pair of adapters.
+func (p *Plan) dropLastResorts() {
+	isLast := func(pair *Pair) bool { return pair.link.distance == topology.LastResort }
+	if slices.ContainsFunc(p.pairs, func(pair *Pair) bool { return pair.Caps.Adapter && !isLast(pair) }) {
+		p.pairs = slices.DeleteFunc(p.pairs, isLast)
 	}
 }
 

@@ -43,6 +43,9 @@ func (v *View) PathFrom(local verbs.GID, peer Address) (Path, error) {
 			return v.path(s, e, peer)
 		}
 	}
+	if s.second != nil && s.second.GID == local && linkLocalIPv6(peer.Type, peer.GID) {
+		return v.path(s, s.second, peer)
+	}
 	return v.path(s, s.sourceFor(peer), peer)
 }
 

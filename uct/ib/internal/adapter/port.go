@@ -65,6 +65,7 @@ type State struct {
 
 	former       []Entry // earlier choices, which older connections still send from
 	second       *Entry  // see secondgid.go
+	linkLocal    *Entry  // the same
 	pkeys        []uint16
 	trafficClass uint8 // what auto means on RoCE v2
 }
@@ -163,7 +164,7 @@ func (p *Port) read(s *State) error {
 	}
 	chosen.Skipped = ""
 	s.adopt(chosen)
-	s.second = p.chooseSecond(s)
+	s.second, s.linkLocal = p.chooseSecond(s), p.chooseLinkLocal(s)
 	s.trafficClass = p.readTrafficClass()
 	if !s.RoCE() {
 		if s.pkeys, err = p.ReadPKeys(attr); err != nil {

@@ -30,6 +30,8 @@ func (v *View) Locate(device []byte) topology.Place {
 	own := v.address(s, source)
 	place := topology.Place{Port: string(binary.BigEndian.AppendUint16(peer.GID[:], peer.LID)), Distance: topology.Routed}
 	switch {
+	case source == s.linkLocal:
+		place.Distance = topology.LastResort
 	case own.GID == peer.GID && own.LID == peer.LID:
 		place.Distance = topology.SamePort
 	case source.subnet.Contains(peer.GID.Addr()), own.Type == verbs.IB && !own.beyondRouter(peer):

@@ -40,6 +40,27 @@ func (p *Port) chooseSecond(s *State) *Entry {
 	return nil
 }
 
+// chooseLinkLocal returns the entry from which a port with an IPv4 GID reaches peers that have
+// only a link-local one, or nil. Our address leaves it out: every port has one, so peers would
+// take all ports for reachable.
+func (p *Port) chooseLinkLocal(s *State) *Entry {
+	cfg := p.Device.env.Config
+	if !gidIndexKey.Get(cfg).Auto || s.GID.Type != verbs.RoCEv2 || !s.GID.GID.Addr().Is4() {
+		return nil
+	}
+	for i := range s.Table {
+		e := &s.Table[i]
+		if linkLocalIPv6(e.Type, e.GID) && e.Skipped == "" && e.Netdev == s.GID.Netdev && subnetsKey.Get(cfg).Allows(e.GID.Addr()) {
+			return e
+		}
+	}
+	return nil
+}
+
+func linkLocalIPv6(kind verbs.GIDType, gid verbs.GID) bool {
+	return kind == verbs.RoCEv2 && !gid.Addr().Is4() && gid.Addr().IsLinkLocalUnicast()
+}
+
 func routedIPv6(kind verbs.GIDType, gid verbs.GID) bool {
 	return kind == verbs.RoCEv2 && !gid.Addr().Is4() && !gid.Addr().IsLinkLocalUnicast()
 }
@@ -47,6 +68,8 @@ func routedIPv6(kind verbs.GIDType, gid verbs.GID) bool {
 // sourceFor returns the entry that a peer is reached from.
 func (s *State) sourceFor(peer Address) *Entry {
 	switch {
+	case s.linkLocal != nil && linkLocalIPv6(peer.Type, peer.GID):
+		return s.linkLocal
 	case s.second == nil:
 	case s.RoCE() && routedIPv6(peer.Type, peer.GID),
 		!s.RoCE() && peer.FLID() != 0 && peer.subnet() != prefixOf(s.GID.GID):
