@@ -12,6 +12,7 @@
 //	report                 what a failure prints
 //	route, fault, pause    the transports and settings, and what goes wrong on them
 //	rail                   ports that go down, broken queue pairs, revoked regions
+//	clock                  cuts short the wait for a peer that has gone without a word
 //	congest                full queues and exhausted credit
 //	call, errors           a call's life, and which errors it may give
 //	buffer, memory, size   what calls are given; nothing touches a returned buffer

@@ -20,6 +20,7 @@ func (p *program) finish() {
 	}
 	p.closingAll = true
 	p.closeAll()
+	p.outwaitVanishedPeers()
 	if !p.endCalls() {
 		return
 	}

@@ -82,6 +82,7 @@ type program struct {
 	trace  *trace
 	total  *tally
 	fabric *ibmock.Fabric // nil off RDMA, and with -devices
+	clock  *clock         // nil for the system's
 
 	advanced atomic.Pointer[time.Time]
 	failed   atomic.Bool

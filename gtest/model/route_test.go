@@ -99,7 +99,7 @@ func (p *program) drawSetup() setup {
 	}
 	s.lossy = s.rdma && p.oneIn(6) && *devices == ""
 	s.deadly, s.rails = s.rough && p.oneIn(3), oneOf(p, 1, 2)
-	timeout := 10 * hang
+	timeout := longTimeout
 	if s.deadly {
 		timeout = oneOf(p, 300*time.Millisecond, time.Second, time.Second)
 	}
@@ -152,6 +152,9 @@ func (p *program) open() {
 		p.fabric = ibmock.NewFabric(ibmock.Options{Seed: p.seed, RealTimeouts: true})
 		p.fabric.SetFaults(p.usualFaults())
 	}
+	if p.rdma && p.rough && !p.deadly {
+		p.clock = new(clock)
+	}
 	description := oneOf(p, ibmock.RoCEHost(), ibmock.InfiniBandHost())
 	if p.rails == 2 {
 		addRail(&description)
@@ -191,10 +194,14 @@ func (p *program) addHost(name string, description ibmock.Description) {
 // long as its Allocs are in quarantine, and would keep all of p's buffers.
 func (p *program) options(h *host) ucp.Options {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message"})
-	return ucp.Options{
+	o := ucp.Options{
 		AllowEmulation: p.emulation, Config: gtest.Env(slices.Concat(p.settings, h.settings)...), Transports: h.transports,
 		Logger: zap.New(zapcore.NewCore(encoder, zapcore.AddSync(p.trace), zap.InfoLevel)),
 	}
+	if p.clock != nil {
+		o.Clock = p.clock
+	}
+	return o
 }
 
 // must is for making the objects that a program cannot do without.
