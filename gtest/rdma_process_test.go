@@ -40,6 +40,7 @@ func TestLabKilledOwner(t *testing.T) {
 	const peerTimeout = 3 * time.Second
 	for _, tls := range []string{overRC, overUD} {
 		t.Run(tls, func(t *testing.T) {
+			t.Parallel()
 			v := visitAcrossLab(t, tls, "UCX_PEER_TIMEOUT="+peerTimeout.String())
 			v.Stop()
 			start := time.Now()

@@ -25,7 +25,7 @@ type busyPair struct {
 }
 
 func startBusyPair(t *testing.T, rails []rail) *busyPair {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	p := &busyPair{t: t}
 	for side := range p.nodes {
@@ -39,7 +39,7 @@ func startBusyPair(t *testing.T, rails []rail) *busyPair {
 		node := p.nodes[side]
 		p.loads[side] = traffic.Start(ctx, traffic.End{
 			Worker: node.Worker, Endpoint: ep, Inbox: node.Alloc(busySize, readWrite).Bytes(),
-			Remote: node.Import(ep, p.nodes[1-side].Alloc(busySize+8, readWrite)),
+			Remote: node.Import(ep, p.nodes[1-side].Alloc(busySize+traffic.Extra, readWrite)),
 		})
 	}
 	return p

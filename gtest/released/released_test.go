@@ -50,6 +50,9 @@ func (p path) run(t *testing.T) {
 		{"ReleasedDials", true, (*side).dial},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if p.messages == "shm" { // which mostly waits, in checkIdleRings
+				t.Parallel()
+			}
 			p := p
 			p.parallel = p.parallel && strings.HasSuffix(c.name, "Connects")
 			initiator := c.releasedInitiates == *isReleased

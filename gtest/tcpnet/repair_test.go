@@ -19,7 +19,7 @@ const keyID = 1
 
 // startTraffic connects to the note's address, or without one waits for the peer to connect.
 func (g *guest) startTraffic(ctx context.Context, n *note) (err error) {
-	mem, err := g.node.Alloc(hostSize+8, ucp.RemoteRead|ucp.RemoteWrite)
+	mem, err := g.node.Alloc(hostSize+traffic.Extra, ucp.RemoteRead|ucp.RemoteWrite)
 	if err != nil {
 		return err
 	}

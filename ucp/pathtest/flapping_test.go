@@ -117,8 +117,11 @@ func (h *twoHosts) receiveAll(side int) (count uint64) {
 	buf := h.nodes[side].Alloc(trafficSize, readWrite).Bytes()
 	for ; ; count++ {
 		info, err := h.nodes[side].Worker.RecvTag(h.ctx, 4, ^uint64(1), buf)
-		if !assert.NoError(h.t, err) || info.Tag == 4 ||
-			!assert.True(h.t, bytes.Equal(numbered(count, sizeOf(count)), buf[:info.Length]), "message %d", count) {
+		if err != nil {
+			h.t.Error(err)
+			return count
+		}
+		if info.Tag == 4 || !assert.True(h.t, bytes.Equal(numbered(count, sizeOf(count)), buf[:info.Length]), "message %d", count) {
 			return count
 		}
 	}

@@ -20,20 +20,20 @@ import (
 type End struct {
 	Worker   *ucp.Worker
 	Endpoint *ucp.Endpoint
-	// Remote is a zeroed region of the peer's, 8 bytes longer than Inbox.
+	// Remote is a zeroed region of the peer's, [Extra] bytes longer than Inbox.
 	Remote *ucp.Remote
 	// Inbox takes the messages. Its length, the same at both ends, is that of the longest operation.
 	Inbox []byte
 }
 
-// Load is running traffic: messages in both directions, puts that gets read back, and atomics.
+// Load is running traffic: messages in both directions, puts and posts that gets read back, and atomics.
 type Load struct {
 	End
 	ctx      context.Context //nolint:containedctx // ends with the first error
 	fail     context.CancelCauseFunc
 	running  sync.WaitGroup
 	stopping atomic.Bool
-	steps    [4]atomic.Uint64 // of each kind
+	steps    [5]atomic.Uint64 // of each kind
 	source   []byte
 	readBack []byte
 
@@ -45,8 +45,11 @@ type Load struct {
 // Atomics counts those that have failed in the ways that a lost path allows.
 type Atomics struct{ Unknown, WithoutPath int }
 
+// Extra is the start of the region, which has the atomics' counter and then the target of the posts.
+const Extra = counterSize + postSize
+
 const (
-	counterSize = 8
+	counterSize, postSize = 8, 56
 	// shifts is how many steps have different bytes.
 	shifts = 4093
 	// lastTag marks the last message. The rest of a tag is the message's number.
@@ -60,7 +63,7 @@ func Start(ctx context.Context, end End) *Load {
 	l := &Load{End: end, source: make([]byte, len(end.Inbox)+shifts), readBack: make([]byte, len(end.Inbox))}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(l.source) // it never fails
 	l.ctx, l.fail = context.WithCancelCause(ctx)
-	for kind, step := range []func(n uint64) error{l.send, l.receive, l.putAndGet, l.count} {
+	for kind, step := range []func(n uint64) error{l.send, l.receive, l.putAndGet, l.post, l.count} {
 		l.running.Go(func() { l.repeat(step, &l.steps[kind]) })
 	}
 	return l
@@ -140,13 +143,34 @@ func (l *Load) putAndGet(n uint64) error {
 		return errStopped
 	}
 	data := l.data(n, len(l.readBack))
-	if err := l.Remote.Put(l.ctx, counterSize, data); err != nil {
+	if err := l.Remote.Put(l.ctx, Extra, data); err != nil {
 		return err
 	}
-	if err := l.Remote.Get(l.ctx, counterSize, l.readBack); err != nil {
+	return l.expect(Extra, data, l.readBack)
+}
+
+// post overwrites the same bytes behind fences, and the last must stay.
+func (l *Load) post(n uint64) error {
+	const burst = 2
+	if l.stopping.Load() {
+		return errStopped
+	}
+	var data []byte
+	for i := range uint64(burst) {
+		data = l.data(n*burst+i, postSize)
+		if err := l.Remote.PostPut(l.ctx, counterSize, data); err != nil {
+			return err
+		}
+		l.Endpoint.Fence()
+	}
+	return l.expect(counterSize, data, make([]byte, postSize))
+}
+
+func (l *Load) expect(offset uint64, want, buf []byte) error {
+	if err := l.Remote.Get(l.ctx, offset, buf); err != nil {
 		return err
 	}
-	if !bytes.Equal(data, l.readBack) {
+	if !bytes.Equal(want, buf) {
 		return errors.New("a get has read other bytes than were put")
 	}
 	return nil
