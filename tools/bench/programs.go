@@ -132,6 +132,9 @@ func (p *programs) rivals(r row) (players []*player) {
 	for _, ucx := range p.versions {
 		players = append(players, p.ucx(r, ucx.version, "UCX_PERFTEST="+ucx.perftest))
 	}
+	if r.transport == "tcp" && r.test == "ucp_put_bw" && r.size >= 16*mib {
+		return players[:1] // the client of 1.13.1 dies of SIGPIPE
+	}
 	// At these sizes UCX's best protocol depends on the distance between the cores.
 	if r.transport == "shm" && r.test == "tag_bw" && r.size >= 32*kib && r.size <= 256*kib {
 		ucx := p.versions[0]
