@@ -65,8 +65,8 @@ func TestAGivenUpReceiveEndsTheEndpoint(t *testing.T) {
 		s.NoError(err)
 		if s.initiator {
 			s.giveUpOnStoppedSender(other)
-		} else {
-			s.ErrorIs(s.ep.SendTag(s.ctx, dataTag, pattern(large, 0)), ucs.ErrPeerFailed)
+		} else if err := s.ep.SendTag(s.ctx, dataTag, pattern(large, 0)); err != nil { // it may put before it sees the end
+			s.ErrorIs(err, ucs.ErrPeerFailed)
 		}
 		s.awaitFailure()
 	})
