@@ -20,7 +20,7 @@ import (
 
 var crowd = flag.Int("crowd", 20, "how many endpoints TestManyEndpointsAreRepairedAtOnce has")
 
-func (h *twoHosts) breakQPs(side int) {
+func (h *twoHosts) breakQueuePairs(side int) {
 	require.NoError(h.t, h.nodes[side].Host.BreakQPs("mlx5_0", 1))
 }
 
@@ -72,7 +72,7 @@ func TestAtomicsMadeOfSwapsAreEmulatedOnceWhenTheirAdapterIsLost(t *testing.T) {
 		adds = append(adds, added)
 	}
 	h.setPort(0, 0, false)
-	h.breakQPs(0)
+	h.breakQueuePairs(0)
 	h.fabric.Resume()
 	var applied, unknown uint32
 	for _, added := range adds {
@@ -97,7 +97,7 @@ func TestManyEndpointsAreRepairedAtOnce(t *testing.T) {
 		eps[i] = h.nodes[0].Connect(h.nodes[1])
 	}
 	h.setPort(1, 0, false)
-	h.breakQPs(1)
+	h.breakQueuePairs(1)
 	for i, ep := range eps {
 		require.NoError(t, ep.SendTag(h.ctx, uint64(i), nil))
 	}
