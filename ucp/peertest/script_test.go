@@ -253,7 +253,7 @@ func (f *forger) stream(uint8) []byte {
 
 func (f *forger) control(uint8) []byte {
 	m := wire.Control{
-		Kind: wire.Kind(f.flow>>2) % (wire.Recall + 2), Endpoint: f.endpointID(), Lane: f.choice & 3,
+		Kind: wire.Kind(f.flow>>2) % (wire.Kinds + 1), Endpoint: f.endpointID(), Lane: f.choice & 3,
 		Messages: f.number(f.offset, 1), Bytes: f.number(f.length, 1),
 	}
 	if f.flow&2 == 0 { // those that name a request
@@ -264,6 +264,23 @@ func (f *forger) control(uint8) []byte {
 		m.Request = f.target(wire.IDRTS).id
 	}
 	return m.Append(nil)
+}
+
+// repair forges the control messages that belong to replacing lanes.
+func (f *forger) repair(uint8) []byte {
+	m := wire.Control{
+		Kind:    pick(f.flow>>2, wire.Received, wire.Resume, wire.Piece, wire.Piece, wire.Revoked, wire.OwnAddress, wire.Hello),
+		Version: wire.Version, Endpoint: f.endpointID(), Request: uint64(f.choice & 1), Last: f.choice&2 != 0,
+		Messages: f.number(f.offset, 1), Revocations: f.number(f.length, 1),
+	}
+	message := m.Append(nil)
+	if m.Kind == wire.Piece && m.Last {
+		return append(message, pick[uint8](f.choice>>2, wire.IDControl, wire.IDRTS, wire.IDData, wire.IDPut, wire.IDWireup, 0xff))
+	}
+	if m.Kind == wire.Piece || m.Kind == wire.OwnAddress {
+		return append(message, f.randomBytes(int(f.length))...)
+	}
+	return message
 }
 
 // wireup names no interface but the peer's own, so the worker dials nothing else.
@@ -361,6 +378,7 @@ var actions = func() (all []action) {
 	add((*forger).rma, wire.IDPut, wire.IDGet, wire.IDAtomic, wire.IDAtomicReply, wire.IDCompletion)
 	add((*forger).stream, wire.IDStream)
 	add((*forger).control, wire.IDControl, wire.IDControl)
+	add((*forger).repair, wire.IDControl)
 	add((*forger).wireup, wire.IDWireup, wire.IDWireup)
 	return append(all, action{program: (*forger).receiveUnmatched}, action{program: (*forger).receiveUnmatched},
 		action{program: (*forger).giveUp})
