@@ -44,9 +44,9 @@ func (h *Host) PortUp(device string, port int) error {
 	return h.setState(device, port, verbs.PortActive, verbs.EventPortActive)
 }
 
-// BreakQPs puts the connected RC QPs of a port in the error state, and raises
+// BreakQueuePairs puts the connected RC QPs of a port in the error state, and raises
 // [verbs.EventQPFatal] for each on this host only. The port goes on working.
-func (h *Host) BreakQPs(device string, port int) error {
+func (h *Host) BreakQueuePairs(device string, port int) error {
 	p, err := h.findPort(device, port)
 	if err != nil {
 		return err

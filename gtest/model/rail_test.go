@@ -46,7 +46,7 @@ func (p *program) breakPath() {
 	if kind != 1 {
 		p.trace.logf("the queue pairs of %v break", r)
 		p.count("broken queue pairs")
-		mustDo(r.host.mock.BreakQPs(r.device, 1))
+		mustDo(r.host.mock.BreakQueuePairs(r.device, 1))
 	}
 	if kind != 0 && p.oneIn(3) { // long enough for a repair to do without it
 		p.sleepUntil(giveUpTime, func() bool { return false })

@@ -21,7 +21,7 @@ import (
 var crowd = flag.Int("crowd", 20, "how many endpoints TestManyEndpointsAreRepairedAtOnce has")
 
 func (h *twoHosts) breakQueuePairs(side int) {
-	require.NoError(h.t, h.nodes[side].Host.BreakQPs("mlx5_0", 1))
+	require.NoError(h.t, h.nodes[side].Host.BreakQueuePairs("mlx5_0", 1))
 }
 
 // An adapter performs a get anew when its answer was lost, so it may refuse one that it had
@@ -142,7 +142,7 @@ func TestARepairDoesNotMoveFromAnAdapterToSharedMemory(t *testing.T) {
 	ep := a.Connect(b)
 	remote := a.Import(ep, b.Alloc(8, readWrite))
 	accepts.Store(true)
-	require.NoError(t, host.BreakQPs("mlx5_0", 1))
+	require.NoError(t, host.BreakQueuePairs("mlx5_0", 1))
 	require.NoError(t, remote.Put(t.Context(), 0, []byte{1}))
 	require.NoError(t, remote.Put(t.Context(), 0, []byte{2}))
 	require.NotZero(t, ep.Stats().Repairs)

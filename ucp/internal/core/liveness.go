@@ -119,9 +119,10 @@ func (e *Endpoint) checkLiveness() bool {
 		return false
 	case e.Can(Probes):
 		e.messages.signal(wire.Probe)
-		if l.silence == ticksPerTimeout-2 {
+		switch l.silence {
+		case ticksPerTimeout - 2:
 			e.messages.doubt(FinalStall)
-		} else if l.silence == 2 {
+		case 2:
 			e.messages.doubt(LastingStall)
 		}
 	}
