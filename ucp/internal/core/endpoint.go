@@ -42,8 +42,8 @@ type Endpoint struct {
 	// unflushed has the lanes that the next flush must cover.
 	unflushed LaneSet
 
-	protocols [maxSlots]Protocol
 	congested uint8 // has bit n if the protocol in slot n holds too much
+	protocols [maxSlots]Protocol
 	turns     turns
 	flushes   *Queue
 	drains    list.List[*drain]

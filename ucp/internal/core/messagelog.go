@@ -18,9 +18,9 @@ type messageLog struct {
 	retained uint64
 	// held is set while a new message must wait for something below, or for older messages.
 	held bool
-	// resume is our Resume until it has left, and awaitsResume is set until the peer's has come.
-	resume       []byte
+	// awaitsResume is set until the peer's Resume has come, and resume is ours until it has left.
 	awaitsResume bool
+	resume       []byte
 	// piecesSent is how much has left of an unsent message that is too long for the lane.
 	piecesSent int
 
