@@ -73,6 +73,19 @@ func TestAnotherLanesEndEndsTheEndpointInTime(t *testing.T) {
 	require.ErrorIs(t, e.Err(), io.ErrUnexpectedEOF)
 }
 
+func TestAHiddenEndpointEndsWithAnyLaneAtOnce(t *testing.T) {
+	h, _ := recorder(t, "UCX_PEER_TIMEOUT=24h")
+	e, _ := h.Connect(t, core.NativeCaps)
+	var second *coretest.Conn
+	h.Do(func() {
+		e.Hide(true)
+		second = h.AddLane(t, e)
+	})
+	second.Fail(io.ErrUnexpectedEOF)
+	<-e.Done()
+	require.ErrorIs(t, e.Err(), io.ErrUnexpectedEOF)
+}
+
 func TestTheFirstFailureStands(t *testing.T) {
 	h, _ := recorder(t)
 	e, _ := h.Connect(t, core.NativeCaps)

@@ -45,7 +45,8 @@ func (e *Endpoint) startLingering(err error) *linger {
 // that is not the one which does.
 func (e *Endpoint) failWithLane(err error) {
 	// A close at the peer gives neither of these errors at once, so no message is close behind.
-	if !e.Can(SingleLane) || errors.Is(err, ucs.ErrAccess) || errors.Is(err, ucs.ErrTimeout) {
+	// A hidden endpoint has no messages to wait for.
+	if e.hidden || !e.Can(SingleLane) || errors.Is(err, ucs.ErrAccess) || errors.Is(err, ucs.ErrTimeout) {
 		e.FailAfterMessages(err)
 		return
 	}
