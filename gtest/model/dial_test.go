@@ -76,7 +76,16 @@ func (p *program) dialStream() {
 			_, err := conn.Write(source.data)
 			return err
 		})
-		return errors.Join(err, conn.Close())
+		// Close takes no context. If the server has vanished while the stream's end waits for
+		// RC's credit, it lasts until the next keepalive, and a stranded client must not.
+		closed := make(chan error, 1)
+		go func() { closed <- conn.Close() }()
+		select {
+		case closeErr := <-closed:
+			return errors.Join(err, closeErr)
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		}
 	}
 
 	server := &call{name: "Listener.Streams", buffers: []*buffer{target}, passive: true}
