@@ -103,15 +103,19 @@ func (r *Remote) unpublish() {
 func (r *Remote) closeKeys() {
 	r.unpublish()
 	for _, p := range r.paths {
-		if p.key == nil {
-			continue
-		}
-		if err := p.key.Close(); err != nil {
-			r.worker.Log.Warn("closing an imported key", zap.Error(err))
-		}
+		p.closeKey()
 	}
 	r.paths = nil
 	delete(r.endpoint.remotes, r)
+}
+
+func (p *path) closeKey() {
+	if p.key == nil {
+		return
+	}
+	if err := p.key.Close(); err != nil {
+		p.remote.worker.Log.Warn("closing an imported key", zap.Error(err))
+	}
 }
 
 // oneSided reports whether the program can use r without the peer's software.

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"go.uber.org/zap"
-
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -27,9 +25,7 @@ func (e *Endpoint) leaveLanes() {
 	for r := range e.remotes {
 		for i, p := range r.paths {
 			if p.key != nil && e.isReplaceable(i) {
-				if err := p.key.Close(); err != nil {
-					r.worker.Log.Warn("closing an imported key", zap.Error(err))
-				}
+				p.closeKey()
 				p.key, p.err = nil, errLaneLeft
 			}
 		}
