@@ -16,16 +16,6 @@ var (
 	ErrReset = errors.New("broken by a request")
 )
 
-// Mark returns an error that has the text of err, and matches mark too.
-func Mark(err, mark error) error { return &markedError{err, mark} }
-
-type markedError struct {
-	error
-	mark error
-}
-
-func (e *markedError) Unwrap() []error { return []error{e.error, e.mark} }
-
 // Halter is an endpoint whose device acknowledges messages before Progress has seen them.
 type Halter interface {
 	// Halt makes the device take no more, and hands over what it has taken, which Close would

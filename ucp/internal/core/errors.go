@@ -46,18 +46,3 @@ func (w *Worker) CountError() { w.errors.Add(1) }
 
 // PeerName is how logs and errors name the peer.
 func (e *Endpoint) PeerName() string { return fmt.Sprintf("%016x", e.peer.Worker) }
-
-// WithCause returns an error that has the text of err, and matches cause too, which may be nil.
-func WithCause(err, cause error) error { return &causedError{err, cause} }
-
-type causedError struct {
-	error
-	cause error
-}
-
-func (e *causedError) Unwrap() []error {
-	if e.cause == nil {
-		return []error{e.error}
-	}
-	return []error{e.error, e.cause}
-}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -157,7 +158,7 @@ func (l *Lane) doubt(d Doubt) {
 
 // breakLanes closes the replaceable lanes at once, to stop all that they are doing.
 func (e *Endpoint) breakLanes(why string) {
-	e.startRepair(recovery.Mark(fmt.Errorf("%w: the lanes were closed to %s", ucs.ErrPeerFailed, why), recovery.ErrReset))
+	e.startRepair(cause.Also(fmt.Errorf("%w: the lanes were closed to %s", ucs.ErrPeerFailed, why), recovery.ErrReset))
 	e.leaveLanes()
 }
 

@@ -3,7 +3,7 @@ package rma
 import (
 	"fmt"
 
-	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -108,7 +108,7 @@ var emulatedAtomic = proto.Choice{Protocol: proto.Emulated}
 // noZeroCopy is the error of an operation that would have to be emulated.
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {
 	ce := r.endpoint.core
-	return core.WithCause(r.route.NoZeroCopy(q, size, ce.Absent(), ce.Worker().Settings.EmulationBan), ce.Shortage())
+	return cause.Also(r.route.NoZeroCopy(q, size, ce.Absent(), ce.Worker().Settings.EmulationBan), ce.Shortage())
 }
 
 func (r *Remote) ruledOut(q proto.Query, size int, chosen *proto.Choice) []string {

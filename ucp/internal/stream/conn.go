@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -18,7 +19,7 @@ import (
 const Network = "ucx"
 
 // ErrNetClosed is [net.ErrClosed], and matches ucs.ErrClosed too.
-var ErrNetClosed = core.WithCause(net.ErrClosed, ucs.ErrClosed)
+var ErrNetClosed = cause.Also(net.ErrClosed, ucs.ErrClosed)
 
 // Of returns an endpoint's stream, which is the same on every call. It takes the lock.
 func Of(ce *core.Endpoint) net.Conn {

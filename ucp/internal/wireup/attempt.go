@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
@@ -71,7 +72,7 @@ func (a *Attempt) FailUnreachable() {
 	}
 	err := absent.Explain(ucs.ErrUnreachable, fmt.Sprintf("give both sides a transport and a device in common, with %s and %s",
 		settings.Transports.Name(), settings.Devices.Name()))
-	e.Fail(core.WithCause(err, errors.Join(a.lastFailure, e.Shortage())))
+	e.Fail(cause.Also(err, errors.Join(a.lastFailure, e.Shortage())))
 }
 
 // ErrWireupOnly is why a lane that has carried a handshake cannot carry messages.

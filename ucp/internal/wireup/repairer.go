@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -282,8 +283,8 @@ func (r *repairer) worthChanging(have, found *reach) bool {
 
 var (
 	errStalled    = fmt.Errorf("%w: a lane has stalled", ucs.ErrPeerFailed)
-	errBetterPath = recovery.Mark(fmt.Errorf("%w: a better path has come back", ucs.ErrPeerFailed), recovery.ErrReset)
-	errPeerAsks   = recovery.Mark(fmt.Errorf("%w: the peer has asked for new lanes", ucs.ErrPeerFailed), recovery.ErrReset)
+	errBetterPath = cause.Also(fmt.Errorf("%w: a better path has come back", ucs.ErrPeerFailed), recovery.ErrReset)
+	errPeerAsks   = cause.Also(fmt.Errorf("%w: the peer has asked for new lanes", ucs.ErrPeerFailed), recovery.ErrReset)
 )
 
 // commit follows the opening of our attempt's lanes. From here on the endpoint needs new ones.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
@@ -65,7 +66,7 @@ func (i *iface) checkFaults() {
 		case event.Type == verbs.EventSRQError:
 			i.breakDown(errors.New("the device has reported a broken shared receive queue"))
 		case e != nil:
-			e.doom(recovery.Mark(errors.New(qpFaults[event.Type]), recovery.ErrReset))
+			e.doom(cause.Also(errors.New(qpFaults[event.Type]), recovery.ErrReset))
 		}
 	}
 }

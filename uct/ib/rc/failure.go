@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
@@ -17,9 +18,9 @@ func (e *endpoint) failure(c verbs.Completion) error {
 	err := e.path.Failure(c)
 	switch c.Status {
 	case verbs.RemoteAccessError:
-		return recovery.Mark(recovery.Mark(err, recovery.ErrRefused), recovery.ErrReset)
+		return cause.Also(cause.Also(err, recovery.ErrRefused), recovery.ErrReset)
 	case verbs.LocalProtectionError, verbs.Flushed: // the latter if a request of the peer's has broken the QP
-		return recovery.Mark(err, recovery.ErrReset)
+		return cause.Also(err, recovery.ErrReset)
 	default:
 		return err
 	}
