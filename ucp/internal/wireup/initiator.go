@@ -72,16 +72,15 @@ func (w *Worker) newInitiator(peer *wire.WorkerAddress, nonce *wire.Nonce) *init
 
 func (h *initiator) start() {
 	w := h.worker
-	now := w.core.Clock.Now()
 	ifaces := w.core.Ifaces
 	if h.repairer != nil {
 		ifaces = h.repairer.ifaces()
 	}
-	h.adopt(newPlan(ifaces, h.peer, func(id linkID) record { return w.history.recordOf(id, now) }))
 	h.prober = &prober{
-		Attempt: &h.Attempt, search: newSearch(h.Plan, w.core.Settings.Rails), history: w.history, found: h.request,
+		found: h.request,
 		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},
 	}
+	h.prober.searchRun = newSearchRun(&h.Attempt, ifaces, h.peer, w.history, h.prober)
 	if h.repairer != nil {
 		h.prober.hello.Endpoint = h.repairer.endpoint.Peer().Endpoint
 	}
@@ -170,7 +169,7 @@ func (h *initiator) onWireup(l *core.Lane, m *wire.Wireup) bool {
 func (h *initiator) LaneFailed(l *core.Lane, err error) {
 	switch {
 	case h.stage == awaitChallenge:
-		h.prober.onFailure(l, err)
+		h.prober.onLaneFailed(l, err)
 	case h.stage == awaitReply && l.Index() > 0:
 		h.DropLane(l, err)
 	case h.stage == awaitJoined && l.Index() > 0:
