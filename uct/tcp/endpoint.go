@@ -12,6 +12,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/internal/uctext/bulk"
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -64,10 +65,11 @@ type endpoint struct {
 }
 
 var (
-	_ uct.Metered    = (*endpoint)(nil)
-	_ bulk.Splitter  = (*endpoint)(nil)
-	_ uct.Pauser     = (*endpoint)(nil)
-	_ uct.Identified = (*endpoint)(nil)
+	_ uct.Metered     = (*endpoint)(nil)
+	_ bulk.Splitter   = (*endpoint)(nil)
+	_ uct.Pauser      = (*endpoint)(nil)
+	_ uct.Identified  = (*endpoint)(nil)
+	_ recovery.Halter = (*endpoint)(nil)
 )
 
 func (i *iface) newEndpoint(h uct.Handler, s state) *endpoint {
@@ -142,6 +144,15 @@ func (e *endpoint) detach() {
 	e.releaseInput()
 	e.releaseOutput()
 	e.fd, e.in, e.out = -1, input{}, output{listed: e.out.listed}
+}
+
+// Halt implements [recovery.Halter]. What the kernel has acknowledged may have ended a flush at the peer.
+func (e *endpoint) Halt() {
+	if e.state == open {
+		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // it fails on a socket that has been reset, which takes no more either
+	}
+	for e.state == open && e.read() > 0 {
+	}
 }
 
 func (e *endpoint) Close() error {

@@ -180,3 +180,20 @@ func FuzzStream(f *testing.F) {
 		require.Equal(t, feed(len(stream)), feed(int(step)+1))
 	})
 }
+
+func TestHaltDeliversWhatTheKernelHasAcknowledged(t *testing.T) {
+	a, n := newNode(t), newNode(t)
+	from, to := a.connect(n)
+	to.messages = nil
+	for range 100 {
+		a.send(from, "last")
+	}
+	a.until("the kernel's acknowledgement", func() bool {
+		meter := from.ep.(uct.Metered).Meter()
+		return meter.Delivered == meter.Accepted
+	})
+	require.Empty(t, to.messages)
+	to.ep.(*endpoint).Halt()
+	require.Len(t, to.messages, 100)
+	require.NoError(t, to.ep.Close())
+}
