@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"flag"
+	"fmt"
 	"sync/atomic"
 	"testing"
 
@@ -147,4 +148,18 @@ func TestARepairDoesNotMoveFromAnAdapterToSharedMemory(t *testing.T) {
 	require.NoError(t, remote.Put(t.Context(), 0, []byte{2}))
 	require.NotZero(t, ep.Stats().Repairs)
 	require.Zero(t, ep.Stats().Mapped.Ops)
+}
+
+func TestOneBreakIsOneRepair(t *testing.T) {
+	t.Parallel()
+	h := newTwoHosts(t, 2, false, ucp.Options{})
+	_, remote := h.region(0, transferSize)
+	data := make([]byte, transferSize)
+	for i := range 20 {
+		require.NoError(t, h.nodes[i%2].Host.BreakQueuePairs(fmt.Sprint("mlx5_", i/2%2), 1))
+		require.NoError(t, remote.Put(h.ctx, 0, data))
+		h.message(h.eps[0], h.nodes[1])
+		require.EqualValues(t, i+1, h.eps[0].Stats().Repairs)
+		require.EqualValues(t, i+1, h.eps[1].Stats().Repairs)
+	}
 }

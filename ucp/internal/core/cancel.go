@@ -72,7 +72,7 @@ func (r *Request) Reclaim(ctx context.Context, op Lender) {
 func (r *Request) ReclaimByForce(err error) {
 	r.Fail(err)
 	if r.endpoint.RevokesWrites() {
-		r.revokeWrites()
+		r.revokeAndAwaitWrites()
 	} else {
 		r.endEndpoint()
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -119,10 +120,14 @@ func (l *Lane) repairAfter(err error) (repaired bool) {
 func (e *Endpoint) startRepair(cause error) {
 	e.suspend(cause)
 	e.worker.Later(func() {
-		if e.Repairing() {
+		if e.Repairing() && e.hasBrokenLane() { // or new lanes have been adopted meanwhile
 			e.repair.Repair(cause)
 		}
 	})
+}
+
+func (e *Endpoint) hasBrokenLane() bool {
+	return slices.ContainsFunc(e.lanes, func(l *Lane) bool { return l != nil && l.broken != nil })
 }
 
 func (e *Endpoint) suspend(cause error) {
@@ -227,7 +232,8 @@ func (e *Endpoint) Adopt(from *Endpoint, generation uint64) {
 		}
 	}
 	for l := range from.OpenLanes() {
-		if e.Adopts(l) {
+		// Both sides keep the same lanes, so they leave out the same if there are too many.
+		if e.Adopts(l) && bits.OnesCount32(uint32(e.OpenLaneSet())) < wire.MaxLanes {
 			from.RemoveLane(l)
 			e.place(l)
 		}
@@ -268,7 +274,7 @@ func (e *Endpoint) resumeLater(m wire.Control) {
 // Resume follows Adopt and the peer's Resume. It reports whether operations run again, which
 // they do not if a new lane has been lost already.
 func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
-	if !e.Repairing() || slices.ContainsFunc(e.lanes, func(l *Lane) bool { return l != nil && l.broken != nil }) {
+	if !e.Repairing() || e.hasBrokenLane() {
 		return false
 	}
 	if g := e.messages.log; g != nil {

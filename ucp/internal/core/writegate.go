@@ -30,12 +30,12 @@ func (e *Endpoint) RevokesWrites() bool {
 	return true
 }
 
-// writePause is how often revokeWrites looks for the end of a write.
+// writePause is how often we look for the end of a write.
 const writePause = time.Millisecond
 
-// revokeWrites returns when the peer has stopped writing with the keys that it has been sent
+// revokeAndAwaitWrites returns when the peer has stopped writing with the keys that it has been sent
 // for receives, or when r has finished. It releases the lock meanwhile.
-func (r *Request) revokeWrites() {
+func (r *Request) revokeAndAwaitWrites() {
 	e := r.endpoint
 	if revoked := e.revoke("was given up"); !revoked {
 		r.endEndpoint()
@@ -50,12 +50,12 @@ func (r *Request) revokeWrites() {
 	e.messages.QueueControl(wire.Control{Kind: wire.Revoked})
 }
 
-// maxWritePauses is how long RevokeWrites waits for a peer that may have stopped or died in a write.
+// maxWritePauses is how long RevokeAllWrites waits for a peer that may have stopped or died in a write.
 const maxWritePauses = 100
 
-// RevokeWrites comes before receives end whose keys the peer has, when it has timed out or the
+// RevokeAllWrites comes before receives end whose keys the peer has, when it has timed out or the
 // lanes are closing. It keeps the lock, and must not be called from a handler.
-func (e *Endpoint) RevokeWrites() {
+func (e *Endpoint) RevokeAllWrites() {
 	if !e.RevokesWrites() {
 		return
 	}

@@ -72,7 +72,7 @@ func (e *endpoint) Notify(event core.Event) {
 func (e *endpoint) revokeKeys() {
 	for r := range e.receivers.All() {
 		if r.keyed {
-			e.core.RevokeWrites()
+			e.core.RevokeAllWrites()
 			return
 		}
 	}
