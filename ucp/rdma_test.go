@@ -147,7 +147,7 @@ func TestOtherDevicePairsAreTried(t *testing.T) {
 
 func TestADroppedSLFailsOneEndpoint(t *testing.T) {
 	fabric := gtest.NewFabric(t, ibmock.InfiniBandHost())
-	o := options(false, "UCX_RC_SL=9", "UCX_PEER_TIMEOUT=2s")
+	o := options(false, "UCX_TLS=rc", "UCX_RC_SL=9", "UCX_PEER_TIMEOUT=2s")
 	a, b, c := fabric.NewNode(o), fabric.NewNode(o), fabric.NewNode(o)
 	toB := a.Connect(b)
 	blocked, open := a.Import(toB, b.Alloc(8, readWrite)), a.Import(a.Connect(c), c.Alloc(8, readWrite))

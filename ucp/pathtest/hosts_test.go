@@ -41,6 +41,8 @@ type site struct {
 	lockedMemory int64
 	// cut has bit n while segment n carries nothing, though its ports are active.
 	cut atomic.Uint64
+	// cutRC is the same for RC's packets alone.
+	cutRC atomic.Uint64
 
 	mu      sync.Mutex
 	written map[[2]place]int // bytes of RDMA writes, by source and destination
@@ -53,7 +55,11 @@ func newSite(t *testing.T, hosts ...[]port) *site {
 	s.forget()
 	s.fabric.DropIf(func(p ibmock.Packet) bool {
 		from, to := ends(p)
-		return s.port(from).segment != s.port(to).segment || s.cut.Load()>>s.port(from).segment&1 != 0
+		cut := s.cut.Load()
+		if p.Type == verbs.RC {
+			cut |= s.cutRC.Load()
+		}
+		return s.port(from).segment != s.port(to).segment || cut>>s.port(from).segment&1 != 0
 	})
 	s.fabric.Tap(s.count)
 	return s

@@ -23,6 +23,9 @@ type initiator struct {
 	pairs    []*Pair // by lane, from then on
 	messages *Pair   // the one chosen for them
 	joining  core.LaneSet
+	check    *laneCheck // from the Reply on
+	excluded exclusions
+	retried  bool // after a lane that failed in its check
 
 	peer *wire.WorkerAddress
 	// repairer is set if the lanes are for another endpoint.
@@ -38,8 +41,8 @@ type initiatorStage uint8
 const (
 	awaitChallenge initiatorStage = iota
 	awaitReply
-	awaitJoined
-	awaitReady // or, in a repair, the Resume
+	awaitJoined // and for the paired lanes' answers
+	awaitReady  // or, in a repair, the Resume
 )
 
 // Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
@@ -76,11 +79,13 @@ func (h *initiator) start() {
 	if h.repairer != nil {
 		ifaces = h.repairer.ifaces()
 	}
+	h.stage = awaitChallenge
 	h.prober = &prober{
 		found: h.request,
 		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},
 	}
 	h.prober.searchRun = newSearchRun(&h.Attempt, ifaces, h.peer, w.history, h.prober)
+	h.Plan.pairs = slices.DeleteFunc(h.Plan.pairs, h.excluded.covers)
 	if h.repairer != nil {
 		h.prober.hello.Endpoint = h.repairer.endpoint.Peer().Endpoint
 	}
@@ -145,6 +150,9 @@ func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
 		return h.prober.onChallenge(l, m)
 	case m.Kind == wire.Joined && h.stage == awaitJoined:
 		return h.onJoined(l, m)
+	case m.Kind == wire.Alive && h.stage == awaitJoined && h.check.settle(l):
+		h.Endpoint.Heard()
+		h.settle(l)
 	case m.Kind == wire.Resume && h.stage == awaitReady && h.repairer != nil:
 		h.repairer.OnResume(m)
 	case m.Kind == wire.Reject && h.stage == awaitReady && h.repairer != nil:
@@ -172,6 +180,13 @@ func (h *initiator) LaneFailed(l *core.Lane, err error) {
 		h.prober.onLaneFailed(l, err)
 	case h.stage == awaitReply && l.Index() > 0:
 		h.DropLane(l, err)
+	case h.stage == awaitJoined && l.Index() > 0 && h.check.unanswered.Has(l.Index()):
+		if !h.retried { // its whole link may have gone down, which a new search sees
+			h.retried = true
+			h.restart()
+		} else if restarted := h.restartWithout(l.Set(), err); !restarted {
+			FailWithLane(l, err)
+		}
 	case h.stage == awaitJoined && l.Index() > 0:
 		h.DropLane(l, err)
 		h.settle(l)
@@ -184,6 +199,9 @@ func (h *initiator) LaneFailed(l *core.Lane, err error) {
 func (h *initiator) Close() {
 	if h.prober != nil {
 		h.prober.stop()
+	}
+	if h.check != nil {
+		h.check.stop()
 	}
 	if h.repairer != nil {
 		h.repairer.attemptEnded(h.Endpoint)
@@ -252,6 +270,7 @@ func (h *initiator) onReply(first *core.Lane, m *wire.Wireup) {
 	m.Confirms = m.Confirms && !h.disposable
 	learn(e, m)
 	h.stage = awaitJoined
+	h.check = &laneCheck{endpoint: e, onSilence: func(silent core.LaneSet) { h.restartWithout(silent, errSilentLane) }}
 	first.Admit()
 	for _, l := range e.Lanes()[1:] {
 		if l == nil {
@@ -259,6 +278,8 @@ func (h *initiator) onReply(first *core.Lane, m *wire.Wireup) {
 		}
 		if err := h.connectLane(l, m); err != nil {
 			h.DropLane(l, err)
+		} else if l.Iface.Caps.Paired && m.Confirms { // the first release takes no Probe yet
+			h.check.probe(l)
 		}
 	}
 	h.settle(first)
@@ -302,7 +323,7 @@ func (h *initiator) onJoined(l *core.Lane, m *wire.Control) bool {
 func (h *initiator) settle(settled *core.Lane) {
 	e := h.Endpoint
 	h.joining &^= settled.Set()
-	if h.joining != 0 || e.Err() != nil {
+	if h.joining|h.check.unanswered != 0 || e.Err() != nil {
 		return
 	}
 	var messages *core.Lane

@@ -17,6 +17,16 @@ type invitation struct {
 	void   bool
 }
 
+func (inv *invitation) spent() bool { return inv.void || inv.guest != nil && inv.guest.WiredUp() }
+
+// giveTo ends an earlier wireup of the client, which has begun anew.
+func (inv *invitation) giveTo(e *core.Endpoint) {
+	if inv.guest != nil {
+		inv.guest.Fail(core.ErrGoodbye)
+	}
+	inv.guest = e
+}
+
 // ErrBadNonce turns away a client whose nonce is short, or has an invitation already.
 var ErrBadNonce = errors.New("the nonce is short or in use")
 

@@ -99,7 +99,9 @@ func (h *responder) onControl(l *core.Lane, m *wire.Control) bool {
 		h.onJoin(l, m)
 	case h.stage == awaitAck && m.Kind == wire.OwnAddress && len(h.address)+len(m.Text) <= wire.MaxHandle:
 		h.address = append(h.address, m.Text...)
-	case h.stage == awaitRequest && m.Kind == wire.Goodbye: // the connection was only a probe
+	case h.stage == awaitAck && m.Kind == wire.Probe:
+		l.QueueControl(wire.Control{Kind: wire.Alive})
+	case (h.stage == awaitRequest || h.stage == awaitAck) && m.Kind == wire.Goodbye: // it was a probe, or is begun anew
 		h.Endpoint.Fail(core.ErrGoodbye)
 	default:
 		return false
@@ -146,14 +148,14 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 	})
 }
 
-// admit returns why the sender of a Request is turned away, or "". It uses an invitation up.
+// admit returns why the sender of a Request is turned away, or "".
 func (h *responder) admit(m *wire.Wireup) (refusal string) {
 	inv := h.invitation
-	if !h.admission.Check(Initiator, 0, m.Proof) || inv != nil && inv.void {
+	if !h.admission.Check(Initiator, 0, m.Proof) || inv != nil && inv.spent() {
 		return "wrong proof: the address is not this worker's, or Options.Secret differs"
 	}
 	if inv != nil {
-		inv.guest, inv.void = h.Endpoint, true
+		inv.giveTo(h.Endpoint)
 	}
 	if h.admission.Parted(&h.worker.core.Placement.Credentials, m.Credentials) {
 		return "our RDMA credentials share nothing: no job, cookie or VNI; unset SLINGSHOT_VNIS and PMI_GNI_COOKIE on one side"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -49,10 +50,14 @@ func (r *searchRun) start() {
 	}
 }
 
+// tickOf is so short that the longest wait fits in the peer timeout.
+func tickOf(w *core.Worker) time.Duration {
+	return min(searchTick, w.Settings.PeerTimeout/(maxPatience+patience))
+}
+
 func (r *searchRun) wind() {
 	w := r.Endpoint.Worker()
-	// The longest wait must fit in the peer timeout.
-	period := min(searchTick, w.Settings.PeerTimeout/(maxPatience+patience))
+	period := tickOf(w)
 	if r.timer == nil {
 		r.timer = w.Clock.AfterFunc(period, r.tick)
 	} else {

@@ -10,11 +10,13 @@
 //	                     <- Reply          proof, paired endpoints' addresses
 //	dialed lanes   Join ->                 proofs for that lane
 //	                     <- Joined
+//	paired lanes   Probe ->
+//	                     <- Alive
 //	message lane   Ack ->                  the lanes to keep
 //	                     <- Ready
 //
 // The first lane is the best probe that has answered. The responder opens nothing for a peer
-// before it has checked the Request.
+// before it has checked the Request. If a paired lane does not answer, the initiator begins anew.
 //
 // Either side of an endpoint may later be the initiator of a wireup that replaces its lanes. See
 // [repairer] for how that differs.

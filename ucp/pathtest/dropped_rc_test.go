@@ -1,0 +1,71 @@
+package pathtest_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+func TestConnectLeavesOutARailThatDropsRC(t *testing.T) {
+	t.Parallel()
+	for rails, timeout := range map[int]string{1: "1s", 2: "inf"} { // with which the lane fails, or stays silent
+		for dead := range 2 {
+			t.Run(fmt.Sprint(rails, " rails without ", dead), func(t *testing.T) {
+				t.Parallel()
+				ports := []port{{gbps: 100}, {adapter: 1, gbps: 100, segment: 1}}
+				s := newSite(t, ports, ports)
+				s.cutRC.Store(1 << dead)
+				env := []string{"UCX_TLS=rc", "UCX_RC_TIMEOUT=" + timeout, fmt.Sprint("UCX_MAX_RMA_RAILS=", rails)}
+				a, b := s.node(0, 0, ucp.Options{}, env...), s.node(1, 0, ucp.Options{}, env...)
+				listener, err := b.Worker.Listen("127.0.0.1:0")
+				require.NoError(t, err)
+				ep, err := a.Worker.Dial(t.Context(), listener.Addr().String())
+				require.NoError(t, err)
+				_, err = listener.Accept(t.Context())
+				require.NoError(t, err)
+				require.Equal(t, [][2]place{{{0, 1 - dead}, {1, 1 - dead}}}, s.put(a, ep, b))
+				require.Zero(t, ep.Stats().Repairs)
+				require.Zero(t, b.Worker.Stats().FailedEndpoints)
+			})
+		}
+	}
+}
+
+func TestConnectGoesWithoutRCWhereAllOfItIsDropped(t *testing.T) {
+	t.Parallel()
+	ports := []port{{gbps: 100}, {adapter: 1, gbps: 100}, {adapter: 2, gbps: 100}, {adapter: 3, gbps: 100}}
+	s := newSite(t, ports, ports)
+	s.cutRC.Store(1)
+	a, b := s.node(0, 0, ucp.Options{}, "UCX_RC_TIMEOUT=inf"), s.node(1, 0, ucp.Options{})
+	ep := a.Connect(b)
+	require.Empty(t, s.message(ep, b))
+	err := a.Import(ep, b.Alloc(8, readWrite)).Put(t.Context(), 0, []byte{1})
+	require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+	require.ErrorContains(t, err, "no packet of it passes")
+	require.ErrorContains(t, err, "SL 0")
+}
+
+func TestAnEndpointOutlivesAFabricThatBeginsToDropRC(t *testing.T) {
+	t.Parallel()
+	for rails := 1; rails <= 2; rails++ {
+		t.Run(fmt.Sprint(rails), func(t *testing.T) {
+			t.Parallel()
+			h := newTwoHosts(t, rails, false, ucp.Options{})
+			_, remote := h.region(0, transferSize)
+			h.cutRC.Store(1)
+			if err := remote.Put(h.ctx, 0, make([]byte, transferSize)); rails == 1 {
+				require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+			} else {
+				require.NoError(t, err)
+			}
+			require.Len(t, h.message(h.eps[0], h.nodes[1]), rails-1)
+			h.awaitRails(remote, rails-1)
+			h.cutRC.Store(0)
+			h.awaitRails(remote, rails)
+		})
+	}
+}
