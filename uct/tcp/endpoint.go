@@ -151,7 +151,8 @@ func (e *endpoint) Halt() {
 	if e.state == open {
 		_ = unix.Shutdown(e.fd, unix.SHUT_RDWR) // it fails on a socket that has been reset, which takes no more either
 	}
-	for e.state == open && e.read() > 0 {
+	for more := true; more && e.state == open; {
+		more = e.read() > 0
 	}
 }
 
