@@ -164,6 +164,18 @@ func TestLabDualStack(t *testing.T) {
 	require.Equal(t, map[packet]bool{{source, 106, true}: true, {source, 106, false}: true}, arrived())
 }
 
+func TestLabLinkLocal(t *testing.T) {
+	both, bare := labNode(t, false, overRC, onRxe0), labNode(t, false, overRC, onRxe1, "UCX_IB_ROCE_SUBNETS=fe80::/10")
+	arrived := capture(t)
+	crossBetween(t, bare, both).check(t, 64<<10)
+	crossBetween(t, both, bare).check(t, 64<<10)
+	packets := arrived()
+	require.Len(t, packets, 2, "UD and RC")
+	for p := range packets {
+		require.True(t, p.source.IsLinkLocalUnicast(), p.source)
+	}
+}
+
 func TestLabWithoutSRQ(t *testing.T) {
 	own := labNode(t, false, overRC, onRxe0, "UCX_RC_USE_SRQ=n", "UCX_RC_RX_QUEUE_LEN=16")
 	for _, setting := range []string{"UCX_RC_USE_SRQ=n", "UCX_RC_USE_SRQ=y"} {

@@ -27,7 +27,18 @@ type port struct {
 	gbps    float64
 	segment int
 	subnet  int // on RoCE; each port has a default route too
+	// families are those of a RoCE port's routed addresses. It has a link-local one besides.
+	families families
 }
+
+type families int
+
+const (
+	ipv4Only families = iota
+	dualStack
+	ipv6Only
+	linkLocalOnly
+)
 
 // place is a port's host, and its index there.
 type place struct{ host, index int }
@@ -104,6 +115,22 @@ func (s *site) forget() (written, sent map[[2]place]int) {
 	return written, sent
 }
 
+// link is the network link of a RoCE port.
+func (p port) link(name string, number int) ibmock.Netdev {
+	link := ibmock.Netdev{Name: name, Addresses: []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("fe80::%x/64", number))}}
+	add := func(address, route string) {
+		link.Addresses = append(link.Addresses, netip.MustParsePrefix(address))
+		link.Routes = append(link.Routes, netip.MustParsePrefix(route))
+	}
+	if p.families == ipv4Only || p.families == dualStack {
+		add(fmt.Sprintf("198.18.%d.%d/24", p.subnet, number), "0.0.0.0/0")
+	}
+	if p.families == ipv6Only || p.families == dualStack {
+		add(fmt.Sprintf("2001:db8:%x::%x/64", p.subnet, number), "::/0")
+	}
+	return link
+}
+
 // describe needs an adapter's ports to be listed together.
 func (s *site) describe(host int) ibmock.Description {
 	d := ibmock.Description{Format: 1, LockedMemory: s.lockedMemory}
@@ -113,14 +140,13 @@ func (s *site) describe(host int) ibmock.Description {
 			{GID: netip.MustParseAddr(fmt.Sprintf("fe80::2:c903:1:%x", number)), Type: ibmock.TypeV1},
 		}}
 		if p.roce {
-			link, address := fmt.Sprint("rail", i), netip.AddrFrom4([4]byte{198, 18, byte(p.subnet), byte(number)})
-			d.Netdevs = append(d.Netdevs, ibmock.Netdev{
-				Name: link, Addresses: []netip.Prefix{netip.PrefixFrom(address, 24)},
-				Routes: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")},
-			})
-			described = ibmock.Port{LinkLayer: "ethernet", Gbps: p.gbps, GIDs: []ibmock.GID{
-				{GID: netip.AddrFrom16(address.As16()), Type: ibmock.TypeV2, Netdev: link},
-			}}
+			link := p.link(fmt.Sprint("rail", i), number)
+			d.Netdevs = append(d.Netdevs, link)
+			described = ibmock.Port{LinkLayer: "ethernet", Gbps: p.gbps}
+			for index, address := range link.Addresses {
+				gid := netip.AddrFrom16(address.Addr().As16())
+				described.GIDs = append(described.GIDs, ibmock.GID{Index: index, GID: gid, Type: ibmock.TypeV2, Netdev: link.Name})
+			}
 		}
 		if i == 0 || p.adapter != s.hosts[host][i-1].adapter {
 			d.Devices = append(d.Devices, ibmock.Device{Name: fmt.Sprint("mlx5_", p.adapter), Driver: "mlx5"})

@@ -1,6 +1,7 @@
 package pathtest_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
+	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -29,16 +31,51 @@ func randomHost(r *rand.Rand, segments int) []port {
 	return ports
 }
 
-// widest is 0 if nothing joins the two hosts.
-func widest(a, b []port) (gbps float64) {
+// withRandomFamilies gives most ports of a host the same kinds of address.
+func withRandomFamilies(r *rand.Rand, ports []port) []port {
+	usual := families(r.IntN(4))
+	for i := range ports {
+		ports[i].roce, ports[i].families = ports[i].segment%4 != 3, usual
+		if r.IntN(4) == 0 {
+			ports[i].families = families(r.IntN(4))
+		}
+	}
+	return ports
+}
+
+// widest is 0 if nothing joins the two hosts. A RoCE port with no routed address and one that
+// has such an address count only if no other pair does.
+func widest(a, b []port) float64 {
+	var usual, lastResort float64
 	for _, p := range a {
 		for _, q := range b {
-			if p.segment == q.segment {
-				gbps = max(gbps, min(p.gbps, q.gbps))
+			switch gbps := min(p.gbps, q.gbps); {
+			case p.segment != q.segment:
+			case !p.roce:
+				usual = max(usual, gbps)
+			case (p.families == linkLocalOnly) != (q.families == linkLocalOnly):
+				lastResort = max(lastResort, gbps)
+			case p.families == q.families, p.families == dualStack, q.families == dualStack:
+				usual = max(usual, gbps)
 			}
 		}
 	}
-	return gbps
+	return cmp.Or(usual, lastResort)
+}
+
+// requireWidest connects two nodes, and checks the paths of a message and a put.
+func (s *site) requireWidest(a, b *gtest.Node) {
+	ep, want := a.Connect(b), widest(s.hosts[0], s.hosts[1])
+	messages := s.message(ep, b)
+	if want == 0 {
+		require.Empty(s.t, messages)
+		return
+	}
+	rails := s.put(a, ep, b)
+	require.Len(s.t, messages, 1)
+	require.Len(s.t, rails, 1)
+	require.InDelta(s.t, want, s.gbps(messages[0]), 0)
+	require.InDelta(s.t, want, s.gbps(rails[0]), 0)
 }
 
 func TestRandomFabrics(t *testing.T) {
@@ -49,21 +86,39 @@ func TestRandomFabrics(t *testing.T) {
 			segments := 1 + r.IntN(24)
 			s := newSite(t, randomHost(r, segments), randomHost(r, segments))
 			a, b := s.node(0, r.IntN(8), ucp.Options{}), s.node(1, r.IntN(8), ucp.Options{})
-			want := widest(s.hosts[0], s.hosts[1])
 			for range 2 { // the second knows what the first has learnt
-				ep := a.Connect(b)
-				messages := s.message(ep, b)
-				if want == 0 {
-					require.Empty(t, messages)
-					continue
-				}
-				rails := s.put(a, ep, b)
-				require.Len(t, messages, 1)
-				require.Len(t, rails, 1)
-				require.InDelta(t, want, s.gbps(messages[0]), 0)
-				require.InDelta(t, want, s.gbps(rails[0]), 0)
+				s.requireWidest(a, b)
 			}
 		})
+	}
+}
+
+func TestRandomFabricsOfMixedAddresses(t *testing.T) {
+	for seed := range *fabrics / 2 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			r := rand.New(rand.NewPCG(uint64(seed), 1))
+			segments := 1 + r.IntN(12)
+			s := newSite(t, withRandomFamilies(r, randomHost(r, segments)), withRandomFamilies(r, randomHost(r, segments)))
+			a, b := s.node(0, r.IntN(8), ucp.Options{}), s.node(1, r.IntN(8), ucp.Options{})
+			for range 2 {
+				s.requireWidest(a, b)
+			}
+		})
+	}
+}
+
+func TestALinkLocalPortServesOnlyIfTheRoutedOnesAreDead(t *testing.T) {
+	for _, segment := range []int{0, 1} {
+		bare := []port{{roce: true, gbps: 25, segment: segment}, {adapter: 1, roce: true, gbps: 400, families: linkLocalOnly}}
+		routed := []port{{roce: true, gbps: 400}}
+		for first, hosts := range map[string][][]port{"bare": {bare, routed}, "routed": {routed, bare}} {
+			t.Run(fmt.Sprint("from ", first, ", segment ", segment), func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t, hosts...)
+				s.requireWidest(s.node(0, 0, ucp.Options{}), s.node(1, 0, ucp.Options{}))
+			})
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package ib_test
 
 import (
-	"bytes"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -36,7 +35,7 @@ func TestPeersThatCannotMeetAreRefused(t *testing.T) {
 		{sampleHost(t, "roce"), roce, []string{"UCX_IB_GID_INDEX=5"}, "address families differ.*::ffff:.*2001:db8"},
 		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_GID_INDEX=3"}, "address families differ.*2001:db8.*::ffff:"},
 		{sampleHost(t, "ipv6-only"), roce, []string{"UCX_IB_ROCE_SUBNETS=198.18.0.0/15"}, "address families differ"},
-		{linkLocalHost(t), roce, nil, "address families differ.*UCX_IB_GID_INDEX.*fe80.*::ffff:"},
+		{linkLocalHost(t), roce, []string{"UCX_IB_GID_INDEX=3"}, "address families differ.*UCX_IB_GID_INDEX.*fe80.*::ffff:"},
 		{routedHost(1, 0x3001), otherSubnet, nil, "subnet prefixes differ.*FLID"},
 		{routedHost(1, 0x3001), routedHost(2, 0x3002), []string{"UCX_IB_FLID_ROUTE=n"}, "subnet prefixes differ.*UCX_IB_FLID_ROUTE"},
 		{roce, elsewhere, nil, "eth0 has no route to 203.0.113"},
@@ -132,25 +131,51 @@ func linkLocalHost(t *testing.T) ibmock.Description {
 	return d
 }
 
+// hostWith has a RoCE v2 port with these addresses.
+func hostWith(addresses ...string) ibmock.Description {
+	d := ibmock.RoCEHost()
+	link, port := &d.Netdevs[0], &d.Devices[0].Ports[0]
+	link.Addresses, port.GIDs = nil, nil
+	for i, text := range addresses {
+		address := netip.MustParsePrefix(text)
+		link.Addresses = append(link.Addresses, address)
+		port.GIDs = append(port.GIDs, ibmock.GID{Index: i, GID: netip.AddrFrom16(address.Addr().As16()), Type: ibmock.TypeV2, Netdev: link.Name})
+	}
+	return d
+}
+
 func TestAPeerWithOnlyALinkLocalGID(t *testing.T) {
 	linkLocal := func(p ibmock.Packet) bool {
-		return p.SourceGID.Addr().IsLinkLocalUnicast() && p.DestGID.Addr().IsLinkLocalUnicast()
+		return p.SourceGID.Addr().IsLinkLocalUnicast() && p.DestGID.Addr().IsLinkLocalUnicast() && p.DestGID.Addr().Is6()
 	}
-	t.Run("is reached from ours", func(t *testing.T) {
-		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
-		a, b := fabric.NewNode(ucp.Options{}), addNode(t, fabric, linkLocalHost(t))
-		requireOfAll(t, fabric, linkLocal)
-		remote := a.Import(a.Connect(b), b.Alloc(1<<16, ucp.RemoteRead|ucp.RemoteWrite))
-		data, back := bytes.Repeat([]byte{7}, 1<<16), make([]byte, 1<<16)
-		require.NoError(t, remote.Put(t.Context(), 0, data))
-		require.NoError(t, remote.Get(t.Context(), 0, back))
-		require.True(t, bytes.Equal(data, back))
-	})
-	t.Run("reaches our routed one if it has a route", func(t *testing.T) {
-		routed := linkLocalHost(t)
-		routed.Netdevs[0].Routes = []netip.Prefix{netip.MustParsePrefix("::/0")}
-		fabric := gtest.NewFabric(t, ibmock.RoCEHost())
-		exchange(t, addNode(t, fabric, routed), fabric.NewNode(ucp.Options{}))
+	withRoute, selfAssigned := linkLocalHost(t), hostWith("fe80::1:1/64", "169.254.0.1/16")
+	withRoute.Netdevs[0].Routes = []netip.Prefix{netip.MustParsePrefix("::/0")}
+	ipv4 := hostWith("fe80::2:1/64", "198.18.0.1/16")
+	ipv4.Netdevs[0].Routes = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}
+	for name, hosts := range map[string][2]ibmock.Description{
+		"and a dual-stack one":          {linkLocalHost(t), ibmock.RoCEHost()},
+		"and one with IPv4":             {linkLocalHost(t), ipv4},
+		"and one with IPv6":             {linkLocalHost(t), hostWith("fe80::2:1/64", "2001:db8::2:1/64")},
+		"takes no default route":        {withRoute, ibmock.RoCEHost()},
+		"of each family, and IPv4":      {selfAssigned, ipv4},
+		"of each family, and only IPv6": {selfAssigned, linkLocalHost(t)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fabric := gtest.NewFabric(t, hosts[0])
+			a, b := fabric.NewNode(ucp.Options{}), addNode(t, fabric, hosts[1])
+			requireOfAll(t, fabric, linkLocal)
+			exchange(t, a, b)
+		})
+	}
+	t.Run("is answered from a routed GID that it has dialed", func(t *testing.T) {
+		// With no route to our link-local GID it dials the first, as C UCX would.
+		dialer := hostWith("fe80::1:1/128")
+		dialer.Netdevs[0].Routes = []netip.Prefix{netip.MustParsePrefix("2001:db8::/64")}
+		fabric := gtest.NewFabric(t, dialer)
+		a := fabric.NewNode(ucp.Options{Config: gtest.Env("UCX_TLS=ud_v")})
+		b := addNode(t, fabric, hostWith("fe80::2:1/64", "2001:db8::2:1/64"))
+		requireOfAll(t, fabric, func(p ibmock.Packet) bool { return p.SourceGID.Addr().IsLinkLocalUnicast() == (p.From == a.Host) })
+		a.Connect(b)
 	})
 	t.Run("is passed over for a port with an address", func(t *testing.T) {
 		both, idle := ibmock.RoCEHost(), linkLocalHost(t)

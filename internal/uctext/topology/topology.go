@@ -23,16 +23,21 @@ const (
 	SamePort Distance = iota
 	SameSubnet
 	Routed
-	// LastResort is for a port that has been given no address, where ours has one. It is
-	// probably not meant to be used.
+	// LastResort is between a port that has been given no address and one that has. The former
+	// is probably not meant to be used.
 	LastResort
 )
 
-// Multihomed is a [uct.Interface] whose port may have a second device address, for peers that
+// Multihomed is a [uct.Interface] whose port may have further device addresses, for peers that
 // cannot reach the first.
 type Multihomed interface {
 	// SecondDevice returns nil if there is none.
 	SecondDevice() []byte
-	// DeviceFor returns whichever of the two we reach a peer's device address from.
+	// LinkLocalDevice returns nil if there is none, or if it is the first.
+	LinkLocalDevice() []byte
+	// NeedsLinkLocal reports whether a peer is best reached by its LinkLocalDevice. It takes the
+	// peer's first device address.
+	NeedsLinkLocal(peer []byte) bool
+	// DeviceFor returns whichever of the three we reach a peer's device address from.
 	DeviceFor(peer []byte) []byte
 }

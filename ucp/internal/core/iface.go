@@ -109,7 +109,7 @@ func (i *Iface) Entry() wire.Entry {
 		Caps:      wire.CapMessages,
 	}
 	if port, ok := i.Interface.(topology.Multihomed); ok {
-		e.SecondDevice = port.SecondDevice()
+		e.SecondDevice, e.LinkLocalDevice = port.SecondDevice(), port.LinkLocalDevice()
 	}
 	if !caps.Paired {
 		e.Caps |= wire.CapDial

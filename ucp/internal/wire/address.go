@@ -22,8 +22,8 @@ type Entry struct {
 	Domain    uint8  // the slot of a key that serves this interface
 	Device    []byte
 	Interface []byte
-	// SecondDevice is for peers that cannot reach Device. Only a [WorkerAddress] carries it.
-	SecondDevice []byte
+	// These are for peers that cannot reach Device. Only a [WorkerAddress] carries them.
+	SecondDevice, LinkLocalDevice []byte
 	// Seconds, and bytes a second.
 	Overhead, Latency, Bandwidth float32
 	Caps                         Caps

@@ -9,7 +9,7 @@ import (
 )
 
 // MaxHandle bounds a worker address or key. The largest of either that ucxgo can
-// make has about 16 KiB.
+// make has about 24 KiB.
 const MaxHandle = 64 << 10
 
 // ParseCopy parses a copy of an address or key that a program has passed in.

@@ -14,8 +14,9 @@ import (
 func TestTheLargestHandlesFit(t *testing.T) {
 	address, key := WorkerAddress{}, Key{Length: 1}
 	for i := range MaxEntries - 1 {
+		device := bytes.Repeat([]byte{byte(i)}, uct.MaxDeviceAddress)
 		address.Entries = append(address.Entries, Entry{
-			Device: bytes.Repeat([]byte{byte(i)}, uct.MaxDeviceAddress), Interface: make([]byte, uct.MaxInterfaceAddress),
+			Device: device, SecondDevice: device, LinkLocalDevice: device, Interface: make([]byte, uct.MaxInterfaceAddress),
 		})
 	}
 	for d := uint8(FirstDomain); d < MaxDomains; d++ {

@@ -55,7 +55,7 @@ func (w *WorkerAddress) Encode() []byte {
 	// C refuses an address in which any entry has no bandwidth.
 	first := Entry{Name: NameChecksum(ownName), Domain: ownDomain, Interface: own, Bandwidth: 1}
 	all := Address{Worker: w.Worker, Entries: append([]Entry{first}, w.Entries...)}
-	return seal(append(appendSecondDevices(all.Append(nil, Exported), w.Entries), ownName...), addressSealAt)
+	return seal(append(appendFurtherDevices(all.Append(nil, Exported), w.Entries), ownName...), addressSealAt)
 }
 
 // ParseWorkerAddress reads the address of a ucxgo or C worker.
@@ -76,7 +76,7 @@ func ParseWorkerAddress(b []byte) (*WorkerAddress, error) {
 		copy(w.Token[:], r.bytes(len(w.Token)))
 		w.AtomicDomain = r.u8()
 		copy(w.WireupOnly[:], r.bytes(len(w.WireupOnly)))
-		if !r.short && parseSecondDevices(rest, w.Entries) {
+		if !r.short && parseFurtherDevices(rest, w.Entries) {
 			return w, nil
 		}
 	}

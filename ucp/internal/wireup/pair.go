@@ -18,8 +18,11 @@ type Pair struct {
 	Data   bool // both sides allow more than wireup on it
 
 	link *link
+	// linkLocal is set if Remote.Device is the peer's LinkLocalDevice.
+	linkLocal bool
 	// latency is that of the slower end, so that a peer's bridge comes after all its real
-	// devices. All pairs of adapters get the same, so that bandwidth decides among them.
+	// devices. All pairs of adapters get the same, so that bandwidth decides among them, except
+	// that the last resorts come after the others.
 	latency float32
 }
 
@@ -41,23 +44,46 @@ func (p *Pair) Peer() uct.Address {
 	return uct.Address{Device: p.Remote.Device, Interface: p.Remote.Interface}
 }
 
-// reach says why the peer's interface cannot be reached. If only its second device address
-// can be, that takes the first's place.
+// reach says why the peer's interface cannot be reached. If another of its device addresses
+// is the one to use, that takes the first's place.
 func (p *Pair) reach() error {
+	if port, ok := p.Interface.(topology.Multihomed); ok && p.Remote.LinkLocalDevice != nil &&
+		port.NeedsLinkLocal(p.Remote.Device) && p.reaches(p.Remote.LinkLocalDevice) {
+		p.Remote.Device, p.linkLocal = p.Remote.LinkLocalDevice, true
+		return nil
+	}
 	err := p.Reachable(p.Peer())
-	second := uct.Address{Device: p.Remote.SecondDevice, Interface: p.Remote.Interface}
-	if err == nil || second.Device == nil || p.Reachable(second) != nil {
+	if err == nil || p.Remote.SecondDevice == nil || !p.reaches(p.Remote.SecondDevice) {
 		return err
 	}
-	p.Remote.Device = second.Device
+	p.Remote.Device = p.Remote.SecondDevice
 	return nil
 }
 
+func (p *Pair) reaches(device []byte) bool {
+	return p.Reachable(uct.Address{Device: device, Interface: p.Remote.Interface}) == nil
+}
+
 func (p *Pair) place() topology.Place {
-	if locator, ok := p.Interface.(topology.Locator); ok {
-		return locator.Locate(p.Remote.Device)
+	locator, ok := p.Interface.(topology.Locator)
+	if !ok {
+		return topology.Place{Port: string(p.Remote.Device), Distance: topology.SameSubnet}
 	}
-	return topology.Place{Port: string(p.Remote.Device), Distance: topology.SameSubnet}
+	place := locator.Locate(p.Remote.Device)
+	if p.linkLocal {
+		place.Distance = topology.LastResort
+	}
+	return place
+}
+
+func (p *Pair) lastResort() bool { return p.link.distance == topology.LastResort }
+
+// withoutLastResorts leaves those out if there is another pair of adapters for data.
+func withoutLastResorts(pairs []*Pair) []*Pair {
+	if slices.ContainsFunc(pairs, func(p *Pair) bool { return p.Caps.Adapter && p.Data && !p.lastResort() }) {
+		return slices.DeleteFunc(pairs, (*Pair).lastResort)
+	}
+	return pairs
 }
 
 func (p *Pair) sameLocalDevice(q *Pair) bool { return p.Device == q.Device }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -30,7 +29,9 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 		p.match(l, peer)
 	}
 	p.findLinks(recordOf)
-	p.dropLastResorts()
+	if !peer.Native { // no probe will show that the other pairs are dead
+		p.pairs = withoutLastResorts(p.pairs)
+	}
 	p.rateLatency()
 	slices.SortStableFunc(p.pairs, better)
 	for _, pair := range p.pairs {
@@ -120,14 +121,6 @@ func (p *Plan) findLinks(recordOf func(linkID) record) {
 	}
 }
 
-// dropLastResorts leaves those out if the addresses allow another pair of adapters.
-func (p *Plan) dropLastResorts() {
-	isLast := func(pair *Pair) bool { return pair.link.distance == topology.LastResort }
-	if slices.ContainsFunc(p.pairs, func(pair *Pair) bool { return pair.Caps.Adapter && !isLast(pair) }) {
-		p.pairs = slices.DeleteFunc(p.pairs, isLast)
-	}
-}
-
 func (p *Plan) rateLatency() {
 	ofAdapters := float32(math.MaxFloat32)
 	for _, pair := range p.pairs {
@@ -138,7 +131,9 @@ func (p *Plan) rateLatency() {
 		}
 	}
 	for _, pair := range p.pairs {
-		if pair.Caps.Adapter {
+		if pair.lastResort() {
+			pair.latency = math.Nextafter32(ofAdapters, math.MaxFloat32)
+		} else if pair.Caps.Adapter {
 			pair.latency = ofAdapters
 		}
 	}

@@ -19,11 +19,11 @@ type selection struct {
 	ownAtomics *Pair   // leads the peer to ours
 }
 
-// choose makes the best selection from usable, which is in a plan's order.
+// choose makes the best selection from usable, which is in a plan's order. It may change usable.
 func choose(first *Pair, usable []*Pair, rails int, atomicDomain uint8) selection {
 	s := selection{first: first}
 	var data, network []*Pair
-	for _, pair := range usable {
+	for _, pair := range withoutLastResorts(usable) {
 		if !pair.Data {
 			continue
 		}

@@ -71,6 +71,12 @@ func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(devi
 // SecondDevice implements [topology.Multihomed].
 func (i *iface) SecondDevice() []byte { return i.view.SecondAddress() }
 
+// LinkLocalDevice implements [topology.Multihomed].
+func (i *iface) LinkLocalDevice() []byte { return i.view.LinkLocalAddress() }
+
+// NeedsLinkLocal implements [topology.Multihomed].
+func (i *iface) NeedsLinkLocal(peer []byte) bool { return i.view.NeedsLinkLocal(peer) }
+
 // DeviceFor implements [topology.Multihomed].
 func (i *iface) DeviceFor(peer []byte) []byte { return i.view.AddressFor(peer) }
 

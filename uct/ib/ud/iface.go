@@ -90,12 +90,20 @@ func (i *iface) Reachable(peer uct.Address) error {
 func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
 
 // SecondDevice implements [topology.Multihomed].
-func (i *iface) SecondDevice() []byte {
-	if second := i.view.SecondAddress(); second != nil {
-		return i.fit(second).Encode()
+func (i *iface) SecondDevice() []byte { return i.fitIfAny(i.view.SecondAddress()) }
+
+// LinkLocalDevice implements [topology.Multihomed].
+func (i *iface) LinkLocalDevice() []byte { return i.fitIfAny(i.view.LinkLocalAddress()) }
+
+func (i *iface) fitIfAny(device []byte) []byte {
+	if device == nil {
+		return nil
 	}
-	return nil
+	return i.fit(device).Encode()
 }
+
+// NeedsLinkLocal implements [topology.Multihomed].
+func (i *iface) NeedsLinkLocal(peer []byte) bool { return i.view.NeedsLinkLocal(peer) }
 
 // DeviceFor implements [topology.Multihomed].
 func (i *iface) DeviceFor(peer []byte) []byte { return i.fit(i.view.AddressFor(peer)).Encode() }

@@ -43,8 +43,11 @@ func (v *View) PathFrom(local verbs.GID, peer Address) (Path, error) {
 			return v.path(s, e, peer)
 		}
 	}
-	if s.second != nil && s.second.GID == local && linkLocalIPv6(peer.Type, peer.GID) {
-		return v.path(s, s.second, peer)
+	// A peer with a link-local GID may have dialed a routed one of ours.
+	for _, e := range []*Entry{&s.GID, s.second} {
+		if e != nil && e.GID == local && linkLocalIPv6(peer.Type, peer.GID) {
+			return v.path(s, e, peer)
+		}
 	}
 	return v.path(s, s.sourceFor(peer), peer)
 }

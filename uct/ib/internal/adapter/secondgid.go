@@ -8,6 +8,7 @@ import (
 
 // A port may have a second GID, for the peers that its first cannot reach. On RoCE that is
 // a routed IPv6 address beside an IPv4 one. On InfiniBand it is the one that routers know.
+// A RoCE port may also have a link-local GID, for the peers that have no routed one.
 
 // routableIndex is where the subnet manager puts the GID with a FLID, and routableOUI
 // begins that GID's low half.
@@ -40,12 +41,10 @@ func (p *Port) chooseSecond(s *State) *Entry {
 	return nil
 }
 
-// chooseLinkLocal returns the entry from which a port with an IPv4 GID reaches peers that have
-// only a link-local one, or nil. Our address leaves it out: every port has one, so peers would
-// take all ports for reachable.
+// chooseLinkLocal returns the link-local IPv6 entry beside the chosen one, or nil.
 func (p *Port) chooseLinkLocal(s *State) *Entry {
 	cfg := p.Device.env.Config
-	if !gidIndexKey.Get(cfg).Auto || s.GID.Type != verbs.RoCEv2 || !s.GID.GID.Addr().Is4() {
+	if !gidIndexKey.Get(cfg).Auto || s.GID.Type != verbs.RoCEv2 || linkLocalIPv6(s.GID.Type, s.GID.GID) {
 		return nil
 	}
 	for i := range s.Table {
@@ -81,10 +80,32 @@ func (s *State) sourceFor(peer Address) *Entry {
 // SecondAddress is [topology.Multihomed.SecondDevice].
 func (v *View) SecondAddress() []byte {
 	s := v.Port.State()
-	if s.second == nil {
+	return v.encodeIfAny(s, s.second)
+}
+
+// LinkLocalAddress is [topology.Multihomed.LinkLocalDevice].
+func (v *View) LinkLocalAddress() []byte {
+	s := v.Port.State()
+	return v.encodeIfAny(s, s.linkLocal)
+}
+
+func (v *View) encodeIfAny(s *State, source *Entry) []byte {
+	if source == nil {
 		return nil
 	}
-	return v.address(s, s.second).Encode()
+	return v.address(s, source).Encode()
+}
+
+// NeedsLinkLocal is [topology.Multihomed.NeedsLinkLocal]. No router passes a link-local address
+// on, so a route does not help if either side has no other. Two ports with routed addresses
+// never need it: their routes say whether they are meant to reach each other.
+func (v *View) NeedsLinkLocal(device []byte) bool {
+	peer, _, _ := ParseAddress(device) // Reachable reports a damaged one
+	ours, theirs := v.Port.State().GID.GID.Addr(), peer.GID.Addr()
+	if ours.IsLinkLocalUnicast() && theirs.IsLinkLocalUnicast() {
+		return ours.Is4() != theirs.Is4()
+	}
+	return ours.IsLinkLocalUnicast() || theirs.IsLinkLocalUnicast()
 }
 
 // AddressFor is [topology.Multihomed.DeviceFor].
