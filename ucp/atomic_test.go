@@ -195,3 +195,29 @@ func TestAWordAtTheEdgeOfARegisteredRegion(t *testing.T) {
 	_, err := native.Atomic32(ctx, 4, ucp.OpAdd, 1)
 	require.NoError(t, err)
 }
+
+// Without an adapter, a region from Register has native atomics only for the worker itself.
+func TestAnAdapterTakesNoAtomicAwayFromTheEdge(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	o := ucp.Options{Transports: []uct.Transport{sm.Self(), sm.Shm(), sm.CMA()}}
+	for _, host := range [][2]*gtest.Node{{gtest.NewNode(t, o), gtest.NewNode(t, o)}, {c.owner, c.neighbour}} {
+		owner, neighbour, buf := host[0], host[1], make([]byte, 32)
+		mem, ep := owner.Register(buf[4:20], readWrite), owner.Connect(owner)
+		own, other := owner.Import(ep, mem), neighbour.Import(neighbour.Connect(owner), mem)
+		for round := range uint32(2) {
+			for _, offset := range []uint64{0, 12} {
+				_, err := other.Atomic32(ctx, offset, ucp.OpAdd, 1)
+				require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+				old, err := own.Atomic32(ctx, offset, ucp.OpAdd, 1)
+				require.NoError(t, err)
+				require.Equal(t, 2*round, old)
+				require.NoError(t, own.PostAtomic32(ctx, offset, ucp.OpAdd, 1))
+			}
+			require.NoError(t, ep.Flush(ctx))
+			owner.Register(buf, readWrite) // through which the adapter reaches the words
+		}
+		require.Equal(t, []byte{4: 4, 16: 4, 31: 0}, buf)
+		require.Zero(t, ep.Stats().Emulated.Ops)
+		require.EqualValues(t, 8, ep.Stats().Atomic.Ops)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/ucxgo/ucxgo/internal/cause"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -96,14 +97,30 @@ func (r *Remote) chooseAtomic(a *uct.Atomic, offset uint64) (*proto.Choice, erro
 		return nil, r.noZeroCopy(proto.Query{AtomicSize: a.Size, Atomic: a.Op}, a.Size)
 	case choice.Protocol != proto.AtomicLoop || r.reachesWholeWord(offset):
 		return choice, nil
+	case r.endpoint.core.Peer().Worker == r.worker.ID:
+		return &ownAtomic, nil
 	case r.route.Emulation:
 		return &emulatedAtomic, nil
 	}
-	return nil, fmt.Errorf("%w for the word at offset %d: the adapter needs the aligned 8 bytes around it to lie in the region; "+
-		"have the owner register those, or use Alloc\n  %s", ucs.ErrNoZeroCopy, offset, r.worker.Settings.EmulationBan)
+	return nil, fmt.Errorf("%w for the word at offset %d: the adapter needs the aligned 8 bytes around it, and 4 of them are outside the region\n"+
+		"  fix: have the owner use Alloc, or register memory that begins and ends at a multiple of 8\n  %s",
+		ucs.ErrNoZeroCopy, offset, r.worker.Settings.EmulationBan)
 }
 
-var emulatedAtomic = proto.Choice{Protocol: proto.Emulated}
+var (
+	emulatedAtomic = proto.Choice{Protocol: proto.Emulated}
+	// ownAtomic is a message from a worker to itself, whose handler knows whether the CPU may
+	// change the word. No other software has to run, so it is neither forbidden nor counted as emulation.
+	ownAtomic = proto.Choice{Protocol: proto.Emulated}
+)
+
+// trafficOfAtomic says as what a result of chooseAtomic is counted.
+func trafficOfAtomic(choice *proto.Choice) stats.Kind {
+	if choice == &ownAtomic {
+		return trafficOf[proto.NativeAtomic]
+	}
+	return trafficOf[choice.Protocol]
+}
 
 // noZeroCopy is the error of an operation that would have to be emulated.
 func (r *Remote) noZeroCopy(q proto.Query, size int) error {
