@@ -32,6 +32,7 @@ func (u *ucxPerftest) define(flags *pflag.FlagSet, p *perf.Params) {
 	u.only("i", noVectors, "0")
 	u.only("M", "want single, serialized or multi; every worker of ucxgo is multi", "single", "serialized", "multi")
 	u.only("r", "ucxgo lacks streams that lend their buffers; -r recv is what it does", "recv")
+	u.only("P", "perftest lacks an MPI mode; start a server, and give the client its address", "0")
 	u.only("K", "ucxgo lacks set-up by management datagrams; give the server's IP address")
 	for _, letter := range []string{"a", "L", "F", "Y"} {
 		u.only(letter, noGPU)

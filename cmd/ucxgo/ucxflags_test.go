@@ -25,6 +25,7 @@ func TestFlagsOfUCXAreRefusedWithWhatWeLack(t *testing.T) {
 		"perftest -l -D zcopy -m cuda -t put_bw -x rc_verbs -d mlx5_0:1": "-t ucp_put_bw, with UCX_TLS=rc_v UCX_NET_DEVICES=mlx5_0:1",
 		"perftest -m cuda":    "-m cuda: ucxgo lacks GPU",
 		test + "-m host,rocm": "lacks GPU",
+		test + "-P 1":         "lacks an MPI mode",
 		test + "-T 32:4":      "lacks tests that run on a GPU",
 		test + "-D iov":       "lacks scatter-gather",
 		test + "-s 16,48":     "lacks scatter-gather",
@@ -49,7 +50,7 @@ func TestFlagsOfUCXAreRefusedWithWhatWeLack(t *testing.T) {
 }
 
 func TestPerftestTakesTheFlagsOfUCX(t *testing.T) {
-	stdout, stderr := start(t, "UCX_TLS=self perftest -lf -t tag_bw -n 1000 -w 0 -m host,host -D contig -M multi -E sleep -Iez6Xq -N -R 99 -x tcp").succeeds(t)
+	stdout, stderr := start(t, "UCX_TLS=self perftest -lf -t tag_bw -n 1000 -w 0 -m host,host -D contig -M multi -P 0 -E sleep -Iez6Xq -N -R 99 -x tcp").succeeds(t)
 	assert.Regexp(t, `(?s)99\.0%ile.* 1,000 `, stdout)
 	assert.Contains(t, stderr, "no effect on tag_bw, as in UCX; set UCX_TLS=tcp\n")
 }
