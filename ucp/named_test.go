@@ -104,6 +104,7 @@ func TestAnErrorLeadsWithTheReasonThatMatters(t *testing.T) {
 		lead, fix   string
 	}{
 		{nil, "UCX_TLS=dc", "UCX_TLS=rc", ucs.ErrUnreachable, "dc: ucxgo lacks this transport", "add rc to UCX_TLS"},
+		{nil, "UCX_TLS=srd,shm", "UCX_TLS=rc", ucs.ErrUnreachable, "srd: ucxgo lacks this transport", "on EFA, add tcp to UCX_TLS"},
 		{nil, "UCX_TLS=rc_verbs", "UCX_TLS=rc", ucs.ErrUnreachable, "needs another transport to carry its wireup", "add ud or tcp to UCX_TLS"},
 		{nil, "UCX_TLS=rc", "UCX_TLS=tcp", ucs.ErrUnreachable, "does not offer rc_mlx5, rc_verbs, ud_mlx5, ud_verbs", "UCX_TLS"},
 		{nil, "UCX_TLS=shm", "UCX_TLS=tcp", ucs.ErrUnreachable, "tcp: left out by UCX_TLS=shm", "UCX_TLS"},

@@ -66,6 +66,14 @@ func TestOtherVendorsHaveNativeRMA(t *testing.T) {
 	}
 }
 
+func TestAnAdapterWithoutAtomicsIsNamed(t *testing.T) {
+	fabric := gtest.NewFabric(t, sampleHost(t, "no-srq"))
+	a, b := fabric.NewNode(ucp.Options{}), fabric.NewNode(ucp.Options{})
+	_, err := a.Import(a.Connect(b), b.Alloc(8, ucp.RemoteRead|ucp.RemoteWrite)).FetchAdd64(t.Context(), 0, 1)
+	require.ErrorIs(t, err, ucs.ErrNoZeroCopy)
+	require.Regexp(t, "^.*irdma0:1.*the adapter has no atomics\n  fix: .*an adapter that has atomics", err.Error())
+}
+
 func TestEFAIsDroppedWithItsReason(t *testing.T) {
 	host := gtest.NewFabric(t, sampleHost(t, "efa")).NewHost()
 	found, err := ucp.Survey(ucp.Options{Config: gtest.Env(), Transports: []uct.Transport{ucp.RDMATransport(host)}})

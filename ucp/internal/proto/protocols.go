@@ -188,6 +188,8 @@ func offerAtomic(r *Route, l *Lane, q Query, _ *Choice) error {
 	switch ops := l.atomics(q.AtomicSize); {
 	case q.AtomicSize == 0 || l.Caps.Mapped && ops == 0 || loops(l, q):
 		return errOther
+	case l.Caps.Adapter && l.Caps.Atomic32|l.Caps.Atomic64 == 0:
+		return errors.New("the adapter has no atomics")
 	case !ops.Has(q.Atomic):
 		return fmt.Errorf("the transport lacks this %d-bit atomic", 8*q.AtomicSize)
 	case !r.DeviceAtomics && l.Caps.DeviceAtomics:

@@ -166,10 +166,11 @@ func (r *Route) hasOnlyMessagesOn(transport string) bool {
 
 // remedy says what would give a native path to an operation that has none.
 func (r *Route) remedy(q Query) string {
-	var mapping, adapter bool
+	var mapping, adapter, rdma bool
 	for _, l := range r.Lanes {
 		if l.Caps != nil {
 			mapping, adapter = mapping || l.Caps.Mapped, adapter || l.Caps.DeviceAtomics
+			rdma = rdma || l.Caps.Adapter && l.Caps.HasRMA()
 		}
 	}
 	switch {
@@ -179,6 +180,8 @@ func (r *Route) remedy(q Query) string {
 		return "have the owner give its atomics to an adapter that has them (UCX_ATOMIC_MODE=device)"
 	case mapping:
 		return "have the owner take the region from Alloc"
+	case q.AtomicSize != 0 && rdma:
+		return "give both sides an adapter that has atomics (UCX_NET_DEVICES); `ucxgo info -d` marks those with atomic64"
 	}
 	return "give both sides shared memory or RDMA with reliable connections (see UCX_TLS, UCX_NET_DEVICES and ucxgo doctor)"
 }

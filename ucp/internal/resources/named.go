@@ -86,7 +86,11 @@ func (s *Set) dropLacking(have []string) {
 	for _, item := range settings.Transports.Get(s.config).Lacking(have) {
 		why := cause.Errorf(cause.Inapplicable, "ucxgo lacks this transport%.0w", ucs.ErrUnsupported)
 		if item.RDMA && !hasRDMA {
-			why = cause.Errorf(cause.Lacking, "%w", why).Fix("for RDMA, add rc to %s", settings.Transports.Name())
+			fix := "for RDMA, add rc to %s"
+			if strings.EqualFold(item.Text, "srd") { // only EFA has it, and that has no RC
+				fix = "on EFA, add tcp to %s"
+			}
+			why = cause.Errorf(cause.Lacking, "%w", why).Fix(fix, settings.Transports.Name())
 		}
 		s.Dropped = append(s.Dropped, uct.Dropped{Name: item.Text, Reason: why})
 	}
