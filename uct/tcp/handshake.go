@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/probing"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -71,9 +72,15 @@ func (i *iface) Dial(peer uct.Address, h uct.Handler) (uct.Endpoint, error) {
 }
 
 func (e *endpoint) opened() {
+	if h, ok := e.handler.(probing.Handler); ok && e.state == dialing {
+		h.Answered()
+	}
 	e.state, e.silence = open, 0
 	e.updateEvents()
 }
+
+// Dialing implements [probing.Endpoint].
+func (e *endpoint) Dialing() bool { return e.state == dialing }
 
 // onKeepalive ignores all but the greetings of a handshake.
 func (e *endpoint) onKeepalive(body []byte) {

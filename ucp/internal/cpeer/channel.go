@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/probing"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
@@ -24,6 +25,10 @@ type channel struct {
 	conn   uct.Endpoint // nil once closed
 	users  []*pairing
 	expiry ucs.Timer
+	// stranger is set while the channel counts in [Worker.unnamed].
+	stranger bool
+	// discarded is set if it stays only to acknowledge the answer to its dial.
+	discarded bool
 
 	// source gets the messages. Until one of them has named it, it is a guess.
 	source *pairing
@@ -45,7 +50,9 @@ func (w *Worker) Accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
 	if w.core.Closing() || w.unnamed >= wireup.MaxStrangers {
 		return nil
 	}
-	c := &channel{worker: w, iface: iface, conn: conn}
+	c := &channel{worker: w, iface: iface, conn: conn, stranger: true}
+	w.unnamed++
+	w.unnamedOn[iface]++
 	c.open()
 	return c
 }
@@ -77,7 +84,6 @@ func (w *Worker) dial(pair *wireup.Pair) (*channel, error) {
 
 func (c *channel) open() {
 	c.worker.channels[c.conn] = c
-	c.worker.unnamed++
 	c.iface.CountConnection(1)
 }
 
@@ -92,12 +98,46 @@ func (c *channel) close() {
 	if c.expiry != nil {
 		c.expiry.Stop()
 	}
-	if !c.named {
-		w.unnamed--
-	}
+	c.uncount()
 	c.iface.CountConnection(-1)
 	delete(w.channels, c.conn)
 	c.conn = nil
+}
+
+func (c *channel) uncount() {
+	if c.stranger {
+		c.stranger = false
+		c.worker.unnamed--
+		c.worker.unnamedOn[c.iface]--
+	}
+}
+
+// shared reports whether C may take a channel that we have dialed for an endpoint of its own,
+// which would fail if we closed it.
+func (c *channel) shared() bool {
+	_, numbered := c.iface.Interface.(uct.CDialer)
+	return numbered
+}
+
+// discard closes the channel, but not before UD has acknowledged C's answer. C would repeat
+// that until its timeout, at which a build with assertions aborts.
+func (c *channel) discard() {
+	c.discarded = true
+	if c.shared() || !probing.Pending(c.conn) {
+		c.close()
+	}
+}
+
+// Answered implements [probing.Handler].
+func (c *channel) Answered() {
+	c.worker.core.Later(func() {
+		if c.discarded {
+			c.close()
+		}
+		for _, p := range slices.Clone(c.users) {
+			p.channelAnswered(c)
+		}
+	})
 }
 
 func (c *channel) join(p *pairing) {
@@ -112,9 +152,9 @@ func (c *channel) leave(p *pairing) {
 	c.users = slices.DeleteFunc(c.users, func(user *pairing) bool { return user == p })
 	c.followPause()
 	switch w := c.worker.core; {
-	case len(c.users) > 0 || c.conn == nil:
+	case len(c.users) > 0 || c.conn == nil || c.discarded:
 	case !errors.Is(p.Endpoint.Err(), ucs.ErrClosed):
-		c.close()
+		c.discard()
 	case c.expiry != nil:
 		c.expiry.Reset(w.Settings.PeerTimeout)
 	default:

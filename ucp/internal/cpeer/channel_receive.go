@@ -64,7 +64,7 @@ func (c *channel) name(p *pairing) {
 		c.wrongGuess = c.source
 	}
 	c.source, c.named = p, true
-	c.worker.unnamed--
+	c.uncount()
 	c.join(p)
 	c.dropWrongGuess()
 	c.worker.core.Later(func() { c.followPause() })

@@ -43,21 +43,24 @@ type Messages interface {
 type Worker struct {
 	core     *core.Worker
 	messages Messages
+	history  *wireup.History
 	// errorMode is that of the endpoints which we make.
 	errorMode ErrorMode
 
-	channels map[uct.Endpoint]*channel
-	unnamed  int               // channels whose source is unknown
-	serials  map[uint64]uint16 // of our next Connect, by the peer's worker
-	pairings map[pairingKey]*pairing
+	channels  map[uct.Endpoint]*channel
+	unnamed   int                 // accepted channels whose source is unknown
+	unnamedOn map[*core.Iface]int // the same by interface
+	serials   map[uint64]uint16   // of our next Connect, by the peer's worker
+	pairings  map[pairingKey]*pairing
 }
 
 // Register adds the handshakes to a worker that is not yet open.
-func Register(cw *core.Worker, messages Messages, mode ErrorMode) *Worker {
+func Register(cw *core.Worker, messages Messages, history *wireup.History, mode ErrorMode) *Worker {
 	cw.Handle(core.Handler{Receive: receiveLateWireup}, wire.IDWireup)
 	return &Worker{
-		core: cw, messages: messages, errorMode: mode,
-		channels: map[uct.Endpoint]*channel{}, serials: map[uint64]uint16{}, pairings: map[pairingKey]*pairing{},
+		core: cw, messages: messages, history: history, errorMode: mode,
+		channels: map[uct.Endpoint]*channel{}, unnamedOn: map[*core.Iface]int{},
+		serials: map[uint64]uint16{}, pairings: map[pairingKey]*pairing{},
 	}
 }
 

@@ -1,12 +1,9 @@
 package cpeer
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -14,9 +11,9 @@ import (
 // channel open.
 type outlet struct {
 	lane *core.Lane
-	// channels are the candidates, until one has taken the first message and is chosen.
-	channels       []*channel
-	chosen, closed bool
+	// channel is nil at first, and may be replaced until the first message is queued.
+	channel *channel
+	closed  bool
 }
 
 // newOutlet gives an endpoint its message lane.
@@ -28,25 +25,14 @@ func newOutlet(e *core.Endpoint) *outlet {
 	return o
 }
 
-func (o *outlet) add(c *channel) {
-	if len(o.channels) == 0 {
-		o.lane.Iface = c.iface
-	}
-	if !o.chosen && !slices.Contains(o.channels, c) {
-		o.channels = append(o.channels, c)
-	}
-}
-
-func (o *outlet) remove(c *channel) {
-	o.channels = slices.DeleteFunc(o.channels, func(other *channel) bool { return other == c })
-}
+func (o *outlet) use(c *channel) { o.channel, o.lane.Iface = c, c.iface }
 
 // conn is nil if the channel has failed.
 func (o *outlet) conn() uct.Endpoint {
-	if len(o.channels) == 0 {
+	if o.channel == nil {
 		return nil
 	}
-	return o.channels[0].conn
+	return o.channel.conn
 }
 
 func (o *outlet) String() string {
@@ -64,20 +50,10 @@ func (o *outlet) MaxMessage() int {
 }
 
 func (o *outlet) Send(id uint8, header, payload []byte, flags uct.Flags) error {
-	for i, c := range o.channels {
-		if c.conn == nil {
-			continue
-		}
-		err := c.conn.Send(id, header, payload, flags)
-		if o.chosen || errors.Is(err, ucs.ErrInvalid) {
-			return err
-		}
-		if err == nil {
-			o.channels, o.chosen, o.lane.Iface = o.channels[i:i+1], true, c.iface
-			return nil
-		}
+	if conn := o.conn(); conn != nil {
+		return conn.Send(id, header, payload, flags)
 	}
-	return uct.ErrBusy // or a channel has failed, which is being handled
+	return uct.ErrBusy // its failure is being handled
 }
 
 func (o *outlet) Flush(done uct.Completion) (bool, error) {

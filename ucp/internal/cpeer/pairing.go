@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/fsm"
@@ -19,6 +18,8 @@ import (
 //	                         <- Reply      theirs, under the initiator's lane numbers
 //	on a paired lane Ack ->                only if there is one
 //
+// Before our Request, a [pathSearch] finds the path for it.
+//
 // Each worker numbers the endpoints that it makes to the other, and those with equal serials
 // are a pair. Lane 0 carries our messages: on a channel at first, then on a paired lane.
 type pairing struct {
@@ -26,6 +27,7 @@ type pairing struct {
 	worker *Worker
 	stage  pairingStage
 
+	search   *pathSearch // only while searching
 	outlet   *outlet
 	channels []*channel // that it sends or receives on
 	// kept is a paired lane that has outlived the endpoint.
@@ -38,13 +40,15 @@ const (
 	fresh pairingStage = iota
 	// nameless: C has sent messages and no Request, as it does when it needs no answer.
 	nameless
+	searching
 	awaitReply
 	awaitAck
 	paired
 )
 
 var pairingStages = fsm.New(map[pairingStage][]pairingStage{
-	fresh:      {nameless, awaitReply, awaitAck},
+	fresh:      {nameless, searching, awaitAck},
+	searching:  {awaitReply, awaitAck},
 	nameless:   {awaitAck},
 	awaitReply: {awaitAck, paired}, // awaitAck if C's Request has crossed ours
 	awaitAck:   {paired},
@@ -88,9 +92,9 @@ func (p *pairing) pairAs(key pairingKey) {
 	}
 }
 
-// sendOn offers a channel for what the endpoint sends.
+// sendOn makes the endpoint send on a channel.
 func (p *pairing) sendOn(c *channel) {
-	p.outlet.add(c)
+	p.outlet.use(c)
 	c.join(p)
 }
 
@@ -144,26 +148,28 @@ func (p *pairing) establish() {
 // LaneFailed implements [core.Handshake].
 func (*pairing) LaneFailed(l *core.Lane, err error) { wireup.FailWithLane(l, err) }
 
-// channelFailed follows the failure of a channel that the endpoint uses.
+// channelAnswered follows the answer to the dial of a channel that the endpoint uses.
+func (p *pairing) channelAnswered(c *channel) {
+	if pair := p.probedBy(c); pair != nil {
+		p.search.prober.Answered(pair)
+	}
+}
+
+// channelFailed follows the failure of such a channel.
 func (p *pairing) channelFailed(c *channel, err error) {
-	e, out := p.Endpoint, p.outlet
-	switch {
-	case !p.alive() || out.closed || !slices.Contains(out.channels, c):
-	case out.chosen || e.WiredUp() && len(out.channels) == 1:
+	e := p.Endpoint
+	switch pair := p.probedBy(c); {
+	case pair != nil:
+		p.search.prober.Failed(pair, err)
+	case p.alive() && !p.outlet.closed && p.outlet.channel == c:
 		e.FailAfterMessages(e.Messages().PeerFailed(err))
-	case e.WiredUp():
-		out.remove(c)
-	default:
-		out.remove(c)
-		p.NoteFailure(c.iface, err)
-		p.dialNext()
 	}
 }
 
 // Retry implements [core.Handshake].
 func (p *pairing) Retry() {
-	if p.stage == awaitReply {
-		p.dialNext()
+	if p.search != nil {
+		p.search.prober.Retry()
 	}
 }
 
@@ -178,6 +184,7 @@ func (p *pairing) Pause(paused bool) bool {
 
 // Close implements [core.Handshake].
 func (p *pairing) Close() {
+	p.endSearch(nil)
 	p.sayRemoved()
 	p.keepLanes()
 	key := pairingKey{p.Endpoint.Peer().Worker, p.serial}

@@ -20,7 +20,7 @@ func (w *Worker) Connect(peer *wire.WorkerAddress) (*core.Endpoint, error) {
 	if !p.alive() { // otherwise C has connected first
 		p = w.newPairing()
 		p.pairAs(key)
-		p.request(peer)
+		p.startSearch(peer)
 		if err := p.Endpoint.Err(); err != nil {
 			return nil, p.Endpoint.Describe("connect", err)
 		}
@@ -29,75 +29,20 @@ func (w *Worker) Connect(peer *wire.WorkerAddress) (*core.Endpoint, error) {
 	return p.Endpoint, nil
 }
 
-// request sends the Request. C chooses its lanes anew from that, and may have an endpoint
-// already. So the Request lists all that C could have dialed.
-func (p *pairing) request(peer *wire.WorkerAddress) {
-	e := p.Endpoint
+// request sends the Request. lanes has the addresses of those that are open for the path's offer.
+func (p *pairing) request(path *wireup.CPath, lanes []wire.LaneAddress) {
 	pairingStages.Move(&p.stage, awaitReply)
-	p.errorMode = p.worker.errorMode
-	p.Initiate(peer)
-	dialable, offered := slices.Clone(p.Plan.Dialable), p.Plan.OfferToC()
-	p.dialNext()
-	if e.Err() != nil {
-		return
-	}
 	var entries []wire.Entry
 	for _, iface := range p.worker.core.Ifaces {
-		entry := iface.Entry()
-		entry.Endpoints = p.openLanes(iface, offered)
-		pairs := dialable
-		if len(entry.Endpoints) > 0 {
-			pairs = offered
+		entry, listed := path.Entry(iface, p.worker.unnamedOn[iface] > 0)
+		if iface.Caps.Paired {
+			entry.Endpoints, listed = lanes, len(lanes) > 0 && iface == path.Offer[0].Iface
 		}
-		if i := slices.IndexFunc(pairs, func(d *wireup.Pair) bool { return d.Iface == iface }); i >= 0 {
-			entry.Device = iface.DeviceFor(&pairs[i].Remote)
+		if listed {
 			entries = append(entries, entry)
 		}
 	}
-	e.Messages().Queue(wire.IDWireup, p.message(wire.Request, entries...))
-	e.PostPending()
-}
-
-// openLanes opens the offered lanes that are on one interface, and returns their addresses.
-func (p *pairing) openLanes(iface *core.Iface, offered []*wireup.Pair) (addresses []wire.LaneAddress) {
-	for _, pair := range offered {
-		if pair.Iface != iface {
-			continue
-		}
-		l := wireup.NewLane(p.Endpoint, pair)
-		own, err := wireup.OpenPaired(l)
-		if err != nil {
-			p.DropLane(l, err)
-			break
-		}
-		p.Endpoint.AddLane(l)
-		addresses = append(addresses, own.Endpoints...)
-	}
-	return addresses
-}
-
-// dialNext tries the next path, beside those that have not taken the first message yet.
-func (p *pairing) dialNext() {
-	for !p.outlet.chosen {
-		pair := p.NextDialable()
-		if pair == nil {
-			break
-		}
-		c, err := p.worker.dial(pair)
-		if err != nil {
-			p.NoteFailure(pair.Iface, err)
-			continue
-		}
-		p.sendOn(c)
-		if c.source == nil {
-			c.source = p
-		}
-		p.worker.core.KeepPolling() // the Request is waiting for a channel
-		return
-	}
-	if len(p.outlet.channels) == 0 {
-		p.FailUnreachable()
-	}
+	p.Endpoint.Messages().Queue(wire.IDWireup, p.message(wire.Request, entries...))
 }
 
 func (p *pairing) onReply(m *wire.CWireup) {

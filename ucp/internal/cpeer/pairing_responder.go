@@ -24,6 +24,9 @@ func (w *Worker) onRequest(c *channel, m *wire.CWireup) {
 	key := pairingKey{m.Address.Worker, m.Serial}
 	p := w.pairings[key]
 	switch {
+	case p.alive() && p.stage == searching: // so ours need not be sent
+		p.endSearch(nil)
+		p.Endpoint.KeepOnly(p.Endpoint.Messages())
 	case p.alive() && p.stage == awaitReply: // it has crossed ours
 		c.name(p)
 		if w.core.ID < key.worker {
@@ -45,7 +48,9 @@ func (w *Worker) onRequest(c *channel, m *wire.CWireup) {
 	c.name(p)
 	// If our Request has left, the Reply follows it on the same channel. C would take that
 	// Request for a new one if it came later.
-	p.sendOn(c)
+	if p.stage != awaitReply {
+		p.sendOn(c)
+	}
 	p.reply(m)
 }
 

@@ -93,7 +93,7 @@ func (c *Context) openWorker(o WorkerOptions) *Worker {
 	stream.Register(w.Core)
 
 	w.Wireup = wireup.New(w.Core, w.Messages, &c.history)
-	w.cPeers = cpeer.Register(w.Core, w.Messages, o.CErrorMode)
+	w.cPeers = cpeer.Register(w.Core, w.Messages, &c.history, o.CErrorMode)
 	w.Listeners = listener.New(w.Core, w.Wireup, w.cPeers)
 
 	w.Core.Open(w.accept)

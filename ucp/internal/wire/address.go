@@ -39,6 +39,9 @@ type LaneAddress struct {
 // Caps is an entry's capability word, as version 1 of the format has it.
 type Caps uint32
 
+// Priority is what C breaks ties with. The higher wins.
+func (c Caps) Priority() uint8 { return uint8(c) }
+
 // The capabilities.
 const (
 	CapMessages Caps = 1<<8 | 1<<9 | 1<<17 | 1<<18 | 1<<21 // with queueing, callbacks and events

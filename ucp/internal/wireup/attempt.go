@@ -8,7 +8,6 @@ import (
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
-	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -21,26 +20,11 @@ type Attempt struct {
 	lastFailure error
 }
 
-// Initiate finds the paths to a peer, and notes why there are no others.
-func (a *Attempt) Initiate(peer *wire.WorkerAddress) {
-	a.adopt(newPlan(a.Endpoint.Worker().Ifaces, peer, noHistory))
-}
-
 func (a *Attempt) adopt(plan *Plan) {
 	a.Plan = plan
 	for _, why := range a.Plan.Absent {
 		a.Endpoint.NoteAbsent(why)
 	}
-}
-
-// NextDialable takes the likeliest path that has not been dialed, or returns nil.
-func (a *Attempt) NextDialable() *Pair {
-	if a.Plan == nil || len(a.Plan.Dialable) == 0 {
-		return nil
-	}
-	pair := a.Plan.Dialable[0]
-	a.Plan.Dialable = a.Plan.Dialable[1:]
-	return pair
 }
 
 // NoteFailure records why an interface gives no lane. A lack of descriptors fails the side

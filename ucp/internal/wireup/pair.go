@@ -34,6 +34,11 @@ type link struct {
 	bandwidth float32 // of its widest pair
 	dialable  []*Pair // best first
 	record    record
+
+	// A C peer chooses its own end of a lane. It would pass over a shunned link, and use a
+	// link's companion along with it.
+	shunned   bool
+	companion *link
 }
 
 // linkID is the same for all of a host's workers.

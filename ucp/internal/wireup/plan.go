@@ -20,6 +20,8 @@ type Plan struct {
 	pairs        []*Pair // best first
 	atomicDomain uint8
 	entries      []wire.Entry // the peer's
+	// emulatesAtomics says that no lane is needed for them.
+	emulatesAtomics bool
 }
 
 // newPlan pairs our interfaces with those in a peer's address.

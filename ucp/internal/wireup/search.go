@@ -38,6 +38,8 @@ type search struct {
 	plan   *Plan
 	rails  int
 	states map[*Pair]probeState
+	// spare, if it is set, keeps a pair out of the waves.
+	spare func(*Pair) bool
 
 	ticks int
 	// sinceAnswer counts the ticks after the first answer, and quiet those of them after the
@@ -62,13 +64,24 @@ func (s *search) selectFrom(counts func(*Pair) bool) selection {
 		switch {
 		case !p.Caps.Network: // it either works or fails at once
 			return s.states[p] == failed
+		case p.link.shunned, p.link.companion != nil && !p.link.companion.passes(counts):
+			return true
 		case !p.Caps.Paired:
 			return !counts(p)
 		}
-		// A link on which nothing can be dialed has to be taken on trust.
-		return len(p.link.dialable) > 0 && !slices.ContainsFunc(p.link.dialable, counts)
+		return !p.link.passes(counts)
 	})
-	return choose(firstOf(s.plan.Dialable, counts), usable, s.rails, s.plan.atomicDomain)
+	sel := choose(firstOf(s.plan.Dialable, counts), usable, s.rails, s.plan.atomicDomain)
+	if s.plan.emulatesAtomics {
+		sel.atomics, sel.ownAtomics = nil, nil
+	}
+	return sel
+}
+
+// passes reports whether one of the link's probes counts. A link on which nothing can be dialed
+// has to be taken on trust.
+func (l *link) passes(counts func(*Pair) bool) bool {
+	return len(l.dialable) == 0 || slices.ContainsFunc(l.dialable, counts)
 }
 
 // proven is the selection among the paths that have answered.
@@ -96,10 +109,15 @@ func (s *search) probeOf(p *Pair) *Pair {
 		}
 		return p
 	}
-	if slices.ContainsFunc(p.link.dialable, s.hasAnswered) {
+	return s.probeOfLink(p.link)
+}
+
+// probeOfLink is probeOf for a link, which may be nil.
+func (s *search) probeOfLink(l *link) *Pair {
+	if l == nil || l.passes(s.hasAnswered) {
 		return nil
 	}
-	return s.firstLeft(p.link)
+	return s.firstLeft(l)
 }
 
 // firstLeft returns the best dialable pair of a link that has not failed, or nil.
@@ -109,6 +127,9 @@ func (s *search) firstLeft(l *link) *Pair { return firstOf(l.dialable, s.mayWork
 func (s *search) awaited(sel selection) (probes []*Pair) {
 	for _, p := range sel.pairs() {
 		if probe := s.probeOf(p); probe != nil && (p.Caps.Network || p == sel.first) {
+			probes = append(probes, probe)
+		}
+		if probe := s.probeOfLink(p.link.companion); probe != nil {
 			probes = append(probes, probe)
 		}
 	}
@@ -180,7 +201,8 @@ func (s *search) allowance(ticks int) int { return max(ticks, min(2*s.lag, maxPa
 func (s *search) nextLinks(n int) (probes []*Pair) {
 	count := map[bool]int{}
 	for _, p := range s.plan.Dialable {
-		if p.Caps.Network && s.states[p] == untried && p == s.firstLeft(p.link) && count[p.Caps.Adapter] < n {
+		next := p.Caps.Network && s.states[p] == untried && p == s.firstLeft(p.link)
+		if next && count[p.Caps.Adapter] < n && (s.spare == nil || !s.spare(p)) {
 			count[p.Caps.Adapter]++
 			probes = append(probes, p)
 		}

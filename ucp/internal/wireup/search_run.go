@@ -180,8 +180,11 @@ func (r *searchRun) report(sel *selection) {
 	devices := strings.Join(silent, ", ")
 	e.NoteAbsent(&reasons.Reason{Err: fmt.Errorf("the peer does not answer on some or all paths from %s", devices), Weight: reasons.Failed})
 	if unforeseen && !slices.ContainsFunc(sel.pairs(), func(p *Pair) bool { return p.Caps.Adapter }) {
-		e.Worker().Log.Warn("both hosts have RDMA ports, but no packet passes between them; going on without RDMA",
-			zap.String("peer", e.PeerName()), zap.String("tried", devices), zap.Stringer("using", sel.first.Iface))
+		warning := "both hosts have RDMA ports, but no packet passes between them; going on without RDMA"
+		if s.plan.shuns() {
+			warning = "the RDMA ports that the C peer would use do not answer; going on without RDMA; " + shunnedCure
+		}
+		e.Worker().Log.Warn(warning, zap.String("peer", e.PeerName()), zap.String("tried", devices), zap.Stringer("using", sel.first.Iface))
 	} else {
 		e.Worker().Log.Info("a better path does not answer", zap.String("peer", e.PeerName()), zap.String("tried", devices))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/probing"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -147,6 +148,9 @@ func (e *endpoint) onReply(h header, c *control) bool {
 	case e.state == dialing && h.ack == 1:
 		e.state, e.peerID, e.received = connected, c.endpoint, 1
 		e.onAck(h.ack)
+		if handler, ok := e.handler.(probing.Handler); ok {
+			handler.Answered()
+		}
 	case c.endpoint == e.peerID:
 		e.iface.counts[rxDuplicates]++
 	default:
@@ -155,6 +159,9 @@ func (e *endpoint) onReply(h header, c *control) bool {
 	e.debt |= oweAck
 	return true
 }
+
+// Dialing implements [probing.Endpoint].
+func (e *endpoint) Dialing() bool { return e.state == dialing }
 
 // onConfirmation reports whether a packet has completed the connection.
 func (e *endpoint) onConfirmation(h header) bool {
