@@ -5,7 +5,9 @@ package interop_test
 import (
 	"fmt"
 	"strconv"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ucxgo/ucxgo/ucp"
 )
@@ -37,6 +39,12 @@ func (s *side) connect(address []byte) *ucp.Endpoint {
 	return ep
 }
 
+// staleSocket is what UCX 1.22 logs if one poll brings it Requests on two sockets, the later one
+// first. The endpoint that it makes for that takes the earlier socket from its placeholder, whose
+// event it then still handles. The new owner reads what was there. Which socket epoll reports
+// first is not up to the sender.
+const staleSocket = "(state=CONNECTED): recv(-1) failed"
+
 func byAddress(t *testing.T, n network, how wiring, mode ucp.CErrorMode, count int) {
 	t.Run(fmt.Sprintf("%s/%s/%d", how, modeNames[mode], count), func(t *testing.T) {
 		active := how == goAlone || how == goFirst
@@ -48,11 +56,19 @@ func byAddress(t *testing.T, n network, how wiring, mode ucp.CErrorMode, count i
 			args = append(args, "-1")
 		}
 		p := startPeer(t, n, append(append(args, "-d", "DIR", "-n", strconv.Itoa(count)), modeFlags(mode)...)...)
+		if how == goAlone && count > 1 {
+			p.excused = staleSocket
+		}
 		proposed := mode
 		if how == cFirst || how == cAlone {
 			proposed = ucp.CErrorModePeer - mode // which must not matter
 		}
 		s, address := newSide(p, n, options(n), proposed), p.address(theirs)
+
+		if n.late {
+			s.NoError(p.cmd.Process.Signal(syscall.SIGSTOP))
+			defer time.AfterFunc(700*time.Millisecond, func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }).Stop()
+		}
 
 		// C makes no progress until it has our address.
 		var made []*ucp.Endpoint
@@ -113,4 +129,49 @@ func TestAddress(t *testing.T) {
 			everyWiring(t, n, 3)
 		})
 	}
+}
+
+// With this, a wireup that tried one path for each eighth of the timeout would outlast the test.
+const endlessTimeout = "UCX_PEER_TIMEOUT=1h"
+
+// Whichever link each side likes best, it is dead in one of the cases.
+func TestOneLiveLink(t *testing.T) {
+	const links = 4
+	for _, live := range []int{0, links - 1} {
+		t.Run(strconv.Itoa(live), func(t *testing.T) {
+			n := remoteHost(t, links)
+			n.goEnv, n.largest = []string{endlessTimeout}, 20000
+			for link := range links {
+				if link != live {
+					silenceLink(t, n, link)
+				}
+			}
+			byAddress(t, n, goAlone, ucp.CErrorModeNone, 1)
+			n.late = live != 0
+			byAddress(t, n, goAlone, ucp.CErrorModePeer, 1)
+		})
+	}
+}
+
+// C's endpoint has its lanes before our Request comes. C sorts its links by name, so it has
+// chosen the second, and we choose the first. With weak fences C cannot change its lanes.
+func TestCHasChosenAnotherLink(t *testing.T) {
+	n := remoteHost(t, 2)
+	n.largest = 20000
+	renameLink(t, n, 0, "last")
+	byAddress(t, n, goFirst, ucp.CErrorModePeer, 1)
+	n.cEnv = []string{"UCX_FENCE_MODE=weak"}
+	byAddress(t, n, goFirst, ucp.CErrorModeNone, 1)
+
+	t.Run("AndStaysOnceItSends", func(t *testing.T) {
+		n.cEnv = []string{"UCX_LOG_LEVEL=debug"} // which names each choice of lanes
+		p := startPeer(t, n, "-a", "-d", "DIR", "-o", "1")
+		s := newSide(p, n, options(n), ucp.CErrorModeNone)
+		p.publish("passive", s.worker.Address())
+		s.recvFlood(1)
+		s.NoError(s.connect(p.address("active")).SendTag(s.ctx, tagDone, nil))
+		p.passes()
+		s.Contains(p.output(), "tcp/c1.0")
+		s.NotContains(p.output(), "tcp/last.0")
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -52,9 +53,11 @@ func TestMain(m *testing.M) {
 type network struct {
 	goEnv, cEnv []string
 	launch      []string // goes before the C program
+	enter       []string // goes before a command for C's namespace
 	transport   string   // that messages must take
 	native      bool     // puts and gets need no emulation
 	largest     int      // of the sizes
+	late        bool     // C is stopped for longer than a search waits for a silent path
 }
 
 var loopback = network{transport: "tcp", largest: 3 << 20}
@@ -89,20 +92,37 @@ func remoteHost(t *testing.T, links int) network {
 		require.NoError(t, holder.Wait())
 	})
 	n, pid := loopback, holder.Process.Pid
-	n.launch = []string{"nsenter", "--net", "--target", strconv.Itoa(pid)}
-	run(t, n.launch, "ip link set lo up")
+	n.enter = []string{"nsenter", "--net", "--target", strconv.Itoa(pid)}
+	run(t, n.enter, "ip link set lo up")
 	for i := range links {
 		run(t, nil, "ip link add name go%d type veth peer name c%[1]d netns %d", i, pid)
 		t.Cleanup(func() { run(t, nil, "ip link del go%d", i) })
 		run(t, nil, "ip address add 198.18.%d.1/24 dev go%[1]d", i)
-		run(t, n.launch, "ip address add 198.18.%d.2/24 dev c%[1]d", i)
+		run(t, n.enter, "ip address add 198.18.%d.2/24 dev c%[1]d", i)
 		run(t, nil, "ip link set go%d up", i)
-		run(t, n.launch, "ip link set c%d up", i)
+		run(t, n.enter, "ip link set c%d up", i)
 		awaitCarrier(t, nil, "go"+strconv.Itoa(i))
-		awaitCarrier(t, n.launch, "c"+strconv.Itoa(i))
+		awaitCarrier(t, n.enter, "c"+strconv.Itoa(i))
 	}
-	n.launch = append(n.launch, ownSysfs...)
+	n.launch = slices.Concat(n.enter, ownSysfs)
 	return n
+}
+
+// silenceLink makes one of remoteHost's links lose every packet, while it stays up.
+func silenceLink(t *testing.T, n network, link int) {
+	t.Helper()
+	const nobody = "02:00:00:00:00:99"
+	run(t, nil, "ip neighbour replace 198.18.%d.2 lladdr %s dev go%[1]d", link, nobody)
+	run(t, n.enter, "ip neighbour replace 198.18.%d.1 lladdr %s dev c%[1]d", link, nobody)
+}
+
+// renameLink renames C's end of one of remoteHost's links.
+func renameLink(t *testing.T, n network, link int, name string) {
+	t.Helper()
+	run(t, n.enter, "ip link set c%d down", link)
+	run(t, n.enter, "ip link set c%d name %s up", link, name)
+	awaitCarrier(t, nil, "go"+strconv.Itoa(link))
+	awaitCarrier(t, n.enter, name)
 }
 
 // ownSysfs shows C the devices of its namespace, which it looks for in /sys.

@@ -29,6 +29,8 @@ type cPeer struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
 	err    error
+	// excused is a line that its library may log through no fault of ours.
+	excused string
 }
 
 // startPeer runs the C peer. The argument "DIR" stands for its folder.
@@ -114,5 +116,12 @@ func (p *cPeer) passes() {
 	<-p.exited
 	require.NoError(p.t, p.err)
 	require.Contains(p.t, p.output(), "PASS")
-	require.NotRegexp(p.t, `UCX +(ERROR|WARN)`, p.output())
+	require.NotRegexp(p.t, `UCX +(ERROR|WARN)`, p.unexcusedOutput())
+}
+
+func (p *cPeer) unexcusedOutput() string {
+	lines := slices.DeleteFunc(strings.Split(p.output(), "\n"), func(line string) bool {
+		return p.excused != "" && strings.Contains(line, p.excused)
+	})
+	return strings.Join(lines, "\n")
 }
