@@ -23,12 +23,12 @@ type Halter interface {
 	Halt()
 }
 
-// Retainer is a Halter that keeps each message until the peer's device has it, so that ucp need
-// not copy any. Its peer is a Halter too.
+// Retainer is an endpoint that keeps each message until the peer acknowledges it, so that ucp need
+// not copy any. The peer's handler has such a message, or gets it from [Halter.Halt].
 type Retainer interface {
-	Halter
-	// Undelivered follows Halt. It returns the last messages that were sent, oldest first: at
-	// least those that the peer's device may lack, as far as they can still be read.
+	// Undelivered comes right before Close, and after Halt if there is one. It returns the last
+	// messages that were sent, oldest first: at least those that are not acknowledged, as far
+	// as they can still be read.
 	Undelivered() []Message
 }
 

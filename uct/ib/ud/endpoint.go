@@ -131,6 +131,7 @@ func (e *endpoint) hurry() {
 }
 
 func (e *endpoint) Close() error {
+	delete(e.iface.salvaged, e)
 	if e.state != ended {
 		e.end(ucs.ErrClosed)
 		e.iface.queue.post()
@@ -140,6 +141,7 @@ func (e *endpoint) Close() error {
 
 func (e *endpoint) fail(err error) {
 	handler := e.handler
+	e.salvage()
 	e.end(err)
 	if handler != nil {
 		handler.Failed(err)

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
@@ -37,6 +38,7 @@ type iface struct {
 	endpoints map[uint32]*endpoint
 	indexed   map[requestKey]*endpoint // those that a peer's request made
 	answering int
+	salvaged  map[*endpoint][]recovery.Message // of those that have failed and are not closed
 
 	lastID, lastSerial uint32
 
@@ -54,7 +56,8 @@ func open(v *adapter.View, table *config.Table, params uct.Params) (uct.Interfac
 		timing: newTiming(tickKey.Via(table).Get(cfg), backoffKey.Via(table).Get(cfg), v.Env.PeerTimeout),
 		roce:   v.Port.State().RoCE(), checkGID: checkGIDKey.Via(table).Get(cfg), badSourceQP: v.Device.Quirks.BadSourceQP,
 		peers: map[peerKey]*peer{}, endpoints: map[uint32]*endpoint{}, indexed: map[requestKey]*endpoint{},
-		lastID: rand.Uint32N(noEndpoint), lastSerial: rand.Uint32(),
+		salvaged: map[*endpoint][]recovery.Message{},
+		lastID:   rand.Uint32N(noEndpoint), lastSerial: rand.Uint32(),
 	}
 	if err := i.queue.open(i, table); err != nil {
 		_ = i.queue.close() // the first error says more
