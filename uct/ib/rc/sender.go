@@ -43,7 +43,7 @@ const serialStep = 0x9e3779b9
 
 func (s *sender) open(view *adapter.View, t *tuning) error {
 	s.free, s.maxInline = t.requests, max(t.inline, minInline)
-	s.batch = adapter.NewBatch(t.maxBatch, s.maxInline)
+	s.batch = adapter.NewBatch(t.maxBatch)
 	return s.buffers.open(view.Device, t)
 }
 

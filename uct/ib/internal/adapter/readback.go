@@ -5,40 +5,50 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
 // recentRequests keeps the last depth requests or more, for a QP whose ring we cannot read.
-// A record has the id, the address, the opcode, the length in 2 bytes, and the data.
+// A record has the id, the address, the opcode, the length in 2 bytes, and the data. Inline
+// data is posted from its record, so keeping it costs no further copy.
 type recentRequests struct {
 	older, newer []byte
 	count, depth int // count is that of newer
 }
 
-const recentHeader = 19
+// The data of an atomic is its two operands.
+const recentHeader, recentOperands = 19, 16
 
-func (q *recentRequests) add(id uint64, op verbs.Opcode, address uint64, data []byte) {
+// full reports whether next needs makeRoom first.
+func (q *recentRequests) full(length int) bool {
+	return q.count == q.depth || cap(q.newer)-len(q.newer) < recentHeader+length
+}
+
+func (q *recentRequests) makeRoom(length int) {
 	if q.count == q.depth {
 		q.older, q.newer, q.count = q.newer, q.older[:0], 0
 	}
-	q.count++
-	start, size := len(q.newer), recentHeader+len(data)
-	q.newer = slices.Grow(q.newer, size)[:start+size]
-	record := q.newer[start:]
-	binary.LittleEndian.PutUint64(record, id)
-	binary.LittleEndian.PutUint64(record[8:], address)
-	record[16] = byte(op)
-	binary.LittleEndian.PutUint16(record[17:], uint16(len(data)))
-	memcopy.Copy(record[recentHeader:], data)
+	q.newer = slices.Grow(q.newer, recentHeader+length)
 }
 
-func (q *recentRequests) addAtomic(r *verbs.SendRequest) {
-	var operands [16]byte
-	binary.LittleEndian.PutUint64(operands[:], r.Operand)
-	binary.LittleEndian.PutUint64(operands[8:], r.Compare)
-	q.add(r.ID, r.Op, r.RemoteAddress, operands[:])
+// next returns the room for a record, which counts only after commit.
+func (q *recentRequests) next(length int) record {
+	return q.newer[len(q.newer):][:recentHeader+length]
 }
+
+func (q *recentRequests) commit(r record, id uint64, op verbs.Opcode, address uint64) {
+	header := (*[recentHeader]byte)(r)
+	binary.LittleEndian.PutUint64(header[:], id)
+	binary.LittleEndian.PutUint64(header[8:], address)
+	header[16] = byte(op)
+	binary.LittleEndian.PutUint16(header[17:], uint16(len(r)-recentHeader))
+	q.newer = q.newer[:len(q.newer)+len(r)]
+	q.count++
+}
+
+type record []byte
+
+func (r record) data() []byte { return r[recentHeader:] }
 
 func (q *recentRequests) list(wanted func(id uint64) bool) (requests []verbs.SendRequest) {
 	le := binary.LittleEndian

@@ -1,6 +1,8 @@
 package adapter
 
 import (
+	"encoding/binary"
+
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
@@ -50,16 +52,10 @@ func AddressIn(region *verbs.Segment, data []byte) uint64 {
 
 // Batch makes a [WorkQueue] of any QP. The QPs that share one take turns: each posts or
 // discards its requests before another adds any.
-type Batch struct {
-	requests []verbs.SendRequest
-	inline   []byte // stride bytes for each request
-	stride   int
-}
+type Batch struct{ requests []verbs.SendRequest }
 
-// NewBatch returns a batch for size requests, of up to inline bytes of inline data each.
-func NewBatch(size, inline int) *Batch {
-	return &Batch{requests: make([]verbs.SendRequest, 0, size), inline: make([]byte, size*inline), stride: inline}
-}
+// NewBatch returns a batch for size requests.
+func NewBatch(size int) *Batch { return &Batch{make([]verbs.SendRequest, 0, size)} }
 
 // WorkQueue returns qp itself if that is one.
 func (b *Batch) WorkQueue(qp verbs.QP) WorkQueue {
@@ -75,9 +71,6 @@ type batchQueue struct {
 	recent recentRequests
 }
 
-// room returns the place for the inline data of the next request.
-func (b *Batch) room(n int) []byte { return b.inline[len(b.requests)*b.stride:][:n] }
-
 func (b *Batch) next(id uint64, op verbs.Opcode) *verbs.SendRequest {
 	b.requests = b.requests[:len(b.requests)+1]
 	r := &b.requests[len(b.requests)-1]
@@ -86,20 +79,30 @@ func (b *Batch) next(id uint64, op verbs.Opcode) *verbs.SendRequest {
 }
 
 func (q *batchQueue) AddSend(id uint64, first byte, header, payload []byte) {
-	data := q.room(1 + len(header) + len(payload))
+	length := 1 + len(header) + len(payload)
+	if q.recent.full(length) {
+		q.recent.makeRoom(length)
+	}
+	kept := q.recent.next(length)
+	data := kept.data()
 	data[0] = first
-	copy(data[1+copy(data[1:], header):], payload)
+	memcopy.Copy(data[1:][:len(header)], header)
+	memcopy.Copy(data[1+len(header):], payload)
+	q.recent.commit(kept, id, verbs.OpSend, 0)
 	r := q.next(id, verbs.OpSend)
 	r.Flags, r.Local[0].Data = verbs.Inline|verbs.Solicited, data
-	q.recent.add(id, verbs.OpSend, 0, data)
 }
 
 func (q *batchQueue) AddWrite(id, address uint64, key uint32, data []byte) {
-	inline := q.room(len(data))
+	if q.recent.full(len(data)) {
+		q.recent.makeRoom(len(data))
+	}
+	kept := q.recent.next(len(data))
+	inline := kept.data()
 	memcopy.Copy(inline, data)
+	q.recent.commit(kept, id, verbs.OpWrite, address)
 	r := q.next(id, verbs.OpWrite)
 	r.Flags, r.Local[0].Data, r.RemoteAddress, r.RemoteKey = verbs.Inline, inline, address, key
-	q.recent.add(id, verbs.OpWrite, address, inline)
 }
 
 var transfers = [...]struct {
@@ -118,9 +121,16 @@ func (q *batchQueue) AddTransfer(id uint64, kind Transfer, address uint64, key u
 
 func (q *batchQueue) Add(r *verbs.SendRequest) {
 	*q.next(r.ID, r.Op) = *r
-	if r.Op == verbs.OpFetchAdd || r.Op == verbs.OpCompareSwap {
-		q.recent.addAtomic(r)
+	if r.Op != verbs.OpFetchAdd && r.Op != verbs.OpCompareSwap {
+		return
 	}
+	if q.recent.full(recentOperands) {
+		q.recent.makeRoom(recentOperands)
+	}
+	kept := q.recent.next(recentOperands)
+	binary.LittleEndian.PutUint64(kept.data(), r.Operand)
+	binary.LittleEndian.PutUint64(kept.data()[8:], r.Compare)
+	q.recent.commit(kept, r.ID, r.Op, r.RemoteAddress)
 }
 
 func (q *batchQueue) ReadBack(wanted func(id uint64) bool) []verbs.SendRequest {

@@ -39,6 +39,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/uct/ib/verbs"
 )
 
@@ -145,7 +146,12 @@ func (q *qp) PostSend(requests []verbs.SendRequest) (int, error) {
 		if i > 0 {
 			slots[i-1].wr.next = address(slot)
 		}
-		room = slot.gather(r, room)
+		if r.Flags&verbs.Inline != 0 {
+			room = slot.gatherInline(r, room)
+		} else {
+			slot.addSegment(&r.Local[0])
+			slot.addSegment(&r.Local[1])
+		}
 		slot.aim(r, q.datagram)
 	}
 	if taken, err := submit(q.handle.context.ops.post_send, address(q.handle), slots); err != nil {
@@ -154,22 +160,24 @@ func (q *qp) PostSend(requests []verbs.SendRequest) (int, error) {
 	return n, refusal
 }
 
-// gather fills in the local side, and returns what it left of room.
-func (s *sendSlot) gather(r *verbs.SendRequest, room []byte) []byte {
-	if r.Flags&verbs.Inline != 0 {
-		n := copy(room, r.Local[0].Data)
-		if n += copy(room[n:], r.Local[1].Data); n > 0 {
-			s.segments[0], s.wr.num_sge = C.struct_ux_sge{addr: address(&room[0]), length: C.uint32_t(n)}, 1
-		}
-		return room[n:]
+// gatherInline copies the local side to room, and returns what it left of that.
+func (s *sendSlot) gatherInline(r *verbs.SendRequest, room []byte) []byte {
+	n := len(r.Local[0].Data)
+	memcopy.Copy(room[:n], r.Local[0].Data)
+	if second := r.Local[1].Data; len(second) > 0 {
+		n += copy(room[n:], second)
 	}
-	for i := range r.Local {
-		if local := &r.Local[i]; len(local.Data) > 0 {
-			s.segments[s.wr.num_sge] = segmentOf(local)
-			s.wr.num_sge++
-		}
+	if n > 0 {
+		s.segments[0], s.wr.num_sge = C.struct_ux_sge{addr: address(&room[0]), length: C.uint32_t(n)}, 1
 	}
-	return room
+	return room[n:]
+}
+
+func (s *sendSlot) addSegment(local *verbs.Segment) {
+	if len(local.Data) > 0 {
+		s.segments[s.wr.num_sge] = segmentOf(local)
+		s.wr.num_sge++
+	}
 }
 
 // aim fills in the remote side.

@@ -98,7 +98,7 @@ func (c *check) newLoop() (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &loop{c, srq, qp, adapter.NewBatch(maxBatch, qp.Limits().Inline).WorkQueue(qp)}, nil
+	return &loop{c, srq, qp, adapter.NewBatch(maxBatch).WorkQueue(qp)}, nil
 }
 
 // runAll runs each operation alone, and in batches.
