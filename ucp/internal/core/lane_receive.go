@@ -12,9 +12,11 @@ func (l *Lane) Receive(id uint8, data []byte) {
 	race.Sync()
 	switch e := l.endpoint; {
 	case e.state == established && l == e.messages && e.liveness.acknowledged && id < wire.IDControl:
-		// This is Dispatch for the usual message.
+		// This is countReceived and Dispatch for the usual message, without their calls.
 		e.Heard()
-		l.countReceived(len(data))
+		if reportDue := l.log.count(len(data)); reportDue {
+			l.reportReceived()
+		}
 		receive := e.worker.protocols.handlers[id].Receive
 		if valid := receive != nil && receive(e, id, data); !valid {
 			e.badMessage(id)

@@ -28,10 +28,9 @@ func (l *Lane) Splits() bool { return l.splitter != nil }
 // Send reports whether a message has left. If the transport has done anything but ask us
 // to try again, the lane fails. A payload of a caller's needs [Worker.Guard].
 func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
-	return l.logAdmits() && l.send(id, header, payload, flags)
-}
-
-func (l *Lane) send(id uint8, header, payload []byte, flags uct.Flags) bool {
+	if !l.logAdmits() {
+		return false
+	}
 	l.lend(payload)
 	err := l.conn.Send(id, header, payload, flags)
 	if l.log != nil && err == nil {

@@ -153,14 +153,19 @@ func (l *Lane) resendOne(id uint8, data []byte) (sent bool) {
 	}
 }
 
-// countReceived notes a whole message.
+// count notes a whole message, and reports whether the peer should be told. g may be nil.
+func (g *messageLog) count(length int) (reportDue bool) {
+	if g == nil {
+		return false
+	}
+	g.received++
+	g.unreported += length + messageCharge
+	return g.unreported >= g.reportAt
+}
+
 func (l *Lane) countReceived(length int) {
-	if g := l.log; g != nil {
-		g.received++
-		g.unreported += length + messageCharge
-		if g.unreported >= g.reportAt {
-			l.reportReceived()
-		}
+	if reportDue := l.log.count(length); reportDue {
+		l.reportReceived()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 )
 
@@ -72,7 +73,12 @@ func (l *Lane) SendQueued() bool {
 			return true
 		}
 		id, data, more := l.outbox.front()
-		if !l.send(id, nil, data, MoreIf(more)) {
+		race.Sync()
+		err := l.conn.Send(id, nil, data, MoreIf(more)) // even if the log is full
+		if l.log != nil && err == nil {
+			l.logSent(id, nil, data)
+		}
+		if sent := l.sent(id, err); !sent {
 			return l.outbox.empty()
 		}
 		l.outbox.records.Next(recordHeader + len(data))
