@@ -112,10 +112,13 @@ func (c *atomicCompletion) Complete(err error) {
 // Run implements [core.Task].
 func (c *atomicCompletion) Run() {
 	a := (*Atomic)(c)
-	err := a.remote.verdict(a.lane, false, a.completion)
-	if errors.Is(err, errLost) {
-		a.lose(false)
-		return
+	err := a.completion
+	if err != nil {
+		err = a.remote.verdict(a.lane, false, err)
+		if errors.Is(err, errLost) {
+			a.lose(false)
+			return
+		}
 	}
 	a.forget()
 	a.Posted(err)

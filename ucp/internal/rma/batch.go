@@ -55,10 +55,14 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 	}
 	// The transfer meets a fault or an error again, and reports it.
 	_ = fault.Catch(func() {
+		var previous *Remote
 		for ; posted < blocks.Len-1; posted++ {
 			r, offset, data := blocks.At(posted)
 			d := &r.direct
-			d.postLog.expectBlock(r)
+			if r != previous && d.postLog != nil {
+				d.postLog.beginRun(r, true)
+			}
+			previous = r
 			if err := d.poster.PostPut(d.args.Key, r.base+offset, data, uct.More); err != nil {
 				return
 			}

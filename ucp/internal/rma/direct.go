@@ -23,6 +23,7 @@ type directPath struct {
 	transfers uct.TransferEndpoint
 	poster    uct.Poster // nil unless maxPost is above 0
 	postLog   *postLog   // nil unless the lane is replaceable
+	laneSet   core.LaneSet
 	domain    uint8
 	// args is passed to the transport. Its Key stays.
 	args uct.Transfer
@@ -30,6 +31,7 @@ type directPath struct {
 	registered, unregistered directRange
 	// maxPost is the largest put that needs no completion.
 	maxPost int
+	atomics atomicPosts
 }
 
 type directRange struct {
@@ -55,14 +57,10 @@ func (r *Remote) findDirectPath() {
 		return
 	}
 	d := &r.direct
-	d.lane, d.args.Key = l, r.paths[l.Index()].key
-	d.transfers, d.poster, d.domain = l.SafeTransfers(), l.Poster(), l.Iface.DomainNumber
-	if d.poster != nil && l.Replaceable() {
-		d.postLog = e.postLogOf(l)
-		if d.postLog == nil {
-			d.poster = nil
-		}
-	}
+	d.lane, d.laneSet, d.args.Key = l, l.Set(), r.paths[l.Index()].key
+	d.transfers, d.domain = l.SafeTransfers(), l.Iface.DomainNumber
+	d.poster, d.postLog = e.posterOf(l)
+	d.atomics = r.findAtomicPosts()
 	if d.poster != nil && r.access&uct.RemoteWrite != 0 {
 		d.maxPost = min(d.poster.MaxPost(), maxDirectPost)
 	}

@@ -95,15 +95,17 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	}
 	// A copy of so few bytes costs less than guarding the transport's call.
 	data := e.worker.posted[:len(src)]
-	d.postLog.expectPost(r)
 	if err := fault.Copy(data, src); err != nil {
 		return false
+	}
+	if d.postLog.endsRun(r) {
+		d.postLog.beginRun(r, false)
 	}
 	if err := d.poster.PostPut(d.args.Key, r.base+offset, data, w.PostFlags()); err != nil {
 		return false
 	}
 	d.unregistered.traffic.Count(len(src))
-	e.notePost(d.lane)
+	e.notePost(d.laneSet)
 	w.PollIfDue()
 	return true
 }
@@ -114,9 +116,9 @@ func (r *Remote) postable(offset uint64, size int) bool {
 }
 
 // notePost follows a post that a transport has taken.
-func (e *Endpoint) notePost(l *core.Lane) {
+func (e *Endpoint) notePost(lane core.LaneSet) {
 	e.posts.count++
-	e.core.MarkUnflushed(l.Set())
+	e.core.MarkUnflushed(lane)
 }
 
 func (r *Remote) queuePut(ctx context.Context, offset uint64, src []byte) error {
@@ -146,20 +148,17 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 	}
 	e, w := r.endpoint, r.worker
 	w.Lock()
-	for polled := false; e.unobstructed(); polled = true {
-		l := r.posterOf(args)
-		if l == nil {
-			break
-		}
-		if l.Replaceable() {
-			e.postLogOf(l).expectPost(r)
+	p := &r.direct.atomics
+	for polled := false; e.unobstructed() && p.serves(args) && r.permits(atomicRights, offset, size) && r.aligned(args); polled = true {
+		if p.postLog.endsRun(r) {
+			p.postLog.beginRun(r, false)
 		}
 		a := &e.worker.atomicArgs
 		a.Op, a.Size, a.Operand, a.Flags = args.Op, args.Size, args.Operand, w.PostFlags()
-		a.Key, a.Address = r.paths[l.Index()].key, r.base+args.Address
-		if err := l.Poster().PostAtomic(a); err == nil {
+		a.Key, a.Address = p.key, r.base+args.Address
+		if err := p.poster.PostAtomic(a); err == nil {
 			e.core.Traffic(stats.Atomic).Count(args.Size)
-			e.notePost(l)
+			e.notePost(p.lane)
 			w.PollIfDue()
 			w.Unlock()
 			return nil
@@ -177,19 +176,35 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 	return e.worker.queuedPosts.Get().submit(ctx, &a.operation, a)
 }
 
-// posterOf returns the lane that can post a valid atomic, or nil.
-func (r *Remote) posterOf(a *uct.Atomic) *core.Lane {
-	if r.direct.lane == nil || !uct.AllAtomics.Has(a.Op) || !r.permits(atomicRights, a.Address, a.Size) || !r.aligned(a) {
-		return nil
+// atomicPosts is the part of a [directPath] for posted atomics, which may take another lane.
+type atomicPosts struct {
+	poster  uct.Poster
+	postLog *postLog // nil unless the lane is replaceable
+	key     uct.RemoteKey
+	lane    core.LaneSet
+	ops     [2]uct.AtomicOps // indexed as [route.atomics] is
+}
+
+func (p *atomicPosts) serves(a *uct.Atomic) bool { return p.ops[uint(a.Size)/8%2].Has(a.Op) }
+
+// findAtomicPosts takes the lane of the first atomic that an adapter can perform.
+func (r *Remote) findAtomicPosts() (p atomicPosts) {
+	for wide, choices := range r.route.atomics {
+		for op, c := range choices {
+			if c == nil || c.Protocol != proto.NativeAtomic {
+				continue
+			}
+			l := r.endpoint.core.Lanes()[c.Lanes[0]]
+			if p.poster == nil {
+				p.poster, p.postLog = r.endpoint.posterOf(l)
+				p.key, p.lane = r.paths[l.Index()].key, l.Set()
+			}
+			if p.poster != nil && p.lane == l.Set() {
+				p.ops[wide] |= 1 << op
+			}
+		}
 	}
-	choice := r.route.atomics[a.Size/8][a.Op]
-	if choice == nil || choice.Protocol != proto.NativeAtomic {
-		return nil
-	}
-	if l := r.endpoint.core.Lanes()[choice.Lanes[0]]; l.Poster() != nil && (!l.Replaceable() || r.endpoint.postLogOf(l) != nil) {
-		return l
-	}
-	return nil
+	return p
 }
 
 // queuedPost stands in for the caller of a posted operation that has a request.

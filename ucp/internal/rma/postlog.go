@@ -5,6 +5,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/uctext/recovery"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/uct"
 )
 
 // postLog says whose the posts are that a replaceable lane's transport gives back after a
@@ -28,6 +29,21 @@ type postRun struct {
 	after uint32
 }
 
+// minForgotten is how many old runs make it worth asking the transport which have succeeded.
+const minForgotten = 8
+
+// posterOf returns a lane's poster, with its log if the lane is replaceable. It returns neither
+// if a repair could not get the posts back.
+func (e *Endpoint) posterOf(l *core.Lane) (uct.Poster, *postLog) {
+	if !l.Replaceable() {
+		return l.Poster(), nil
+	}
+	if g := e.postLogOf(l); g != nil {
+		return l.Poster(), g
+	}
+	return nil, nil
+}
+
 // postLogOf returns the log of a replaceable lane, or nil if its transport gives no posts back.
 func (e *Endpoint) postLogOf(l *core.Lane) *postLog {
 	for _, g := range e.postLogs {
@@ -44,17 +60,9 @@ func (e *Endpoint) postLogOf(l *core.Lane) *postLog {
 	return g
 }
 
-// expectPost comes before each post to r, and expectBlock before each of a batch. g may be nil.
-func (g *postLog) expectPost(r *Remote) {
-	if g != nil && (g.remote != r || g.stamp != r.endpoint.stamp || g.number == 0) {
-		g.beginRun(r, false)
-	}
-}
-
-func (g *postLog) expectBlock(r *Remote) {
-	if g != nil && (g.remote != r || g.stamp != r.endpoint.stamp+1) {
-		g.beginRun(r, true)
-	}
+// endsRun reports whether a post to r needs beginRun first. g may be nil.
+func (g *postLog) endsRun(r *Remote) bool {
+	return g != nil && (g.remote != r || g.stamp != r.endpoint.stamp || g.number == 0)
 }
 
 func (g *postLog) beginRun(r *Remote, batch bool) {
@@ -62,7 +70,7 @@ func (g *postLog) beginRun(r *Remote, batch bool) {
 	if batch { // whose transfer is made next
 		next.stamp, next.number = next.stamp+1, 0
 	}
-	if len(g.older) == cap(g.older) {
+	if len(g.older) == cap(g.older) && len(g.older) >= minForgotten {
 		g.forgetSucceeded()
 	}
 	if g.remote != nil && g.after != next.after {

@@ -135,9 +135,10 @@ func (r *Remote) check(need uct.Access, offset uint64, size int) error {
 	switch missing := need &^ r.access; {
 	case r.closed:
 		return errRemoteClosed
-	case r.permits(need, offset, size) && r.revoked && size > 0:
-		return errRevoked
 	case r.permits(need, offset, size):
+		if r.revoked && size > 0 {
+			return errRevoked
+		}
 		return nil
 	case missing&uct.RemoteWrite != 0:
 		return fmt.Errorf("%w: the region lacks RemoteWrite", ucs.ErrAccess)
