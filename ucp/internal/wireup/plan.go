@@ -31,7 +31,7 @@ func newPlan(ifaces []*core.Iface, peer *wire.WorkerAddress, recordOf func(linkI
 		p.match(l, peer)
 	}
 	p.findLinks(recordOf)
-	if !peer.Native { // no probe will show that the other pairs are dead
+	if !peer.Native { // C's choice of its port could not be foreseen among them
 		p.pairs = withoutLastResorts(p.pairs)
 	}
 	p.rateLatency()
