@@ -42,13 +42,13 @@ func NewBatch(ce *core.Endpoint, op Op, blocks Blocks) (*Transfer, error) {
 // lane's [uct.Poster]. It posts them up to the last, whose completion then stands for all.
 // It returns how many it has posted.
 func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
-	var lane *core.Lane
+	var last *Remote
 	for i := range blocks.Len {
 		r, offset, data := blocks.At(i)
-		if r == nil || r.endpoint != e || !r.postable(offset, len(data)) || r.direct.registered.upTo[OpPut] == 0 || i > 0 && r.direct.lane != lane {
+		if r == nil || r != last && !e.postsBlocks(r, last) || !r.postable(offset, len(data)) {
 			return 0
 		}
-		lane = r.direct.lane
+		last = r
 	}
 	if !e.unobstructed() {
 		return 0
@@ -59,20 +59,31 @@ func (e *Endpoint) postSmallBlocks(blocks Blocks) (posted int) {
 		for ; posted < blocks.Len-1; posted++ {
 			r, offset, data := blocks.At(posted)
 			d := &r.direct
-			if r != previous && d.postLog != nil {
-				d.postLog.beginRun(r, true)
+			if r != previous {
+				previous = r
+				if d.postLog != nil {
+					d.postLog.beginRun(r, true)
+				}
 			}
-			previous = r
 			if err := d.poster.PostPut(d.args.Key, r.base+offset, data, uct.More); err != nil {
 				return
 			}
-			d.rangeIn(r.worker.Leases.RegionForTransfer(data)).traffic.Count(len(data))
+			region := r.worker.Leases.RecentRegion(data)
+			if region == nil {
+				region = r.worker.Leases.RegionForTransfer(data)
+			}
+			d.rangeIn(region).traffic.Count(len(data))
 		}
 	})
 	// The transfer may never post the last, or not at once.
-	e.notePut(lane.Set())
+	e.notePut(last.direct.laneSet)
 	e.worker.core.HoldBack()
 	return posted
+}
+
+// postsBlocks reports whether blocks of r can be posted behind those of last, which may be nil.
+func (e *Endpoint) postsBlocks(r, last *Remote) bool {
+	return r.endpoint == e && r.direct.registered.upTo[OpPut] > 0 && (last == nil || r.direct.lane == last.direct.lane)
 }
 
 // addBlocks adds the blocks from first on. It returns the index of one that it refuses.

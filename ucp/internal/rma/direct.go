@@ -23,8 +23,10 @@ type directPath struct {
 	transfers uct.TransferEndpoint
 	poster    uct.Poster // nil unless maxPost is above 0
 	postLog   *postLog   // nil unless the lane is replaceable
-	laneSet   core.LaneSet
-	domain    uint8
+	// runAt is the endpoint's stamp plus 1 while a posted put needs no [Remote.joinRun].
+	runAt   uint64
+	laneSet core.LaneSet
+	domain  uint8
 	// args is passed to the transport. Its Key stays.
 	args uct.Transfer
 	// What it serves for a buffer inside and outside our regions.

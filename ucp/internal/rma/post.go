@@ -98,8 +98,8 @@ func (r *Remote) postPut(offset uint64, src []byte) bool {
 	if err := fault.Copy(data, src); err != nil {
 		return false
 	}
-	if d.postLog.endsRun(r) {
-		d.postLog.beginRun(r, false)
+	if d.runAt != e.stamp+1 {
+		r.joinRun()
 	}
 	if err := d.poster.PostPut(d.args.Key, r.base+offset, data, w.PostFlags()); err != nil {
 		return false

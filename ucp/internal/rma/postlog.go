@@ -65,7 +65,19 @@ func (g *postLog) endsRun(r *Remote) bool {
 	return g != nil && (g.remote != r || g.stamp != r.endpoint.stamp || g.number == 0)
 }
 
+// joinRun comes before a put is posted on the direct path.
+func (r *Remote) joinRun() {
+	d := &r.direct
+	if d.postLog.endsRun(r) {
+		d.postLog.beginRun(r, false)
+	}
+	d.runAt = r.endpoint.stamp + 1
+}
+
 func (g *postLog) beginRun(r *Remote, batch bool) {
+	if g.remote != nil {
+		g.remote.direct.runAt = 0
+	}
 	next := postRun{remote: r, stamp: r.endpoint.stamp, number: r.endpoint.posts.count + 1, after: g.conn.Newest()}
 	if batch { // whose transfer is made next
 		next.stamp, next.number = next.stamp+1, 0
