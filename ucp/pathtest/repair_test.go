@@ -147,6 +147,35 @@ func TestARefusedPostIsReportedByTheFlush(t *testing.T) {
 	require.EqualValues(t, 7, mem.Bytes()[0])
 }
 
+func TestLostPostsGoBackToTheirOwnRegions(t *testing.T) {
+	t.Parallel()
+	for _, env := range []string{"UCX_TLS=rc_x", "UCX_TLS=rc_v"} {
+		h := newTwoHosts(t, 1, false, ucp.Options{}, env)
+		memA, a := h.region(0, 64)
+		memB, b := h.region(0, 64)
+		closed, revoked := h.region(0, 8)
+		require.NoError(t, closed.Close())
+		h.fabric.Pause()
+		require.NoError(t, revoked.PostPut(h.ctx, 0, []byte{1}))
+		var blocks []ucp.Block
+		for i := range uint64(16) { // more runs than a log keeps without asking
+			remote := []*ucp.Remote{a, b}[i%2]
+			require.NoError(t, remote.PostPut(h.ctx, i/2, []byte{byte(i)}))
+			blocks = append(blocks, ucp.Block{Remote: remote, Offset: 8 + i/2, Data: []byte{byte(i)}})
+		}
+		require.NoError(t, a.PostAtomic64(h.ctx, 16, ucp.OpAdd, 9))
+		require.NoError(t, b.PostPut(h.ctx, 16, []byte{8}))
+		batch, err := h.eps[0].StartPutBatch(ucp.Batch{Blocks: blocks})
+		require.NoError(t, err)
+		h.fabric.Resume()
+
+		require.ErrorIs(t, h.eps[0].Flush(h.ctx), ucs.ErrRevoked)
+		require.NoError(t, batch.Wait(h.ctx))
+		require.Equal(t, []byte{0, 2, 4, 6, 8, 10, 12, 14, 0, 2, 4, 6, 8, 10, 12, 14, 9}, memA.Bytes()[:17], env)
+		require.Equal(t, []byte{1, 3, 5, 7, 9, 11, 13, 15, 1, 3, 5, 7, 9, 11, 13, 15, 8}, memB.Bytes()[:17], env)
+	}
+}
+
 func TestAnAtomicWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	h := newTwoHosts(t, 1, false, ucp.Options{})
