@@ -232,6 +232,23 @@ func TestARailIsLeftAndTakenUpAgain(t *testing.T) {
 	}
 }
 
+func TestMessagesThatUDHasLostAreSentAgain(t *testing.T) {
+	t.Parallel()
+	h := newTwoHosts(t, 1, true, ucp.Options{}, "UCX_TLS=ud,tcp")
+	const count = 6
+	for i := range uint64(count) {
+		if i == count/2 {
+			require.NoError(t, h.eps[0].Flush(h.ctx))
+			h.cut.Store(1)
+		}
+		require.NoError(t, h.eps[0].SendTag(h.ctx, 5, numbered(i, sizeOf(i))))
+	}
+	require.NoError(t, h.eps[0].SendTag(h.ctx, 4, nil))
+	require.NoError(t, h.eps[0].Flush(h.ctx))
+	require.EqualValues(t, count, h.receiveAll(1))
+	require.EqualValues(t, 1, h.eps[0].Stats().Repairs)
+}
+
 func TestWithOnlyTCPLeftRMAFollowsTheEmulationRule(t *testing.T) {
 	t.Parallel()
 	for _, emulation := range []bool{false, true} {
