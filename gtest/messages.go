@@ -33,6 +33,7 @@ func Messages(t *testing.T, newRoute func(t *testing.T) Route) {
 		{"Goroutines", checkManyTalkers},
 		{"CloseDelivers", checkCloseDelivers},
 		{"CloseEndsWaiters", checkCloseEndsWaiters},
+		{"EndpointReceives", checkEndpointReceives},
 	})
 }
 

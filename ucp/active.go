@@ -48,3 +48,36 @@ func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) 
 func (w *Worker) StartRecvActive(id uint16, header, buf []byte) (Future[Message], error) {
 	return future[Message](w.messages.StartRecv(msg.ActiveDestination(id, header, buf)))
 }
+
+// RecvAnyActive is [Worker.RecvActive] for any id, which [Message.Tag] gives.
+func (w *Worker) RecvAnyActive(ctx context.Context, header, buf []byte) (Message, error) {
+	m, err := w.messages.Recv(ctx, msg.AnyActiveDestination(header, buf))
+	return messageOf(m), err
+}
+
+// StartRecvAnyActive starts a [Worker.RecvAnyActive].
+func (w *Worker) StartRecvAnyActive(header, buf []byte) (Future[Message], error) {
+	return future[Message](w.messages.StartRecv(msg.AnyActiveDestination(header, buf)))
+}
+
+// RecvActive is [Worker.RecvActive] for this peer's messages alone, as in [Endpoint.RecvTag].
+func (e *Endpoint) RecvActive(ctx context.Context, id uint16, header, buf []byte) (Message, error) {
+	m, err := msg.RecvActiveFrom(ctx, e.core(), id, header, buf)
+	return messageOf(m), err
+}
+
+// StartRecvActive starts an [Endpoint.RecvActive].
+func (e *Endpoint) StartRecvActive(id uint16, header, buf []byte) (Future[Message], error) {
+	return future[Message](msg.StartRecvFrom(e.core(), msg.ActiveDestination(id, header, buf)))
+}
+
+// RecvAnyActive is [Endpoint.RecvActive] for any id, which [Message.Tag] gives.
+func (e *Endpoint) RecvAnyActive(ctx context.Context, header, buf []byte) (Message, error) {
+	m, err := msg.RecvFrom(ctx, e.core(), msg.AnyActiveDestination(header, buf))
+	return messageOf(m), err
+}
+
+// StartRecvAnyActive starts an [Endpoint.RecvAnyActive].
+func (e *Endpoint) StartRecvAnyActive(header, buf []byte) (Future[Message], error) {
+	return future[Message](msg.StartRecvFrom(e.core(), msg.AnyActiveDestination(header, buf)))
+}

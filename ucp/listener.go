@@ -21,7 +21,40 @@ func (l *Listener) internal() *listener.Listener { return (*listener.Listener)(l
 // The address binds only this port. To keep the worker itself off a network, leave
 // that out with UCX_TLS or UCX_NET_DEVICES.
 func (w *Worker) Listen(address string) (*Listener, error) {
-	l, err := w.node.Listeners.Listen(address)
+	return w.ListenWith(address, ListenOptions{})
+}
+
+// ListenOptions configure a [Listener].
+type ListenOptions struct {
+	// Admit, if not nil, sees each client before it gets an endpoint, and before it has proved
+	// [Options.Secret]. An error refuses the client, whose Dial gives ucs.ErrRejected with the
+	// first 200 bytes of that error's text. Otherwise value becomes its [Endpoint.Value].
+	//
+	// Admit runs in a goroutine for each client, and must return soon after ctx has ended.
+	Admit func(ctx context.Context, client Client) (value any, err error)
+}
+
+// Client is what a listener knows of one that dials it.
+type Client struct {
+	Addr  net.Addr
+	Hello []byte // of its [DialOptions]
+	// Process is nil unless the client is on this host, and has dialed the listener itself.
+	Process *Process
+}
+
+// Process is who a client is, as the kernel gives it in our namespaces. PID is 0 if the
+// process is not in ours.
+type Process struct{ PID, UID, GID int }
+
+// ListenWith is [Worker.Listen] with options.
+func (w *Worker) ListenWith(address string, o ListenOptions) (*Listener, error) {
+	var admit listener.Admit
+	if o.Admit != nil {
+		admit = func(ctx context.Context, c listener.Client) (any, error) {
+			return o.Admit(ctx, Client{c.Addr, c.Hello, (*Process)(c.Process)})
+		}
+	}
+	l, err := w.node.Listeners.Listen(address, admit)
 	return (*Listener)(l), err
 }
 
@@ -53,14 +86,25 @@ func (l *Listener) Close() (err error) { return l.internal().Close() }
 // If the port cannot be reached, which may pass, the error wraps a [net.OpError]
 // beside ucs.ErrUnreachable. If the workers have no transport in common, it does not.
 func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
-	e, err := w.node.Listeners.Dial(ctx, address)
+	return w.DialWith(ctx, address, DialOptions{})
+}
+
+// DialOptions configure one [Worker.DialWith].
+type DialOptions struct {
+	// Hello is up to 1 KiB for the listener's [ListenOptions.Admit]. It is not encrypted.
+	Hello []byte
+}
+
+// DialWith is [Worker.Dial] with options.
+func (w *Worker) DialWith(ctx context.Context, address string, o DialOptions) (*Endpoint, error) {
+	e, err := w.node.Listeners.Dial(ctx, address, o.Hello)
 	return (*Endpoint)(e), err
 }
 
 // StartDial starts a [Worker.Dial].
 func (w *Worker) StartDial(address string) (Future[*Endpoint], error) {
 	return future[*Endpoint](w.node.Core.StartCall("dial", func(ctx context.Context) (*core.Endpoint, error) {
-		return w.node.Listeners.Dial(ctx, address)
+		return w.node.Listeners.Dial(ctx, address, nil)
 	}))
 }
 

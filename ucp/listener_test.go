@@ -252,3 +252,13 @@ func TestHTTPOverStreams(t *testing.T) {
 	require.NoError(t, server.Shutdown(t.Context()))
 	require.ErrorIs(t, <-served, http.ErrServerClosed)
 }
+
+func TestClientsThatBeginNoWireupKeepNobodyOut(t *testing.T) {
+	l, address := listen(t, newNode(t, false, "UCX_LISTENER_BACKLOG=1", "UCX_PEER_TIMEOUT=1s"))
+	greeting := wire.Frame{Data: wire.AppendTrailer(nil, new(wire.ClientTrailer).Append(nil))}.Append(nil)
+	stalled := rawClient(t, address, greeting)
+	_, err := wire.ReadFrame(stalled, wire.MaxNativeFrame)
+	require.NoError(t, err)
+	dialAndAccept(t, newNode(t, false), l) // which the listener would drop after 1 s, and the other after 2
+	requireDropped(t, stalled)
+}

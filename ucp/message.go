@@ -45,3 +45,7 @@ func (m Message) Close() error {
 	m.internal().Close()
 	return nil
 }
+
+// DiscardUnread drops this peer's messages that no receive has matched, tagged and active,
+// and returns how many. Their sends succeed. After the endpoint has ended, no more can come.
+func (e *Endpoint) DiscardUnread() int { return msg.DiscardUnread(e.core()) }

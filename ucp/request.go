@@ -25,6 +25,17 @@ func (r Request) Wait(ctx context.Context) error { return r.handle.Wait(ctx) }
 // leaves the request to be waited for.
 func (r Request) Ready() bool { return r.handle.Ready() }
 
+// Done returns a channel that is closed once Wait would return at once, for a select. It
+// leaves the request to be waited for.
+func (r Request) Done() <-chan struct{} { return r.handle.Done() }
+
+// WaitAny returns the index of a [Request] or [Future] that is done, which is left to be waited
+// for. If ctx ends first, it gives none of them up. It takes 1 to 65,535 of them, and one that
+// has been waited for counts as done.
+func WaitAny[R interface{ Done() <-chan struct{} }](ctx context.Context, requests ...R) (int, error) {
+	return core.WaitAny(ctx, requests)
+}
+
 // Future is a [Request] that has a result.
 type Future[T any] struct {
 	handle core.Handle
@@ -58,6 +69,9 @@ func (f Future[T]) Wait(ctx context.Context) (value T, err error) {
 
 // Ready is [Request.Ready].
 func (f Future[T]) Ready() bool { return f.handle.Ready() }
+
+// Done is [Request.Done].
+func (f Future[T]) Done() <-chan struct{} { return f.handle.Done() }
 
 // resultOf returns the result of an operation that was started for a Future[T], unless T is TagInfo.
 func resultOf[T any](op core.Operation) (value T) {

@@ -45,6 +45,8 @@ type Stats struct {
 	FailedEndpoints uint64 `json:"failed_endpoints"`
 	// Repairs counts the times that an endpoint has gone on over new connections.
 	Repairs uint64 `json:"repairs"`
+	// Rejected counts the connections that the worker and its listeners have turned away.
+	Rejected uint64 `json:"rejected"`
 	// Discarded is the messages of closed endpoints that the program did not receive,
 	// and that had to make room for new peers. They belong to no endpoint.
 	Discarded Traffic `json:"discarded"`
@@ -58,6 +60,7 @@ func statsOf(c stats.Counters) Stats {
 		Eager: of(stats.Eager), Rendezvous: of(stats.Rendezvous), Stream: of(stats.Stream),
 		Received: of(stats.Received), Discarded: of(stats.Discarded),
 		Resends: c.Resends, DroppedGIDs: c.DroppedGIDs, Errors: c.Errors, FailedEndpoints: c.FailedEndpoints, Repairs: c.Repairs,
+		Rejected: c.Rejected,
 	}
 }
 
@@ -70,7 +73,7 @@ func (s Stats) All() iter.Seq2[string, uint64] {
 			traffic("eager", s.Eager) && traffic("rendezvous", s.Rendezvous) && traffic("stream", s.Stream) &&
 			traffic("received", s.Received) && yield("resends", s.Resends) && yield("dropped_gids", s.DroppedGIDs) &&
 			yield("errors", s.Errors) && yield("failed_endpoints", s.FailedEndpoints) && traffic("discarded", s.Discarded) &&
-			yield("repairs", s.Repairs)
+			yield("repairs", s.Repairs) && yield("rejected", s.Rejected)
 	}
 }
 

@@ -134,7 +134,7 @@ func TestAFailedDialIsOneErrorAndAStrangerNoEndpoint(t *testing.T) {
 		require.Error(t, err)
 		require.EqualValues(t, i+1, client.Worker.Stats().Errors, to)
 	}
-	require.Never(t, func() bool { return server.Worker.Stats() != ucp.Stats{} }, 200*time.Millisecond, 10*time.Millisecond)
+	require.Never(t, func() bool { return server.Worker.Stats() != ucp.Stats{Rejected: 1} }, 200*time.Millisecond, 10*time.Millisecond)
 }
 
 func TestAnAtomicThroughTheLoopbackCountsAtItsInitiatorAlone(t *testing.T) {

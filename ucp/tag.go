@@ -108,3 +108,16 @@ func (w *Worker) ClaimTag(ctx context.Context, tag, mask uint64) (Message, error
 func (w *Worker) StartClaimTag(tag, mask uint64) (Future[Message], error) {
 	return future[Message](w.messages.StartRecv(&msg.Destination{Tag: tag, Mask: mask, Claim: true}))
 }
+
+// RecvTag is [Worker.RecvTag] for this peer's messages alone. It gives those that have
+// arrived, and after them the endpoint's error. While it waits, the peer timeout runs: the
+// peer's library must answer, however long its program takes to send.
+func (e *Endpoint) RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (TagInfo, error) {
+	info, err := msg.RecvTagFrom(ctx, e.core(), tag, mask, buf)
+	return TagInfo(info), err
+}
+
+// StartRecvTag starts an [Endpoint.RecvTag].
+func (e *Endpoint) StartRecvTag(tag, mask uint64, buf []byte) (Future[TagInfo], error) {
+	return future[TagInfo](msg.StartRecvFrom(e.core(), &msg.Destination{Tag: tag, Mask: mask, Data: mem.Contiguous(buf)}))
+}

@@ -72,5 +72,31 @@ func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
 	return Future[*Endpoint]{h, (*Endpoint)(e)}, err
 }
 
+// Accept returns the next endpoint that a peer has made with [Worker.Connect]. Such an endpoint
+// works whether or not it is accepted. It may have been closed by the peer meanwhile; before
+// the first call, such a one is kept only if it has left something unread.
+func (w *Worker) Accept(ctx context.Context) (*Endpoint, error) {
+	e, err := w.node.Core.Accept(ctx)
+	return (*Endpoint)(e), err
+}
+
+// StartAccept starts a [Worker.Accept].
+func (w *Worker) StartAccept() (Future[*Endpoint], error) {
+	return future[*Endpoint](w.node.Core.StartCall("accept", w.node.Core.Accept))
+}
+
+// Endpoints returns, in no order, all that are connected and have not ended, whichever
+// side has made them.
+func (w *Worker) Endpoints() (all []*Endpoint) {
+	w.node.Core.Lock()
+	defer w.node.Core.UnlockUnchanged()
+	for e := range w.node.Core.Endpoints() {
+		if e.WiredUp() {
+			all = append(all, (*Endpoint)(e))
+		}
+	}
+	return all
+}
+
 // Close closes all listeners and endpoints, as [Endpoint.Close] does, and then the interfaces.
 func (w *Worker) Close() (err error) { return w.node.Close() }

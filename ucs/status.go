@@ -24,6 +24,9 @@ var (
 	// ErrPeerFailed means that the peer died, left, fell silent or broke the
 	// protocol. The operation may have been applied in whole or in part.
 	ErrPeerFailed = errors.New("peer failed")
+	// ErrPeerClosed is the ErrPeerFailed of a peer that has closed the endpoint in order,
+	// after all that it sent. It matches ErrPeerFailed too.
+	ErrPeerClosed = fmt.Errorf("%w", ErrPeerFailed)
 	// ErrTimeout means that a peer did not answer within the peer timeout.
 	// A caller's own deadline gives the context's error instead.
 	ErrTimeout = errors.New("peer timed out")

@@ -58,7 +58,7 @@ func (w *Worker) Stats() stats.Counters {
 	w.Lock()
 	defer w.UnlockUnchanged()
 	c := w.Counters
-	c.Errors = w.errors.Load()
+	c.Errors, c.Rejected = w.errors.Load(), w.rejected.Load()
 	for _, e := range w.endpoints {
 		c.Add(e.traffic())
 	}

@@ -18,8 +18,9 @@ type Endpoint struct {
 	id     uint64
 	done   chan struct{}
 
-	// errors needs no lock.
+	// These need no lock.
 	errors atomic.Uint64
+	value  atomic.Pointer[any]
 
 	state endpointState
 	// wiredUp is set from Establish on, so that it outlasts a failure.
@@ -34,8 +35,10 @@ type Endpoint struct {
 	peer      Peer
 	handshake Handshake
 	connect   *Connect // that waits for the handshake
-	socket    Socket
-	absent    absent
+	socket    *Socket  // nil unless a listener has made the endpoint
+	// incoming is set while the endpoint is for [Worker.Accept].
+	incoming *list.Link[*Endpoint]
+	absent   absent
 
 	lanes    []*Lane // nil where one was dropped
 	messages *Lane
@@ -103,6 +106,20 @@ func (e *Endpoint) Err() error { return e.err }
 
 // Established reports whether the handshake has succeeded, and nothing has failed since.
 func (e *Endpoint) Established() bool { return e.state == established }
+
+// Ended reports whether Done is closed.
+func (e *Endpoint) Ended() bool { return e.state == ended }
+
+// Value returns what SetValue has set, or nil. Neither needs the lock.
+func (e *Endpoint) Value() any {
+	if v := e.value.Load(); v != nil {
+		return *v
+	}
+	return nil
+}
+
+// SetValue keeps a value of the program's.
+func (e *Endpoint) SetValue(v any) { e.value.Store(&v) }
 
 // WiredUp reports whether the handshake has succeeded, whatever has happened since.
 func (e *Endpoint) WiredUp() bool { return e.wiredUp }

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"fmt"
+	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -44,5 +44,8 @@ func (e *Endpoint) CountError() {
 // CountError is [Endpoint.CountError] for an operation that has no endpoint.
 func (w *Worker) CountError() { w.errors.Add(1) }
 
-// PeerName is how logs and errors name the peer.
-func (e *Endpoint) PeerName() string { return fmt.Sprintf("%016x", e.peer.Worker) }
+// NoteRejected logs and counts a peer that we have turned away.
+func (w *Worker) NoteRejected(client, reason string) {
+	w.rejected.Add(1)
+	w.Log.Info("connection rejected", zap.String("client", client), zap.String("reason", reason))
+}

@@ -10,7 +10,7 @@ import (
 )
 
 // ErrGoodbye is the failure of an endpoint that the peer has closed in order.
-var ErrGoodbye = fmt.Errorf("%w: the peer closed the endpoint", ucs.ErrPeerFailed)
+var ErrGoodbye = fmt.Errorf("%w: the peer closed the endpoint", ucs.ErrPeerClosed)
 
 // Fail ends the endpoint as soon as no transport is calling us. The first reason stands.
 func (e *Endpoint) Fail(err error) {
@@ -81,4 +81,5 @@ func (e *Endpoint) teardown() {
 	for _, d := range e.drains.Snapshot() {
 		d.drop(e.err)
 	}
+	w.incoming.noteEnded(e)
 }

@@ -45,6 +45,7 @@ func (e *Endpoint) Establish() {
 	}
 	endpointStates.Move(&e.state, established)
 	e.wiredUp = true
+	e.worker.incoming.noteEstablished(e)
 	e.LanesChanged()
 	e.schedule()
 	if e.connect != nil {
@@ -106,8 +107,13 @@ type Socket struct {
 	CloseWrite func()
 }
 
-// Socket returns the endpoint's socket, which is zero if no listener has made it.
-func (e *Endpoint) Socket() *Socket { return &e.socket }
+// Socket returns what SetSocket has set, or nil.
+func (e *Endpoint) Socket() *Socket { return e.socket }
+
+// SetSocket is for an endpoint that a listener makes.
+func (e *Endpoint) SetSocket(s *Socket) { e.socket = s }
+
+func (s *Socket) staysOpen() bool { return s != nil && s.CloseWrite != nil }
 
 // absent says why an endpoint has no other lanes.
 type absent struct {

@@ -121,12 +121,7 @@ func (l *Lane) Admit() {
 // SetExpendable makes a failure of the lane close it, and nothing more.
 func (l *Lane) SetExpendable() { l.expendable = true }
 
-func (l *Lane) String() string {
-	if path, ok := l.conn.(fmt.Stringer); ok {
-		return fmt.Sprintf("%s (%s)", l.Iface, path)
-	}
-	return l.Iface.String()
-}
+func (l *Lane) String() string { return DescribeConn(l.Iface, l.conn) }
 
 // Failed implements [uct.Handler].
 func (l *Lane) Failed(err error) {

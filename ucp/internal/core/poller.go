@@ -221,6 +221,10 @@ func (p *poller) park(ctx context.Context, r *Request) {
 
 func (p *poller) beginPark(r *Request) {
 	r.parked = true
+	p.addParked()
+}
+
+func (p *poller) addParked() {
 	p.parked++
 	if !p.driving && !p.rest.armed {
 		p.wakeBackground()

@@ -57,6 +57,8 @@ type Status struct {
 	Unanswered bool
 	// OneSided is set if some operations work without the peer's software.
 	OneSided bool
+	// Unread is set if something has come that the program has yet to receive.
+	Unread bool
 	// Buffered is the memory that outlives the endpoint, in bytes.
 	Buffered int
 	// Unreported is the error of an operation that has no caller waiting for it.
@@ -70,6 +72,7 @@ func (s *Status) add(other Status) {
 	s.AwaitsReply = s.AwaitsReply || other.AwaitsReply
 	s.Unanswered = s.Unanswered || other.Unanswered
 	s.OneSided = s.OneSided || other.OneSided
+	s.Unread = s.Unread || other.Unread
 	s.Buffered += other.Buffered
 	s.Unreported = cmp.Or(s.Unreported, other.Unreported)
 }
@@ -129,6 +132,9 @@ type protocols struct {
 
 // Register gives the worker a protocol. Like Handle and HandleControl, it comes before Open.
 func (w *Worker) Register(slot Slot, s Service) { w.protocols.services[slot] = s }
+
+// Service returns what was registered in a slot. It needs no lock.
+func (w *Worker) Service(slot Slot) Service { return w.protocols.services[slot] }
 
 // Handle sets the handler of some message ids.
 func (w *Worker) Handle(h Handler, ids ...uint8) {

@@ -129,7 +129,7 @@ func (e *Endpoint) sayGoodbye() bool {
 		return false
 	case e.Can(Probes):
 		e.messages.QueueControl(wire.Control{Kind: wire.Goodbye})
-	case !e.liveness.hadData || e.refusal != nil || e.socket.CloseWrite != nil:
+	case !e.liveness.hadData || e.refusal != nil || e.socket.staysOpen():
 		return false
 	}
 	// A peer that is told no goodbye may still be waiting for an acknowledgement.
@@ -141,7 +141,7 @@ func (e *Endpoint) sayGoodbye() bool {
 // the peer does not see its lanes break first.
 func (w *Worker) hangUp(ctx context.Context, endpoints []*Endpoint) {
 	endpoints = slices.DeleteFunc(slices.Clone(endpoints), func(e *Endpoint) bool {
-		return e.socket.CloseWrite == nil || e.err != nil || e.Undelivered()
+		return !e.socket.staysOpen() || e.err != nil || e.Undelivered()
 	})
 	if len(endpoints) == 0 {
 		return

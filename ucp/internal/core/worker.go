@@ -50,10 +50,11 @@ type Worker struct {
 	Dropped resources.Dropped
 
 	// These need no lock.
-	errors  atomic.Uint64
-	tickets tickets
-	life    context.Context //nolint:containedctx // ends when the worker begins to close
-	endLife context.CancelFunc
+	errors   atomic.Uint64
+	rejected atomic.Uint64
+	tickets  tickets
+	life     context.Context //nolint:containedctx // ends when the worker begins to close
+	endLife  context.CancelFunc
 
 	mu        spin.Mutex
 	slowPath  func() // unlockSlow, bound once
@@ -68,6 +69,7 @@ type Worker struct {
 	watchdog  watchdog
 	protocols protocols
 	endpoints map[uint64]*Endpoint
+	incoming  incoming
 	// Leases holds the buffers of the worker's requests.
 	Leases mem.Leases
 	// Counters has the traffic that belongs to no open endpoint.
@@ -89,6 +91,7 @@ func NewWorker(env *Env, id uint64, spinning spin.Policy) *Worker {
 	w.life, w.endLife = context.WithCancel(context.Background())
 	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{}), budget: spin.NewBudget(spinning)}
 	w.mu.Init()
+	w.incoming.arrived = make(chan struct{}, 1)
 	w.watchdog.worker, w.slowPath, w.plainPath = w, w.unlockSlow, w.mu.Unlock
 	w.jobs.runner = w.runOthersJobs
 	w.requests.ticketed.worker = w

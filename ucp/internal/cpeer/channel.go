@@ -44,7 +44,7 @@ func (w *Worker) Accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
 		refusal = w.messages.CheckRoom()
 	}
 	if refusal != nil {
-		w.core.Log.Info("connection rejected", zap.Stringer("lane", iface), zap.String("reason", refusal.Error()))
+		w.core.NoteRejected(core.DescribeConn(iface, conn), refusal.Error())
 		return nil
 	}
 	if w.core.Closing() || w.unnamed >= wireup.MaxStrangers {

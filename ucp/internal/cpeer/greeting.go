@@ -58,6 +58,7 @@ func (g *Greeting) offerEndpoint(mode ErrorMode, number uint8) error {
 	in := new(introduction)
 	in.Endpoint, in.errorMode = e, mode
 	e.SetHandshake(in)
+	g.socket.Label(e)
 	in.first, in.own, err = in.openLane(iface, number)
 	e.SetMessages(in.first)
 	if err != nil {

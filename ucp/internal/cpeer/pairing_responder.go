@@ -40,8 +40,10 @@ func (w *Worker) onRequest(c *channel, m *wire.CWireup) {
 		p = c.source
 		p.Endpoint.Refuse(nil)
 		p.Endpoint.Reconnect()
+		p.Endpoint.MarkIncoming()
 	default:
 		p = w.newPairing()
+		p.Endpoint.MarkIncoming()
 		w.messages.OfferWindow(p.Endpoint)
 	}
 	p.pairAs(key)

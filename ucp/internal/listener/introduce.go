@@ -4,10 +4,10 @@
 // An introduction begins as C UCX's does, since neither side knows what the other is. With
 // a C peer, package cpeer takes over. Between ucxgo workers it goes on like this:
 //
-//	greeting + nonce ->
-//	                 <- worker address, with a ticket in place of the token
+//	greeting, nonce and hello ->
+//	                          <- worker address, with a ticket in place of the token
 //	the ordinary wireup, whose Hello has that nonce
-//	hangs up         ->
+//	hangs up                  ->
 //
 // The functions of this package are called without the worker's lock.
 package listener
@@ -55,8 +55,8 @@ func (w *Worker) Close() (err error) {
 }
 
 // Dial makes an endpoint to the listener at address.
-func (w *Worker) Dial(ctx context.Context, address string) (*core.Endpoint, error) {
-	e, err := w.dial(ctx, address)
+func (w *Worker) Dial(ctx context.Context, address string, hello []byte) (*core.Endpoint, error) {
+	e, err := w.dial(ctx, address, hello)
 	if err != nil {
 		w.core.CountError()
 		return nil, &ucs.OpError{Op: "dial", Peer: address, Err: core.Undescribed(err)}
@@ -64,7 +64,10 @@ func (w *Worker) Dial(ctx context.Context, address string) (*core.Endpoint, erro
 	return e, nil
 }
 
-func (w *Worker) dial(ctx context.Context, address string) (*core.Endpoint, error) {
+func (w *Worker) dial(ctx context.Context, address string, hello []byte) (*core.Endpoint, error) {
+	if len(hello) > wire.MaxHello {
+		return nil, fmt.Errorf("%w: a hello of %d bytes; the most is %d", ucs.ErrLimit, len(hello), wire.MaxHello)
+	}
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("%w: %w", ucs.ErrInvalid, err)
 	}
@@ -74,7 +77,9 @@ func (w *Worker) dial(ctx context.Context, address string) (*core.Endpoint, erro
 	if err != nil {
 		return nil, bound.Explain(w.socketError(ucs.ErrUnreachable, err))
 	}
-	return wireup.Introduce(ctx, w.core, conn.(*net.TCPConn), w.greetServer)
+	return wireup.Introduce(ctx, w.core, conn.(*net.TCPConn), func(s *wireup.Socket) (*core.Endpoint, error) {
+		return w.greetServer(s, hello)
+	})
 }
 
 func (w *Worker) socketError(status, err error) error {
@@ -88,13 +93,14 @@ func (w *Worker) socketError(status, err error) error {
 }
 
 // greetServer is the client's side of an introduction.
-func (w *Worker) greetServer(s *wireup.Socket) (*core.Endpoint, error) {
+func (w *Worker) greetServer(s *wireup.Socket, hello []byte) (*core.Endpoint, error) {
 	// The client draws the nonce, or a false server could replay a true one's proof.
-	var nonce wire.Nonce
-	rand.Read(nonce[:])
+	own := wire.ClientTrailer{Hello: hello}
+	rand.Read(own.Nonce[:])
+	defer offerProcess(s, own.Nonce)()
 	greeting := w.cPeers.NewGreeting(s)
 	defer greeting.Withdraw()
-	if err := s.Write(wire.Frame{Data: wire.AppendTrailer(greeting.Append(nil), nonce[:])}); err != nil {
+	if err := s.Write(wire.Frame{Data: wire.AppendTrailer(greeting.Append(nil), own.Append(nil))}); err != nil {
 		return nil, err
 	}
 	answer, err := s.Read(wire.MaxNativeFrame)
@@ -110,43 +116,5 @@ func (w *Worker) greetServer(s *wireup.Socket) (*core.Endpoint, error) {
 	}
 	s.Timer.Stop() // the endpoint has a timeout of its own, which says more
 	greeting.Withdraw()
-	return w.wireup.ConnectInternal(s.Context, trailer, &nonce)
-}
-
-// greetClient is the server's side.
-func (w *Worker) greetClient(s *wireup.Socket) (*core.Endpoint, error) {
-	greeting, err := s.Read(wire.MaxFrame)
-	if err != nil {
-		return nil, err
-	}
-	trailer, native := wire.ParseTrailer(greeting.Data)
-	if !native {
-		return w.cPeers.Serve(s, greeting.Data)
-	}
-	var nonce wire.Nonce
-	if len(trailer) < len(nonce) {
-		return nil, reject(s, wireup.ErrBadNonce)
-	}
-	copy(nonce[:], trailer)
-	address, err := w.wireup.Invite(nonce)
-	if errors.Is(err, ucs.ErrClosed) {
-		return nil, err // a rejection would tell the client not to try again
-	} else if err != nil {
-		return nil, reject(s, err)
-	}
-
-	s.Timer.Reset(2 * w.core.Settings.PeerTimeout) // so that the client's wireup gives up first
-	err = s.Write(wire.Frame{Data: wire.AppendTrailer(nil, address)})
-	if err == nil {
-		_, _ = s.Conn.Read(make([]byte, 1)) // however the client ends this, the wireup decides
-	}
-	e := w.wireup.Uninvite(nonce)
-	if e == nil {
-		return nil, errors.Join(fmt.Errorf("%w: the client did not complete the wireup", ucs.ErrPeerFailed), err)
-	}
-	return e, nil
-}
-
-func reject(s *wireup.Socket, why error) error {
-	return s.Reject(wire.AppendTrailer(nil, []byte(why.Error())), why)
+	return w.wireup.ConnectInvited(s, trailer, own.Nonce)
 }

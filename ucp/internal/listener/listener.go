@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,7 +13,6 @@ import (
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/stream"
-	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -23,8 +23,11 @@ type Listener struct {
 	life   context.Context //nolint:containedctx // ends with Close
 	end    context.CancelFunc
 
-	// backlog has an element for each connection that Accept has yet to return.
+	admit   Admit // may be nil
+	pending pending
+	// backlog has an element for each connection that has greeted us, and that Accept has yet to return.
 	backlog chan struct{}
+	waiting atomic.Int32 // for a place in it
 	ready   chan *core.Endpoint
 	running sync.WaitGroup
 	once    sync.Once
@@ -34,14 +37,15 @@ type Listener struct {
 const acceptPause = 50 * time.Millisecond
 
 // Listen opens a port.
-func (w *Worker) Listen(address string) (*Listener, error) {
+func (w *Worker) Listen(address string, admit Admit) (*Listener, error) {
 	socket, err := new(net.ListenConfig).Listen(w.core.Life(), "tcp", address)
 	if err != nil {
 		return nil, &ucs.OpError{Op: "listen", Err: w.socketError(ucs.ErrInvalid, err)}
 	}
 	l := &Listener{
-		worker: w, socket: socket.(*net.TCPListener),
-		ready: make(chan *core.Endpoint), backlog: make(chan struct{}, w.core.Settings.Backlog),
+		worker: w, socket: socket.(*net.TCPListener), admit: admit,
+		pending: pending{places: make(chan struct{}, maxPending)},
+		ready:   make(chan *core.Endpoint), backlog: make(chan struct{}, w.core.Settings.Backlog),
 	}
 	w.core.Lock()
 	defer w.core.UnlockUnchanged()
@@ -99,28 +103,22 @@ type streamListener struct{ *Listener }
 func (l streamListener) Accept() (net.Conn, error) {
 	e, err := l.Listener.Accept(context.Background())
 	if err != nil {
-		return nil, &net.OpError{Op: "accept", Net: stream.Network, Addr: l.Addr(), Err: core.Undescribed(err)}
+		return nil, &net.OpError{Op: "accept", Net: core.Network, Addr: l.Addr(), Err: core.Undescribed(err)}
 	}
 	return stream.Of(e), nil
 }
 
-// serve leaves connections with the kernel while the backlog is full.
+// serve leaves connections with the kernel while too many are pending.
 func (l *Listener) serve() {
-	for warned := false; ; {
-		select {
-		case l.backlog <- struct{}{}:
-		case <-l.life.Done():
-			return
-		}
+	for warned := false; l.life.Err() == nil; {
 		conn, err := l.socket.AcceptTCP()
 		if err == nil {
 			warned = false
-			l.running.Go(func() { l.admit(conn) })
+			l.start(conn)
 			continue
 		}
-		<-l.backlog
-		if l.life.Err() != nil {
-			return
+		if l.life.Err() != nil || l.pending.evictOldest() { // which frees a descriptor
+			continue
 		}
 		if !warned {
 			warned = true
@@ -130,18 +128,12 @@ func (l *Listener) serve() {
 	}
 }
 
-// admit sees one connection through to Accept.
-func (l *Listener) admit(conn *net.TCPConn) {
-	defer func() { <-l.backlog }()
-	w := l.worker
-	e, err := wireup.Introduce(l.life, w.core, conn, w.greetClient)
-	if err != nil {
-		w.core.Log.Info("connection dropped", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+func (l *Listener) start(conn *net.TCPConn) {
+	place, added := l.pending.add(l.life, conn)
+	if !added {
+		_ = conn.Close()
 		return
 	}
-	select {
-	case l.ready <- e:
-	case <-l.life.Done():
-		_ = e.Close() // it owes the peer nothing
-	}
+	a := &arrival{listener: l, place: place}
+	l.running.Go(func() { a.see(conn) })
 }

@@ -12,8 +12,14 @@ import (
 
 type entry struct {
 	tag, mask uint64
+	source    uint64 // as a message
+	from      uint64 // as a receive
 	receive   Receive[entry]
 	message   Message[entry]
+}
+
+func (r *entry) takes(m *entry) bool {
+	return (r.tag^m.tag)&r.mask == 0 && (r.from == 0 || r.from == m.source)
 }
 
 func TestAgainstPlainLists(t *testing.T) {
@@ -35,20 +41,20 @@ func TestAgainstPlainLists(t *testing.T) {
 			return e
 		}
 		for range 3000 {
-			e := &entry{tag: random.Uint64N(256), mask: masks[random.IntN(len(masks))]}
+			e := &entry{tag: random.Uint64N(256), mask: masks[random.IntN(len(masks))], source: 1 + random.Uint64N(3), from: random.Uint64N(4)}
 			switch random.IntN(8) {
 			case 0, 1:
-				receives.Add(&e.receive, e, e.tag, e.mask)
+				receives.Add(&e.receive, e, Pattern{e.tag, e.mask, e.from})
 				posted = append(posted, e)
 			case 2, 3, 4:
-				messages.Add(&e.message, e, e.tag)
+				messages.Add(&e.message, e, e.tag, e.source)
 				queued = append(queued, e)
 			case 5:
-				want := take(&posted, func(r *entry) bool { return (r.tag^e.tag)&r.mask == 0 })
-				require.Same(t, want, receives.Take(e.tag), "seed %d", seed)
+				want := take(&posted, func(r *entry) bool { return r.takes(e) })
+				require.Same(t, want, receives.Take(e.tag, e.source), "seed %d", seed)
 			case 6:
-				want := take(&queued, func(m *entry) bool { return (m.tag^e.tag)&e.mask == 0 })
-				require.Same(t, want, messages.Find(e.tag, e.mask), "seed %d", seed)
+				want := take(&queued, e.takes)
+				require.Same(t, want, messages.Find(Pattern{e.tag, e.mask, e.from}), "seed %d", seed)
 				require.True(t, want == nil || want.message.Remove() && !want.message.Remove())
 			default:
 				if gone := take(&posted, func(r *entry) bool { return r.tag == e.tag }); gone != nil {
@@ -70,20 +76,20 @@ func BenchmarkMatch(b *testing.B) {
 			)
 			entries := make([]entry, others+1)
 			for i := range others {
-				receives.Add(&entries[i].receive, &entries[i], uint64(i), mask)
-				messages.Add(&entries[i].message, &entries[i], uint64(i))
+				receives.Add(&entries[i].receive, &entries[i], Pattern{Tag: uint64(i), Mask: mask})
+				messages.Add(&entries[i].message, &entries[i], uint64(i), 1)
 			}
 			e, tag := &entries[others], uint64(others)
 			b.Run(fmt.Sprintf("posted/%x/%d", mask, others), func(b *testing.B) {
 				for b.Loop() {
-					receives.Add(&e.receive, e, tag, mask)
-					receives.Take(tag)
+					receives.Add(&e.receive, e, Pattern{Tag: tag, Mask: mask})
+					receives.Take(tag, 1)
 				}
 			})
 			b.Run(fmt.Sprintf("unexpected/%x/%d", mask, others), func(b *testing.B) {
 				for b.Loop() {
-					messages.Add(&e.message, e, tag)
-					messages.Find(tag, mask).message.Remove()
+					messages.Add(&e.message, e, tag, 1)
+					messages.Find(Pattern{Tag: tag, Mask: mask}).message.Remove()
 				}
 			})
 		}

@@ -3,7 +3,7 @@ package match
 import "math"
 
 // Messages has an index for the mask 0, which gives the order of arrival, one
-// for the full mask, and two for whichever others have needed a long search.
+// for the full mask, and two for whichever other shapes have needed a long search.
 const (
 	arrivalOrder = iota
 	exact
@@ -16,26 +16,27 @@ const (
 // Messages holds messages that no receive has matched. The zero value is empty.
 type Messages[T any] struct {
 	tables [indexes]table[Message[T]]
-	masks  [indexes]uint64 // 0 where an adaptive index is not in use
-	turn   int             // which adaptive index gives way next
+	shapes [indexes]shape // zero where an adaptive index is not in use
+	turn   int            // which adaptive index gives way next
 }
 
 // Message is a place in [Messages].
 type Message[T any] struct {
-	nodes [indexes]node[Message[T]]
-	item  *T
-	queue *Messages[T]
+	nodes  [indexes]node[Message[T]]
+	item   *T
+	queue  *Messages[T]
+	source uint64
 }
 
-func (m *Message[T]) tag() uint64 { return m.nodes[exact].key }
+func (m *Message[T]) tag() uint64 { return m.nodes[exact].key.Tag }
 
 // Add puts item behind all others, using m, which must stay where it is.
-func (q *Messages[T]) Add(m *Message[T], item *T, tag uint64) {
-	m.item, m.queue = item, q
-	q.masks[exact] = math.MaxUint64
-	for i, mask := range q.masks {
-		if i == arrivalOrder || mask != 0 {
-			q.tables[i].add(&m.nodes[i], m, tag, mask)
+func (q *Messages[T]) Add(m *Message[T], item *T, tag, source uint64) {
+	m.item, m.queue, m.source = item, q, source
+	q.shapes[exact].mask = math.MaxUint64
+	for i, s := range q.shapes {
+		if i == arrivalOrder || s != (shape{}) {
+			q.tables[i].add(&m.nodes[i], m, s.key(tag, source))
 		}
 	}
 }
@@ -55,40 +56,40 @@ func (m *Message[T]) Remove() bool {
 	return true
 }
 
-// Find returns the oldest message whose tag equals tag under mask, or nil.
-func (q *Messages[T]) Find(tag, mask uint64) *T {
+// Find returns the oldest message that matches p, or nil.
+func (q *Messages[T]) Find(p Pattern) *T {
 	if q.Empty() {
 		return nil
 	}
-	for i, indexed := range q.masks {
-		if indexed != mask {
+	for i, indexed := range q.shapes {
+		if indexed != p.shape() {
 			continue
 		}
-		if n := q.tables[i].first(tag, mask); n != nil {
+		if n := q.tables[i].first(p.key()); n != nil {
 			return n.item.item
 		}
 		return nil
 	}
 	steps := 0
-	for n := q.tables[arrivalOrder].first(0, 0); n != nil; n = n.next {
-		if (n.item.tag()^tag)&mask == 0 {
+	for n := q.tables[arrivalOrder].first(Pattern{}); n != nil; n = n.next {
+		if p.matches(n.item.tag(), n.item.source) {
 			return n.item.item
 		}
 		steps++
 		if steps == longSearch {
-			q.index(mask)
-			return q.Find(tag, mask)
+			q.index(p.shape())
+			return q.Find(p)
 		}
 	}
 	return nil
 }
 
-func (q *Messages[T]) index(mask uint64) {
+func (q *Messages[T]) index(s shape) {
 	i := firstAdaptive + q.turn
 	q.turn = (q.turn + 1) % (indexes - firstAdaptive)
-	q.tables[i], q.masks[i] = table[Message[T]]{}, mask
-	for n := q.tables[arrivalOrder].first(0, 0); n != nil; n = n.next {
-		q.tables[i].add(&n.item.nodes[i], n.item, n.item.tag(), mask)
+	q.tables[i], q.shapes[i] = table[Message[T]]{}, s
+	for n := q.tables[arrivalOrder].first(Pattern{}); n != nil; n = n.next {
+		q.tables[i].add(&n.item.nodes[i], n.item, s.key(n.item.tag(), n.item.source))
 	}
 }
 
@@ -97,7 +98,7 @@ func (q *Messages[T]) Empty() bool { return q.tables[arrivalOrder].count == 0 }
 
 // All lists the messages, oldest first.
 func (q *Messages[T]) All() (items []*T) {
-	for n := q.tables[arrivalOrder].first(0, 0); n != nil; n = n.next {
+	for n := q.tables[arrivalOrder].first(Pattern{}); n != nil; n = n.next {
 		items = append(items, n.item.item)
 	}
 	return items

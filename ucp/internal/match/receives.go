@@ -6,25 +6,25 @@ import "github.com/ucxgo/ucxgo/ucp/internal/list"
 //
 // Messages mostly come in the order of their receives, so new receives wait in a plain queue.
 // One moves to the hash table when a message has passed it by. A match there costs one look-up
-// for each distinct mask in the table.
+// for each distinct shape in the table.
 type Receives[T any] struct {
 	// Those in the table are all older than those in the queue.
-	queue list.List[*Receive[T]]
-	table table[Receive[T]]
-	masks []maskUse
-	added uint64 // to the table
+	queue  list.List[*Receive[T]]
+	table  table[Receive[T]]
+	shapes []shapeUse
+	added  uint64 // to the table
 }
 
-type maskUse struct {
-	mask  uint64
+type shapeUse struct {
+	shape
 	count int
 }
 
 // Receive is a place in [Receives].
 type Receive[T any] struct {
-	link      list.Link[*Receive[T]]
-	tag, mask uint64
-	item      *T
+	link    list.Link[*Receive[T]]
+	pattern Pattern
+	item    *T
 
 	// In the table.
 	node  node[Receive[T]]
@@ -33,8 +33,8 @@ type Receive[T any] struct {
 }
 
 // Add posts item behind all others, using r, which must stay where it is.
-func (q *Receives[T]) Add(r *Receive[T], item *T, tag, mask uint64) {
-	r.tag, r.mask, r.item = tag, mask, item
+func (q *Receives[T]) Add(r *Receive[T], item *T, p Pattern) {
+	r.pattern, r.item = p, item
 	q.queue.Push(&r.link, r)
 }
 
@@ -42,18 +42,18 @@ func (q *Receives[T]) index(r *Receive[T]) {
 	r.link.Leave()
 	q.added++
 	r.age, r.owner = q.added, q
-	q.table.add(&r.node, r, r.tag, r.mask)
-	q.use(r.mask).count++
+	q.table.add(&r.node, r, r.pattern.key())
+	q.use(r.pattern.shape()).count++
 }
 
-func (q *Receives[T]) use(mask uint64) *maskUse {
-	for i := range q.masks {
-		if q.masks[i].mask == mask {
-			return &q.masks[i]
+func (q *Receives[T]) use(s shape) *shapeUse {
+	for i := range q.shapes {
+		if q.shapes[i].shape == s {
+			return &q.shapes[i]
 		}
 	}
-	q.masks = append(q.masks, maskUse{mask: mask})
-	return &q.masks[len(q.masks)-1]
+	q.shapes = append(q.shapes, shapeUse{shape: s})
+	return &q.shapes[len(q.shapes)-1]
 }
 
 // Remove takes r out, and reports whether it was posted.
@@ -66,30 +66,30 @@ func (r *Receive[T]) Remove() bool {
 	if q == nil {
 		return false
 	}
-	u := q.use(r.mask)
+	u := q.use(r.pattern.shape())
 	u.count--
 	if u.count == 0 {
-		*u, q.masks = q.masks[len(q.masks)-1], q.masks[:len(q.masks)-1]
+		*u, q.shapes = q.shapes[len(q.shapes)-1], q.shapes[:len(q.shapes)-1]
 	}
 	q.table.remove(&r.node)
 	r.owner = nil
 	return true
 }
 
-// Wants reports whether any receive matches tag.
-func (q *Receives[T]) Wants(tag uint64) bool {
-	return (len(q.masks) > 0 || !q.queue.Empty()) && q.oldest(tag) != nil
+// Wants reports whether any receive matches a message.
+func (q *Receives[T]) Wants(tag, source uint64) bool {
+	return (len(q.shapes) > 0 || !q.queue.Empty()) && q.oldest(tag, source) != nil
 }
 
-func (q *Receives[T]) oldest(tag uint64) (oldest *Receive[T]) {
-	for _, u := range q.masks {
-		if n := q.table.first(tag, u.mask); n != nil && (oldest == nil || n.item.age < oldest.age) {
+func (q *Receives[T]) oldest(tag, source uint64) (oldest *Receive[T]) {
+	for _, u := range q.shapes {
+		if n := q.table.first(u.key(tag, source)); n != nil && (oldest == nil || n.item.age < oldest.age) {
 			oldest = n.item
 		}
 	}
 	for oldest == nil && !q.queue.Empty() {
 		r := q.queue.Front()
-		if (r.tag^tag)&r.mask == 0 {
+		if r.pattern.matches(tag, source) {
 			return r
 		}
 		q.index(r)
@@ -97,14 +97,14 @@ func (q *Receives[T]) oldest(tag uint64) (oldest *Receive[T]) {
 	return oldest
 }
 
-// Take removes and returns the oldest receive that matches tag, or nil.
-func (q *Receives[T]) Take(tag uint64) *T {
+// Take removes and returns the oldest receive that matches a message, or nil.
+func (q *Receives[T]) Take(tag, source uint64) *T {
 	r := q.queue.Front()
-	if r != nil && len(q.masks) == 0 && (r.tag^tag)&r.mask == 0 {
+	if r != nil && len(q.shapes) == 0 && r.pattern.matches(tag, source) {
 		r.link.Leave()
 		return r.item
 	}
-	r = q.oldest(tag)
+	r = q.oldest(tag, source)
 	if r == nil {
 		return nil
 	}

@@ -102,7 +102,7 @@ func (d *recvDesc) matchOrQueue(r *Receive) {
 		d.match(r)
 	} else {
 		descStates.Move(&d.state, descUnmatched)
-		e.worker.inboxOf(d.Active).messages.Add(&d.place, d, d.Tag)
+		e.worker.inboxOf(d.Active).messages.Add(&d.place, d, d.Tag, e.core.ID())
 		e.unmatched.Push(&d.link, d)
 	}
 	e.window.pace()

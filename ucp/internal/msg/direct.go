@@ -7,6 +7,7 @@ import (
 	"github.com/ucxgo/ucxgo/internal/cpu/memcopy"
 	"github.com/ucxgo/ucxgo/internal/cpu/race"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/spin"
 	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -53,6 +54,8 @@ func (d *direct) noteMessage(e *endpoint) {
 		d.hot = e
 	}
 }
+
+func (d *direct) isHot(ce *core.Endpoint) bool { return d.hot != nil && d.hot.core == ce }
 
 // awaitHot comes before a blocking receive looks at the hot ring, and reports whether it
 // may. It polls that ring for a moment, unless others rely on this worker's polling.
@@ -119,13 +122,13 @@ func (w *Worker) copyTag(tag, mask uint64, buf []byte, blocking bool) (info Info
 	}()
 	box := &w.tagged
 	mayPeek := !blocking || w.awaitHot(box)
-	if mayPeek && (box.messages.Empty() || box.messages.Find(tag, mask) == nil) {
+	if mayPeek && (box.messages.Empty() || box.messages.Find(match.Pattern{Tag: tag, Mask: mask}) == nil) {
 		message := w.direct.hot.rings.Rx.Peek(wire.IDTag)
 		race.Sync()
 		got, data, ok := wire.ParseTag(message)
 		switch {
 		case !ok:
-		case box.receives.Wants(got):
+		case box.receives.Wants(got, w.direct.hot.core.ID()):
 			found = nextOlder
 		case (got^tag)&mask == 0 && len(data) <= len(buf):
 			memcopy.Copy(buf[:len(data)], data)
@@ -168,7 +171,7 @@ func (w *Worker) recvTagBehind(tag, mask uint64, buf []byte) (Info, bool) {
 		if !ok || w.direct.hot != e {
 			break
 		}
-		if !w.tagged.receives.Wants(got) {
+		if !w.tagged.receives.Wants(got, e.core.ID()) {
 			return w.recvTagDirect(tag, mask, buf, false)
 		}
 		wake, err := r.Rx.Read(e.core.Messages(), 1)
@@ -192,11 +195,11 @@ func (w *Worker) copyActive(id uint16, header, buf []byte) (size int, copiedHead
 	}()
 	box := &w.active
 	mayPeek := w.awaitHot(box)
-	if mayPeek && (box.messages.Empty() || box.messages.Find(uint64(id), math.MaxUint64) == nil) {
+	if mayPeek && (box.messages.Empty() || box.messages.Find(match.Pattern{Tag: uint64(id), Mask: math.MaxUint64}) == nil) {
 		message := w.direct.hot.rings.Rx.Peek(wire.IDActive)
 		race.Sync()
 		got, sent, data, ok := wire.ParseActive(message)
-		if ok && got == id && len(data) <= len(buf) && !box.receives.Wants(uint64(id)) {
+		if ok && got == id && len(data) <= len(buf) && !box.receives.Wants(uint64(id), w.direct.hot.core.ID()) {
 			memcopy.Copy(buf[:len(data)], data)
 			copiedHeader = header[:0]
 			if len(sent) > 0 {

@@ -33,6 +33,7 @@ type endpoint struct {
 	partial   map[uint64]*recvDesc // by message id, while parts are to come
 	announced map[uint64]*recvDesc // by the sender's request, until a receive takes the RTS
 	receives  list.List[*Receive]  // that wait for the rest of an eager message
+	posted    list.List[*Receive]  // for this peer alone
 	// orphans is set once the endpoint has ended; see [backlog].
 	orphans *orphans.Sender
 }
@@ -65,7 +66,10 @@ func (e *endpoint) followLanes() {
 // Status implements [core.Protocol].
 func (e *endpoint) Status() core.Status {
 	busy := e.busy()
-	s := core.Status{Busy: busy, Undelivered: busy, AwaitsPeer: !e.receives.Empty()}
+	s := core.Status{Busy: busy, Undelivered: busy, AwaitsPeer: !e.receives.Empty(), Unread: !e.unmatched.Empty()}
+	for r := range e.posted.All() {
+		s.AwaitsPeer = s.AwaitsPeer || r.Active()
+	}
 	for send := range e.sends.All() {
 		if send.Active() {
 			s.AwaitsPeer = true
@@ -106,6 +110,7 @@ func (e *endpoint) TimeOut(err error) {
 		for _, s := range e.sends.Snapshot() {
 			s.abandon(err)
 		}
+		e.failPosted(err)
 	}
 	for _, r := range e.receives.Snapshot() {
 		r.abandon(err)
@@ -122,5 +127,6 @@ func (e *endpoint) Close(err error) {
 	for !e.sends.Empty() {
 		e.sends.Front().drop(err)
 	}
+	e.failPosted(err)
 	e.worker.backlog.adopt(e)
 }

@@ -23,7 +23,7 @@ func receiveTag(ce *core.Endpoint, _ uint8, message []byte) bool {
 	if !e.window.admits(len(data)) {
 		return false
 	}
-	r := e.worker.tagged.receives.Take(tag)
+	r := e.worker.tagged.receives.Take(tag, ce.ID())
 	if r == nil || r.claim || len(data) > len(r.Lease.Single()) || !ce.Can(core.Credits) {
 		e.window.charge(len(data))
 		e.arrive(&wire.Eager{Envelope: wire.Envelope{Tag: tag, Length: uint64(len(data))}, Data: data}, r)
@@ -54,7 +54,7 @@ func receiveEager(ce *core.Endpoint, id uint8, message []byte) bool {
 		return false
 	}
 	e.window.charge(eagerCharge(&m.Envelope))
-	e.arrive(&m, e.worker.inboxOf(m.Active).receives.Take(m.Tag))
+	e.arrive(&m, e.worker.inboxOf(m.Active).receives.Take(m.Tag, ce.ID()))
 	return true
 }
 
@@ -112,7 +112,7 @@ func Announce(ce *core.Endpoint, m *wire.RTS) bool {
 	d := e.newDesc(&m.Envelope, len(m.Header))
 	d.isRTS, d.request, d.address = true, m.Request, m.Address
 	d.store(&d.data, m.Key)
-	r := e.worker.inboxOf(m.Active).receives.Take(m.Tag)
+	r := e.worker.inboxOf(m.Active).receives.Take(m.Tag, ce.ID())
 	if !r.takes(m.Length) {
 		setEntry(&e.announced, m.Request, d)
 	}

@@ -70,9 +70,7 @@ func (m *Message) Close() {
 	w.Lock()
 	defer w.Unlock()
 	if d := m.claimed(); d != nil {
-		r := d.from.worker.newReceive("read") // which has no buffer, and whose error nobody sees
-		r.Release()
-		d.deliver(r)
+		d.deliver(d.from.worker.newDiscard())
 		m.From.PostPending()
 	}
 }

@@ -19,6 +19,8 @@ type Receive struct {
 	result Message
 	claim  bool                   // see [Destination]
 	place  match.Receive[Receive] // in the inbox, until a message matches
+	// peerLink is in the list of the one endpoint that the receive is for, if any, until it is recycled.
+	peerLink list.Link[*Receive]
 
 	// desc is set, and link is in its endpoint's list, while the receive waits for the rest
 	// of an eager message.
@@ -30,6 +32,13 @@ func (w *Worker) newReceive(name string) *Receive {
 	r := w.receives.Get()
 	r.worker = w
 	w.core.Start(&r.Request, r, name, nil)
+	return r
+}
+
+// newDiscard returns a receive that has no buffer, and whose error nobody sees.
+func (w *Worker) newDiscard() *Receive {
+	r := w.newReceive("read")
+	r.Release()
 	return r
 }
 
@@ -88,5 +97,6 @@ func (r *Receive) Recycle() {
 	if r.claim { // otherwise only the Info was set
 		r.result, r.claim = Message{}, false
 	}
+	r.peerLink.Leave()
 	r.worker.receives.Put(r)
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -27,6 +28,8 @@ type Destination struct {
 	// message's header is then appended to Header[:0].
 	Claim  bool
 	Header []byte
+	// From is the one endpoint whose messages count, or nil.
+	From *core.Endpoint
 }
 
 // Recv waits for a message. With an error the result is zero, unless that is ucs.ErrTruncated.
@@ -101,6 +104,11 @@ func ActiveDestination(id uint16, header, buf []byte) *Destination {
 	return &Destination{Active: true, Tag: uint64(id), Mask: math.MaxUint64, Data: mem.Contiguous(buf), Claim: true, Header: header}
 }
 
+// AnyActiveDestination is ActiveDestination for any id.
+func AnyActiveDestination(header, buf []byte) *Destination {
+	return &Destination{Active: true, Data: mem.Contiguous(buf), Claim: true, Header: header}
+}
+
 // RecvActive is Recv for an active message. It returns the parts of a [Message] one by one,
 // as a copy of the struct would stall on the very stores that have filled it.
 func (w *Worker) RecvActive(ctx context.Context, id uint16, header, buf []byte) (
@@ -141,7 +149,11 @@ func (w *Worker) post(to *Destination) (*Receive, error) {
 	r := w.newReceive(receiveName)
 	r.claim = to.Claim
 	w.core.Leases.Take(&r.Lease, &to.Data, to.Header[:cap(to.Header)])
-	w.matchOrWait(r, w.inboxOf(to.Active), to.Tag, to.Mask)
+	if to.From == nil {
+		w.matchOrWait(r, w.inboxOf(to.Active), match.Pattern{Tag: to.Tag, Mask: to.Mask})
+	} else {
+		stateOf(to.From).post(r, to)
+	}
 	return r, nil
 }
 
@@ -155,21 +167,21 @@ func (w *Worker) postTag(tag, mask uint64, buf []byte) (*Receive, error) {
 	w.receives.Pop()
 	r.Activate()
 	w.core.Leases.TakeContiguous(&r.Lease, buf)
-	w.tagged.receives.Add(&r.place, r, tag, mask)
+	w.tagged.receives.Add(&r.place, r, match.Pattern{Tag: tag, Mask: mask})
 	return r, nil
 }
 
-func (w *Worker) matchOrWait(r *Receive, box *inbox, tag, mask uint64) {
+func (w *Worker) matchOrWait(r *Receive, box *inbox, p match.Pattern) {
 	var d *recvDesc
 	if !box.messages.Empty() {
-		d = box.messages.Find(tag, mask)
+		d = box.messages.Find(p)
 	}
 	if d == nil {
-		box.receives.Add(&r.place, r, tag, mask)
+		box.receives.Add(&r.place, r, p)
 		return
 	}
 	from := d.from.core
-	w.backlog.ledger.Taken(d.group(), mask)
+	w.backlog.ledger.Taken(d.group(), p.Mask)
 	d.dequeue()
 	d.match(r)
 	from.PostPending()
@@ -183,7 +195,7 @@ func (w *Worker) Probe(tag, mask uint64) (info Info, found bool, err error) {
 		return info, false, w.core.Wrap("probe", ucs.ErrClosed)
 	}
 	w.core.Progress()
-	if d := w.tagged.messages.Find(tag, mask); d != nil {
+	if d := w.tagged.messages.Find(match.Pattern{Tag: tag, Mask: mask}); d != nil {
 		return d.info(), true, nil
 	}
 	return info, false, nil

@@ -120,7 +120,7 @@ func (w *Worker) accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
 }
 
 func (w *Worker) connectSelf(ctx context.Context) (*core.Endpoint, error) {
-	return w.Wireup.ConnectInternal(ctx, w.Wireup.Address(), nil)
+	return w.Wireup.ConnectLoopback(ctx)
 }
 
 // StartConnect starts the handshake for the kind of worker that has this address. It
@@ -138,7 +138,7 @@ func (w *Worker) StartConnect(address []byte) (core.Handle, *core.Endpoint, erro
 	case err != nil:
 		return core.Handle{}, nil, w.Core.Wrap("connect", err)
 	case peer.Native:
-		request := w.Wireup.Connect(peer, nil)
+		request := w.Wireup.Connect(peer)
 		return request.Handle(), request.Made(), nil
 	}
 	e, err := w.cPeers.Connect(peer)

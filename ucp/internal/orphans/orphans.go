@@ -60,6 +60,8 @@ type Ledger struct {
 	tagTaken    time.Time
 	wild, mask  uint64
 	wildMatched time.Time
+	// The last receive of an active message of any id.
+	anyActiveTaken time.Time
 }
 
 // NewLedger returns an empty ledger. Its times are fractions of the peer timeout.
@@ -128,7 +130,9 @@ func (l *Ledger) Taken(g Group, mask uint64) {
 	if !g.Kind.Active && g.Sender != nil {
 		l.tagSender, l.tagTaken = g.Sender.serial, now
 	}
-	if ^mask != 0 {
+	if ^mask != 0 && g.Kind.Active {
+		l.anyActiveTaken = now
+	} else if ^mask != 0 {
 		l.wild, l.mask, l.wildMatched = g.Kind.Tag, mask, now
 	}
 }
@@ -138,7 +142,7 @@ func (l *Ledger) wanted(g Group, now time.Time) bool {
 	recent := func(t time.Time) bool { return !t.IsZero() && now.Sub(t) < l.inUse }
 	_, discardedBefore := l.discarded[g.Kind]
 	switch {
-	case recent(l.kinds[g.Kind].lastTaken):
+	case recent(l.kinds[g.Kind].lastTaken), g.Kind.Active && recent(l.anyActiveTaken):
 		return true
 	case !g.Kind.Active && recent(l.wildMatched) && (g.Kind.Tag^l.wild)&l.mask == 0:
 		return true

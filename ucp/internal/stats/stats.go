@@ -41,8 +41,8 @@ func (t *Traffic) Add(other Traffic) {
 
 // Counters only ever rise.
 type Counters struct {
-	Traffic                                                [kinds]Traffic
-	Resends, DroppedGIDs, Errors, FailedEndpoints, Repairs uint64
+	Traffic                                                          [kinds]Traffic
+	Resends, DroppedGIDs, Errors, FailedEndpoints, Repairs, Rejected uint64
 }
 
 // Add adds other to c.
@@ -55,6 +55,7 @@ func (c *Counters) Add(other Counters) {
 	c.Errors += other.Errors
 	c.FailedEndpoints += other.FailedEndpoints
 	c.Repairs += other.Repairs
+	c.Rejected += other.Rejected
 }
 
 // AddTransport adds what an interface or a transport's endpoint has counted.

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -15,9 +14,6 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// Network is the name that addresses and errors give to package net.
-const Network = "ucx"
-
 // ErrNetClosed is [net.ErrClosed], and matches ucs.ErrClosed too.
 var ErrNetClosed = cause.Also(net.ErrClosed, ucs.ErrClosed)
 
@@ -28,19 +24,19 @@ func Of(ce *core.Endpoint) net.Conn {
 	defer w.UnlockUnchanged()
 	s := streamOf(ce)
 	if s.conn == nil {
-		s.conn = &conn{stream: s, local: ce.Socket().Local, remote: ce.Socket().Remote}
-		if s.conn.local == nil {
-			s.conn.local, s.conn.remote = workerAddr(w.ID), workerAddr(ce.Peer().Worker)
-		}
+		s.conn = &conn{stream: s}
+		s.conn.local, s.conn.remote = ce.Addrs()
 	}
 	return s.conn
 }
 
-// workerAddr names an end of a connection that no listener has made.
-type workerAddr uint64
-
-func (workerAddr) Network() string  { return Network }
-func (a workerAddr) String() string { return fmt.Sprintf("%016x", uint64(a)) }
+// EndpointOf undoes Of. It returns nil for any other connection.
+func EndpointOf(c net.Conn) *core.Endpoint {
+	if c, ok := c.(*conn); ok {
+		return c.stream.core
+	}
+	return nil
+}
 
 // conn is a stream as a [net.Conn]. Its methods are called without the lock.
 type conn struct {
@@ -110,5 +106,5 @@ func (c *conn) wrap(op string, err error) error {
 			err = ErrNetClosed
 		}
 	}
-	return &net.OpError{Op: op, Net: Network, Source: c.local, Addr: c.remote, Err: err}
+	return &net.OpError{Op: op, Net: core.Network, Source: c.local, Addr: c.remote, Err: err}
 }

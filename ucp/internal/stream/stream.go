@@ -50,7 +50,10 @@ func (w *worker) Open(ce *core.Endpoint) core.Protocol {
 // Status implements [core.Protocol]. A read that waits is the peer's right to ignore.
 func (s *stream) Status() core.Status {
 	writing := !s.writer.writes.Empty()
-	return core.Status{Busy: writing, Undelivered: writing, AwaitsPeer: writing, Buffered: s.reader.buffer.capacity()}
+	return core.Status{
+		Busy: writing, Undelivered: writing, AwaitsPeer: writing,
+		Buffered: s.reader.buffer.capacity(), Unread: s.reader.buffer.len() > 0,
+	}
 }
 
 // Notify implements [core.Protocol].

@@ -50,8 +50,32 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 
 var errNotSockcm = fmt.Errorf("%w: the peer does not speak the protocol of UCX's listeners", ucs.ErrInvalid)
 
-// AppendTrailer ends a frame's data with a part that only ucxgo reads: a client's
-// nonce, a server's worker address, or why it rejects the client.
+// MaxHello is the longest hello of a client.
+const MaxHello = 1024
+
+// ClientTrailer is what a ucxgo client adds to its greeting.
+type ClientTrailer struct {
+	Nonce Nonce
+	Hello []byte // the first release sends none, and ignores it
+}
+
+// Append encodes the trailer's part.
+func (t *ClientTrailer) Append(b []byte) []byte {
+	return append(le.AppendUint16(append(b, t.Nonce[:]...), uint16(len(t.Hello))), t.Hello...)
+}
+
+// ParseClientTrailer reads the result of [ParseTrailer].
+func ParseClientTrailer(part []byte) (t ClientTrailer, ok bool) {
+	r := reader{rest: part}
+	copy(t.Nonce[:], r.bytes(len(t.Nonce)))
+	if len(r.rest) > 0 {
+		t.Hello = r.bytes(int(r.u16()))
+	}
+	return t, !r.short && len(t.Hello) <= MaxHello
+}
+
+// AppendTrailer ends a frame's data with a part that only ucxgo reads: a
+// [ClientTrailer], a server's worker address, or why it rejects the client.
 func AppendTrailer(b, part []byte) []byte {
 	return append(append(le.AppendUint16(append(b, part...), uint16(len(part))), Version), ownName...)
 }

@@ -1,7 +1,6 @@
 package wireup
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,18 +44,7 @@ const (
 	awaitReady  // or, in a repair, the Resume
 )
 
-// Connect starts a handshake with a ucxgo worker. nonce is nil unless a listener has been
-// told it. The caller holds the lock, and has checked that the worker is not closing.
-func (w *Worker) Connect(peer *wire.WorkerAddress, nonce *wire.Nonce) *core.Connect {
-	return w.newInitiator(peer, nonce).connect()
-}
-
-func (h *initiator) connect() *core.Connect {
-	request := h.Endpoint.StartConnect()
-	h.start()
-	return request
-}
-
+// newInitiator takes a nonce if a listener has been told it.
 func (w *Worker) newInitiator(peer *wire.WorkerAddress, nonce *wire.Nonce) *initiator {
 	e := w.core.NewEndpoint(core.NativeCaps)
 	e.Peer().Worker, e.Peer().Context = peer.Worker, peer.Context
@@ -91,33 +79,6 @@ func (h *initiator) start() {
 	}
 	h.prober.start()
 	h.Endpoint.PostPending()
-}
-
-// ConnectInternal is a whole connect that is a step of something else, so that its error is
-// not counted. With no nonce, the endpoint is hidden too. It takes the lock.
-func (w *Worker) ConnectInternal(ctx context.Context, address []byte, nonce *wire.Nonce) (*core.Endpoint, error) {
-	peer, err := wire.ParseCopy(address, wire.ParseWorkerAddress)
-	if err != nil {
-		return nil, err
-	}
-	if !peer.Native {
-		return nil, fmt.Errorf("%w: not the address of a ucxgo worker", ucs.ErrInvalid)
-	}
-	w.core.Lock()
-	defer w.core.Unlock()
-	if w.core.Closing() {
-		return nil, ucs.ErrClosed
-	}
-	h := w.newInitiator(peer, nonce)
-	h.disposable = nonce == nil
-	request := h.connect()
-	e := request.Made()
-	e.Hide(nonce == nil)
-	request.Uncounted()
-	if err := request.Consume(ctx); err != nil {
-		return nil, err
-	}
-	return e, nil
 }
 
 // Retry implements [core.Handshake].

@@ -12,6 +12,7 @@ import (
 
 // invitation admits one client of a listener, which is not told the worker's token.
 type invitation struct {
+	socket *Socket
 	ticket wire.Token
 	guest  *core.Endpoint // who has used it
 	void   bool
@@ -25,6 +26,7 @@ func (inv *invitation) giveTo(e *core.Endpoint) {
 		inv.guest.Fail(core.ErrGoodbye)
 	}
 	inv.guest = e
+	inv.socket.Label(e)
 }
 
 // ErrBadNonce turns away a client whose nonce is short, or has an invitation already.
@@ -32,7 +34,7 @@ var ErrBadNonce = errors.New("the nonce is short or in use")
 
 // Invite returns an address that is good for the one handshake with this nonce. It takes
 // the lock.
-func (w *Worker) Invite(nonce wire.Nonce) ([]byte, error) {
+func (w *Worker) Invite(s *Socket, nonce wire.Nonce) ([]byte, error) {
 	w.core.Lock()
 	defer w.core.UnlockUnchanged()
 	switch {
@@ -41,10 +43,17 @@ func (w *Worker) Invite(nonce wire.Nonce) ([]byte, error) {
 	case w.invitations[nonce] != nil:
 		return nil, ErrBadNonce
 	}
-	inv := new(invitation)
+	inv := &invitation{socket: s}
 	rand.Read(inv.ticket[:])
 	w.invitations[nonce] = inv
 	return w.addressWith(inv.ticket), nil
+}
+
+// Used reports whether a wireup has begun with an invitation that is open. It takes the lock.
+func (w *Worker) Used(nonce wire.Nonce) bool {
+	w.core.Lock()
+	defer w.core.UnlockUnchanged()
+	return w.invitations[nonce].guest != nil
 }
 
 // Uninvite ends an invitation. It returns the endpoint that this has led to, if its handshake

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"go.uber.org/zap"
-
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -24,8 +22,9 @@ type responder struct {
 	stranger bool
 	// invitation is set if a listener has brought the peer.
 	invitation *invitation
-	// repairer is set if the lanes are for another endpoint.
-	repairer *repairer
+	// forRepair is set if the lanes are for another endpoint, and repairer too if that lives.
+	forRepair bool
+	repairer  *repairer
 	// address is the initiator's, as far as it has come.
 	address []byte
 }
@@ -121,7 +120,13 @@ func (h *responder) onWireup(l *core.Lane, m *wire.Wireup) bool {
 
 // reject tells the peer why. Closing the lane now could lose that message.
 func (h *responder) reject(l *core.Lane, why string) {
-	h.worker.core.Log.Info("connection rejected", zap.Stringer("lane", l), zap.String("reason", why))
+	switch w := h.worker.core; {
+	case h.forRepair: // its endpoint has ended
+	case h.invitation != nil:
+		w.NoteRejected(h.invitation.socket.Conn.RemoteAddr().String(), why)
+	default:
+		w.NoteRejected(l.String(), why)
+	}
 	h.stage = rejected
 	l.QueueControl(wire.Control{Kind: wire.Reject, Text: why})
 }
@@ -140,7 +145,7 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 		h.admission.Token = h.invitation.ticket
 	}
 	if m.Endpoint != 0 {
-		h.repairer, h.invitation = w.repairerOf(m.Endpoint), nil
+		h.forRepair, h.repairer, h.invitation = true, w.repairerOf(m.Endpoint), nil
 		h.admission.Token = h.repairer.tokenOrRandom()
 	}
 	l.QueueControl(wire.Control{
@@ -178,7 +183,11 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 		return false
 	}
 	h.endStranger()
-	e.Hide(h.repairer != nil)
+	ownLoopback := e.Peer().Worker == w.ID && !m.Confirms
+	e.Hide(h.forRepair || ownLoopback)
+	if !h.forRepair && !ownLoopback && h.invitation == nil {
+		e.MarkIncoming()
+	}
 	learn(e, m)
 	h.stage, e.Peer().Context, first.RemoteDomain = awaitAck, m.Context, entries[0].Domain
 	first.RemoteBandwidth = float64(entries[0].Bandwidth)

@@ -64,9 +64,17 @@ type Socket struct {
 	// Watch, if the introduction sets it, keeps Conn open, and runs in a goroutine of its
 	// own once that has succeeded.
 	Watch func()
+	// Value is the program's for the endpoint, or nil.
+	Value any
 }
 
-// Introduce takes conn over, and runs one side of the introduction on it. It takes the lock.
+// Label gives an endpoint the socket's addresses and value. The caller holds the lock.
+func (s *Socket) Label(e *core.Endpoint) {
+	e.SetSocket(&core.Socket{Local: s.Conn.LocalAddr(), Remote: s.Conn.RemoteAddr()})
+	e.SetValue(s.Value)
+}
+
+// Introduce takes conn over, and runs one side of the introduction on it.
 func Introduce(ctx context.Context, w *core.Worker, conn *net.TCPConn, side func(*Socket) (*core.Endpoint, error)) (*core.Endpoint, error) {
 	s := &Socket{Bound: NewBound(ctx, w), Conn: conn}
 	defer s.Release()
@@ -86,9 +94,6 @@ func Introduce(ctx context.Context, w *core.Worker, conn *net.TCPConn, side func
 		return nil, s.Explain(err)
 	}
 
-	w.Lock()
-	defer w.UnlockUnchanged()
-	e.Socket().Local, e.Socket().Remote = conn.LocalAddr(), conn.RemoteAddr()
 	if s.Watch != nil {
 		_ = conn.SetDeadline(time.Time{})
 		go s.Watch()
@@ -109,6 +114,7 @@ func (s *Socket) Read(limit int) (wire.Frame, error) {
 
 // Reject turns the client away with data, and returns the server's own error.
 func (s *Socket) Reject(data []byte, why error) error {
+	s.worker.NoteRejected(s.Conn.RemoteAddr().String(), why.Error())
 	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), s.Write(wire.Frame{Rejected: true, Data: data}))
 }
 
