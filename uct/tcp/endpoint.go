@@ -192,7 +192,7 @@ func (e *endpoint) end(err error) {
 	e.setHandler(nil)
 }
 
-// fail is called only inside Progress.
+// fail is called only inside Progress or Halt.
 func (e *endpoint) fail(err error) {
 	h := e.handler
 	if e.end(err); h != nil {
