@@ -49,6 +49,27 @@ func TestConnectGoesWithoutRCWhereAllOfItIsDropped(t *testing.T) {
 	require.ErrorContains(t, err, "SL 0")
 }
 
+func TestARailThatWasSilentOnlyDuringConnectIsTakenUp(t *testing.T) {
+	t.Parallel()
+	for rails := 1; rails <= 2; rails++ {
+		t.Run(fmt.Sprint(rails), func(t *testing.T) {
+			t.Parallel()
+			ports := []port{{gbps: 100}, {adapter: 1, gbps: 100, segment: 1}}[:rails]
+			h := &twoHosts{site: newSite(t, ports, ports)}
+			for i := range h.nodes {
+				h.nodes[i] = h.node(i, 0, ucp.Options{}, "UCX_MAX_RMA_RAILS=2", "UCX_PEER_TIMEOUT=4s", "UCX_RC_TIMEOUT=inf")
+			}
+			h.cutRC.Store(1)
+			h.eps[0] = h.nodes[0].Connect(h.nodes[1])
+			_, remote := h.region(0, transferSize)
+			h.awaitRails(remote, rails-1)
+			h.cutRC.Store(0)
+			h.awaitRails(remote, rails)
+			require.Len(t, h.put(h.nodes[0], h.eps[0], h.nodes[1]), rails)
+		})
+	}
+}
+
 func TestAnEndpointOutlivesAFabricThatBeginsToDropRC(t *testing.T) {
 	t.Parallel()
 	for rails := 1; rails <= 2; rails++ {

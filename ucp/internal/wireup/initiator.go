@@ -94,7 +94,11 @@ func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
 	isReady := id == wire.IDControl && len(data) > 0 && wire.Kind(data[0]) == wire.Ready
 	if isReady && h.stage == awaitReady && l == e.Messages() && h.repairer == nil {
 		if e.Repairable() {
-			e.EnableRepair(newRepairer(h.worker, e, &h.admission, Initiator, h.peer.Encode()), 1) // for the Ready
+			r := newRepairer(h.worker, e, &h.admission, Initiator, h.peer.Encode())
+			e.EnableRepair(r, 1) // for the Ready
+			if len(h.excluded) > 0 {
+				r.recheck()
+			}
 		}
 		establish(e) // at once, as data may come right behind it
 		return

@@ -50,6 +50,8 @@ type repairer struct {
 	best  grade
 	retry ucs.Timer
 	pause time.Duration
+	// rechecks is how many more times retry runs even so, for lanes that the first wireup left out.
+	rechecks int
 }
 
 type repairStage uint8
@@ -82,6 +84,9 @@ const (
 	searchTicks = 5
 	// firstAllowance is enough for a search among dead paths. It doubles with each attempt.
 	firstAllowance = 3
+	// maxRechecks take about twice the peer timeout. That outlasts the retries with which dead
+	// peers can keep an adapter's send requests from a new lane.
+	maxRechecks = 5
 )
 
 func newRepairer(w *Worker, e *core.Endpoint, a *Admission, role Role, address []byte) *repairer {
@@ -385,12 +390,25 @@ func (r *repairer) attemptEnded(attempt *core.Endpoint) {
 	}
 }
 
+// recheck follows a first wireup that has left silent lanes out. Lost packets or a busy adapter
+// may have been the cause, and must not cost the endpoint those lanes for good.
+func (r *repairer) recheck() {
+	r.rechecks = maxRechecks
+	r.planRetry()
+}
+
+func (r *repairer) missesPaths() bool {
+	return r.rechecks > 0 || reachOf(r.endpoint).grade.below(r.best)
+}
+
 // planRetry looks for the lost paths again, after an eighth of the peer timeout at first and
 // at most after half of it.
 func (r *repairer) planRetry() {
 	w, have := r.worker.core, reachOf(r.endpoint).grade
 	if !have.below(r.best) {
 		r.best = have
+	}
+	if !r.missesPaths() {
 		return
 	}
 	r.pause = min(max(2*r.pause, w.Settings.PeerTimeout/8), w.Settings.PeerTimeout/2)
@@ -401,7 +419,8 @@ func (r *repairer) planRetry() {
 	r.retry = w.Clock.AfterFunc(r.pause, func() {
 		w.Lock()
 		defer w.Unlock()
-		if e := r.endpoint; e.Established() && !e.Closing() && reachOf(e).grade.below(r.best) {
+		if e := r.endpoint; e.Established() && !e.Closing() && r.missesPaths() {
+			r.rechecks = max(r.rechecks-1, 0)
 			r.search()
 			w.WakeBackground()
 		}
