@@ -1,6 +1,8 @@
 package ucp
 
 import (
+	"log/slog"
+
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/node"
@@ -30,6 +32,9 @@ type Options struct {
 	// Logger, if not nil, replaces that of UCX_LOG_LEVEL and UCX_LOG_FILE. Once there is
 	// a worker, it is called from a goroutine that holds no lock of the library.
 	Logger *zap.Logger
+	// Slog is Logger for log/slog. It is an error to set both. A change of its handler's
+	// level shows within 100 ms.
+	Slog *slog.Logger
 	// Clock, if not nil, replaces the system's for all timeouts.
 	Clock ucs.Clock
 	// Job, if not nil, replaces what [job.Read] finds with Config's environment.
@@ -43,7 +48,7 @@ func (o *Options) internal() *node.Options {
 	}
 	return &node.Options{
 		Program: settings.Program{AllowEmulation: o.AllowEmulation, AllowCPeers: o.AllowCPeers, Secret: o.Secret},
-		Sources: o.Config, Transports: transports, Logger: o.Logger, Clock: o.Clock, Job: o.Job,
+		Sources: o.Config, Transports: transports, Logger: o.Logger, Slog: o.Slog, Clock: o.Clock, Job: o.Job,
 	}
 }
 

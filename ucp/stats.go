@@ -88,3 +88,31 @@ func (w *Worker) Stats() Stats { return statsOf(w.node.Core.Stats()) }
 // TransportCounters returns all that the transports count, by names such as
 // "ud_verbs/mlx5_0:1/rx_duplicates".
 func (w *Worker) TransportCounters() map[string]uint64 { return w.node.Core.TransportCounters() }
+
+// TransportTraffic counts the bytes of payload that one transport has carried. Later
+// releases may add fields.
+type TransportTraffic struct {
+	// These are of eager messages, streams, and those parts of rendezvous that travel as messages.
+	SentBytes     uint64 `json:"sent_bytes"`
+	ReceivedBytes uint64 `json:"received_bytes"`
+	// RMABytes is of the puts, gets and atomics that this side has started, emulated or not, and
+	// of those by which it has moved parts of rendezvous.
+	RMABytes uint64 `json:"rma_bytes"`
+}
+
+// All is as [Stats.All].
+func (t TransportTraffic) All() iter.Seq2[string, uint64] {
+	return func(yield func(string, uint64) bool) {
+		_ = yield("sent_bytes", t.SentBytes) && yield("received_bytes", t.ReceivedBytes) && yield("rma_bytes", t.RMABytes)
+	}
+}
+
+// TrafficByTransport returns counters for each of the worker's transports, by names such as "shm"
+// and "tcp". Like [Worker.Stats], they only rise, and cover all endpoints that it has had.
+func (w *Worker) TrafficByTransport() map[string]TransportTraffic {
+	all := map[string]TransportTraffic{}
+	for name, b := range w.node.Core.TrafficByTransport() {
+		all[name] = TransportTraffic{SentBytes: b.Sent, ReceivedBytes: b.Received, RMABytes: b.RMA}
+	}
+	return all
+}

@@ -159,3 +159,23 @@ func TestStatsNameEveryCounter(t *testing.T) {
 	maps.DeleteFunc(all, func(_ string, v uint64) bool { return v == 0 })
 	require.Equal(t, map[string]uint64{"zero_copy_bytes": 5, "dropped_gids": 6}, all)
 }
+
+func TestARendezvousCountsWhereItsPartsTravel(t *testing.T) {
+	const copied, transferred = 128 << 10, 1 << 20
+	for tls, name := range map[string]string{"posix": "shm", "tcp": "tcp", "rc_v": "rc_verbs", "ud_v": "ud_verbs"} {
+		t.Run(tls, func(t *testing.T) {
+			a, b := pairOn(t, tls, ibmock.Faults{})
+			ep, from, to := a.Connect(b), a.Alloc(transferred, readWrite).Bytes(), b.Alloc(transferred, readWrite).Bytes()
+			for _, size := range []int{transferred, transferred, copied} {
+				send, err := ep.StartSendTagSync(1, from[:size])
+				require.NoError(t, err)
+				_, err = b.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, to)
+				require.NoError(t, errors.Join(err, send.Wait(t.Context())))
+			}
+			sender, receiver := a.Worker.TrafficByTransport()[name], b.Worker.TrafficByTransport()[name]
+			require.Equal(t, sender.SentBytes, receiver.ReceivedBytes)
+			require.InDelta(t, 2*transferred+copied, sender.SentBytes+sender.RMABytes+receiver.RMABytes, 3)
+			require.Equal(t, tls == "posix" || tls == "rc_v", receiver.RMABytes > 0)
+		})
+	}
+}

@@ -94,7 +94,7 @@ func TestAPeersReasonIsEscaped(t *testing.T) {
 	require.NoError(t, a.Context.Close())
 	logged, err := os.ReadFile(log)
 	require.NoError(t, err)
-	_, entry, _ := strings.Cut(string(logged), "endpoint failed")
+	_, entry, _ := strings.Cut(string(logged), "connection failed")
 	requireEscaped(t, entry)
 }
 

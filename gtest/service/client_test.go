@@ -32,6 +32,8 @@ type order struct {
 	Size    int
 	Stream  string
 	Close   bool
+	// Offer makes a region of that size with Alloc, and one on the heap.
+	Offer int
 }
 
 type answer struct {
@@ -39,6 +41,7 @@ type answer struct {
 	Rejected bool
 	Local    string // its end of the connection
 	Peer     string
+	Keys     [][]byte // of all that it has offered
 }
 
 func payload(number uint64, size int) []byte { return bytes.Repeat([]byte{byte(number)}, size) }
@@ -48,7 +51,7 @@ func runClient() error {
 	if err != nil {
 		return err
 	}
-	c := new(clientState)
+	c := &clientState{node: node}
 	if c.worker, err = node.NewWorker(ucp.WorkerOptions{}); err != nil {
 		return err
 	}
@@ -57,14 +60,16 @@ func runClient() error {
 			return answer{Err: err.Error(), Rejected: errors.Is(err, ucs.ErrRejected)}, nil
 		}
 		info := c.ep.Info()
-		return answer{Local: info.LocalAddr.String(), Peer: info.Peer}, nil
+		return answer{Local: info.LocalAddr.String(), Peer: info.Peer, Keys: c.keys}, nil
 	})
 	return errors.Join(err, node.Close())
 }
 
 type clientState struct {
+	node   *ucp.Context
 	worker *ucp.Worker
 	ep     *ucp.Endpoint
+	keys   [][]byte
 }
 
 func (c *clientState) obey(ctx context.Context, o *order) (err error) {
@@ -76,6 +81,14 @@ func (c *clientState) obey(ctx context.Context, o *order) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if o.Offer > 0 {
+		shared, noShared := c.node.Alloc(o.Offer, ucp.RemoteRead|ucp.RemoteWrite)
+		heap, noHeap := c.node.Register(make([]byte, o.Offer), ucp.RemoteRead|ucp.RemoteWrite)
+		if err := errors.Join(noShared, noHeap); err != nil {
+			return err
+		}
+		c.keys = append(c.keys, shared.Export(), heap.Export())
 	}
 	for _, tag := range o.Tags {
 		err = errors.Join(err, c.ep.SendTag(ctx, tag, payload(tag, o.Size)))

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -161,6 +162,13 @@ func TestCHangsUp(t *testing.T) {
 		all, err := io.ReadAll(s.ep.Stream())
 		require.NoError(t, err)
 		require.Equal(t, "last words", string(all))
+
+		require.NoError(t, s.Worker.Close())
+		info := s.ep.Info()
+		lines := s.logs.FilterField(zap.String("peer", info.Peer)).FilterField(zap.String("address", info.RemoteAddr.String())).All()
+		require.Len(t, lines, 2)
+		require.Equal(t, "tcp", lines[0].ContextMap()["transport"])
+		require.Equal(t, "closed by the peer", lines[1].ContextMap()["reason"])
 	})
 }
 

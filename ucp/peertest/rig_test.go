@@ -2,14 +2,18 @@ package peertest_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
@@ -44,7 +48,8 @@ type rig struct {
 	network
 	t        *testing.T
 	settings []string
-	fabric   *gtest.Fabric // nil unless rdma
+	logs     *observer.ObservedLogs // of the worker under test
+	fabric   *gtest.Fabric          // nil unless rdma
 	random   *rand.ChaCha8
 	activeID uint16
 	guards   [][]byte
@@ -97,9 +102,18 @@ func (r *rig) newTransports() []uct.Transport {
 	return ucp.DefaultTransports()
 }
 
+// newNode also checks that the node logs the end of each endpoint whose opening it has logged.
 func (r *rig) newNode(transports []uct.Transport) *gtest.Node {
+	core, logs := observer.New(zap.InfoLevel)
+	r.logs = cmp.Or(r.logs, logs)
+	r.t.Cleanup(func() {
+		assert.Eventually(r.t, func() bool {
+			return logs.FilterMessage("endpoint opened").Len() == logs.FilterMessage("endpoint ended").Len()
+		}, patience, time.Millisecond)
+	})
 	return gtest.NewNode(r.t, ucp.Options{
 		AllowEmulation: true, AllowCPeers: r.c, Config: gtest.Env(r.settings...), Transports: transports, Clock: r.clock,
+		Logger: zap.New(core),
 	})
 }
 

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// maxQueued bounds the entries that wait for a slow logger. Later ones are counted.
-	maxQueued = 4096
+	// maxQueued bounds the entries that wait for a slow logger. Later ones are counted. A
+	// worker that closes logs a line for each of its endpoints at once.
+	maxQueued = 1 << 15
 	// maxFlush keeps a hook that closes a worker from waiting for itself. It runs on
 	// real time, as a test's clock may stand still.
 	maxFlush = time.Second

@@ -1,21 +1,21 @@
 package core
 
 import (
-	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
-// Traffic returns the endpoint's counter for a kind of traffic.
-func (e *Endpoint) Traffic(kind stats.Kind) *stats.Traffic { return &e.counters.Traffic[kind] }
-
-// LockFreeTraffic returns the counter for accesses to mappings that take no lock.
-func (e *Endpoint) LockFreeTraffic() *word.Tally {
-	if e.lockFree == nil {
-		e.lockFree = new(word.Tally)
-	}
-	return e.lockFree
+type endpointCounters struct {
+	traffic          [stats.EndpointKinds]stats.Traffic
+	resends, repairs uint64 // the resends are those of closed lanes
+	failed           bool
+	// The message lane has carried what traffic counts beyond these bytes. They may wrap around.
+	sentElsewhere, receivedElsewhere uint64
+	rma                              *RMATraffic
 }
+
+// Traffic returns the endpoint's counter for a kind of traffic. RMA counts in [Lane.RMATraffic].
+func (e *Endpoint) Traffic(kind stats.Kind) *stats.Traffic { return &e.counters.traffic[kind] }
 
 // Hide keeps an endpoint out of the worker's counters, or undoes that. It is for a
 // connection that has not been admitted, and for one that the library uses itself.
@@ -27,10 +27,15 @@ func (e *Endpoint) traffic() (c stats.Counters) {
 	if e.hidden {
 		return c
 	}
-	c.Traffic, c.FailedEndpoints, c.Repairs = e.counters.Traffic, e.counters.FailedEndpoints, e.counters.Repairs
-	if e.lockFree != nil {
-		ops, bytes := e.lockFree.Totals()
-		c.Traffic[stats.Mapped].Add(stats.Traffic{Ops: ops, Bytes: bytes})
+	copy(c.Traffic[:], e.counters.traffic[:])
+	for t := e.counters.rma; t != nil; t = t.next {
+		for kind, traffic := range t.totals() {
+			c.Traffic[kind].Add(traffic)
+		}
+	}
+	c.Repairs = e.counters.repairs
+	if e.counters.failed {
+		c.FailedEndpoints = 1
 	}
 	return c
 }
@@ -40,17 +45,19 @@ func (e *Endpoint) Stats() stats.Counters {
 	e.worker.Lock()
 	defer e.worker.UnlockUnchanged()
 	c := e.traffic()
-	c.Resends, c.Errors = e.counters.Resends, e.errors.Load()
+	c.Resends, c.Errors = e.counters.resends, e.errors.Load()
 	for l := range e.OpenLanes() {
-		l.addCounters(&c)
+		c.Resends += l.resends()
 	}
 	return c
 }
 
-func (l *Lane) addCounters(c *stats.Counters) {
+func (l *Lane) resends() uint64 {
+	var c stats.Counters
 	if counted, ok := l.conn.(uct.Counted); ok {
 		c.AddTransport(counted)
 	}
+	return c.Resends
 }
 
 // Stats returns the sum over all endpoints that the worker has had. It takes the lock.

@@ -3,10 +3,8 @@ package core
 import (
 	"sync/atomic"
 
-	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/fsm"
 	"github.com/ucxgo/ucxgo/ucp/internal/list"
-	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -26,6 +24,8 @@ type Endpoint struct {
 	// wiredUp is set from Establish on, so that it outlasts a failure.
 	wiredUp  bool
 	shutdown shutdownState
+	// opened is set once the log has been told so.
+	opened bool
 	// hidden is set while the endpoint is none of the program's; see [Endpoint.Hide].
 	hidden  bool
 	err     error // why it has failed
@@ -54,9 +54,7 @@ type Endpoint struct {
 	repair    *repair // nil unless lanes can be replaced
 	writes    writeGate
 
-	counters stats.Counters
-	// lockFree counts the accesses to mappings that take no lock.
-	lockFree *word.Tally
+	counters endpointCounters
 }
 
 type endpointState uint8

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.uber.org/zap"
-
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -42,18 +40,18 @@ func (e *Endpoint) receiveGoodbye() {
 	e.Fail(ErrGoodbye)
 }
 
+func (e *Endpoint) endedByFailure() bool {
+	return !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, ErrGoodbye)
+}
+
 // teardown frees all that a failed endpoint holds, and fails its operations.
 func (e *Endpoint) teardown() {
 	w := e.worker
 	if e.shutdown == parting { // a peer that hangs up on our goodbye has not failed
 		e.err = ucs.ErrClosed
 	}
-	if !errors.Is(e.err, ucs.ErrClosed) && !errors.Is(e.err, ErrGoodbye) {
-		w.Log.Info("endpoint failed", zap.String("peer", e.PeerName()), zap.Error(e.err))
-		if !e.hidden {
-			e.counters.FailedEndpoints = 1
-		}
-	}
+	e.counters.failed = e.endedByFailure()
+	e.logEnded()
 
 	// The operations' buffers are free only when the lanes are closed.
 	e.notify(LanesClosing)
@@ -72,6 +70,7 @@ func (e *Endpoint) teardown() {
 	endpointStates.Move(&e.state, ended)
 	delete(w.endpoints, e.id)
 	w.Counters.Add(e.traffic())
+	e.addTrafficTo(w.byTransport)
 	close(e.done)
 
 	if e.connect != nil {

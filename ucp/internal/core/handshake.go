@@ -45,6 +45,7 @@ func (e *Endpoint) Establish() {
 	}
 	endpointStates.Move(&e.state, established)
 	e.wiredUp = true
+	e.logOpened()
 	e.worker.incoming.noteEstablished(e)
 	e.LanesChanged()
 	e.schedule()
@@ -55,6 +56,7 @@ func (e *Endpoint) Establish() {
 
 // Reconnect holds the operations of an established endpoint back for another handshake.
 func (e *Endpoint) Reconnect() {
+	e.attributeMessages()
 	endpointStates.Move(&e.state, connecting)
 	e.wiredUp = false
 	e.Watch()

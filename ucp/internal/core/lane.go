@@ -89,7 +89,7 @@ func (l *Lane) Close() {
 	if l.conn == nil {
 		return
 	}
-	l.addCounters(&l.endpoint.counters)
+	l.endpoint.counters.resends += l.resends()
 	if err := l.Detach().Close(); err != nil {
 		l.endpoint.worker.Log.Warn("closing a lane", zap.Stringer("lane", l.Iface), zap.Error(err))
 	}

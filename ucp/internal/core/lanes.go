@@ -54,6 +54,7 @@ func (e *Endpoint) ReplaceLane(old, l *Lane) {
 	l.endpoint, l.index = e, old.index
 	e.lanes[l.index] = l
 	if e.messages == old {
+		e.attributeMessages()
 		e.messages = l
 	}
 	l.outbox.takeOver(&old.outbox)

@@ -249,6 +249,7 @@ func (e *Endpoint) Adopt(from *Endpoint, generation uint64) {
 	}
 	resume.Messages = g.received
 	g.held, g.resume, g.awaitsResume, g.piecesSent, g.pieces = true, resume.Append(nil), true, 0, nil
+	e.attributeMessages()
 	e.messages, e.liveness.meter, e.liveness.beforeProbes = from.messages, uct.Meter{}, 0
 	g.takeOver(&old.outbox)
 	e.messages.carryLog(g)
@@ -290,7 +291,7 @@ func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
 		g.sent.Forget(m.Messages)
 	}
 	e.writes.announced = m.Revocations
-	e.counters.Repairs++
+	e.counters.repairs++
 	endpointStates.Move(&e.state, established)
 	e.unflushed &= e.OpenLaneSet()
 	if e.unflushed != 0 || e.messages.log != nil && e.messages.log.sent.Behind() {

@@ -74,6 +74,8 @@ type Worker struct {
 	Leases mem.Leases
 	// Counters has the traffic that belongs to no open endpoint.
 	Counters stats.Counters
+	// byTransport has the traffic of the endpoints that have ended, and of former message lanes.
+	byTransport stats.ByTransport
 
 	// calling is the lane whose transport has a caller's buffer right now; see [Worker.Guard].
 	calling *Lane
@@ -91,6 +93,7 @@ func NewWorker(env *Env, id uint64, spinning spin.Policy) *Worker {
 	w.life, w.endLife = context.WithCancel(context.Background())
 	w.poller = poller{worker: w, wake: make(chan struct{}, 1), stopped: make(chan struct{}), budget: spin.NewBudget(spinning)}
 	w.mu.Init()
+	w.byTransport = stats.ByTransport{}
 	w.incoming.arrived = make(chan struct{}, 1)
 	w.watchdog.worker, w.slowPath, w.plainPath = w, w.unlockSlow, w.mu.Unlock
 	w.jobs.runner = w.runOthersJobs

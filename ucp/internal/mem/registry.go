@@ -102,6 +102,16 @@ func (g *Registry) Close() (err error) {
 	return err
 }
 
+// Bytes returns the sum of the sizes of the regions that have not been closed.
+func (g *Registry) Bytes() (sum uint64) {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	for r := range g.pinned {
+		sum += uint64(len(r.spec.Data))
+	}
+	return sum
+}
+
 // RegionOf returns the live region that buf lies in, or nil. Its registrations stay open
 // only under a lease that was taken before the call, so to use them call [Lease.Region].
 func (g *Registry) RegionOf(buf []byte) *Region {

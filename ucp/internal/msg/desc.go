@@ -86,11 +86,13 @@ func (d *recvDesc) store(to *[]byte, data []byte) {
 	e := d.from
 	*to = e.worker.buffers.append(*to, data)
 	e.window.stored += len(data)
+	e.worker.stored += len(data)
 	e.window.checkOverrun()
 }
 
 func (d *recvDesc) free(stored *[]byte) {
 	d.from.window.stored -= len(*stored)
+	d.from.worker.stored -= len(*stored)
 	d.from.worker.buffers.put(*stored)
 	*stored = nil
 }

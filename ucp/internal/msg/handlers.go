@@ -110,6 +110,7 @@ func Announce(ce *core.Endpoint, m *wire.RTS) bool {
 	}
 	e.window.charge(len(m.Header))
 	d := e.newDesc(&m.Envelope, len(m.Header))
+	ce.CountAnnounced(m.Length)
 	d.isRTS, d.request, d.address = true, m.Request, m.Address
 	d.store(&d.data, m.Key)
 	r := e.worker.inboxOf(m.Active).receives.Take(m.Tag, ce.ID())

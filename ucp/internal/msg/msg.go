@@ -69,6 +69,7 @@ type Worker struct {
 	descs     slab.Pool[recvDesc]
 	descOwner slab.Owner
 	buffers   buffers
+	stored    int // bytes in those that descriptors have
 
 	// packet is passed to transports. On the stack it would escape.
 	packet uct.Message
@@ -102,6 +103,13 @@ func (w *Worker) inboxOf(active bool) *inbox {
 		return &w.active
 	}
 	return &w.tagged
+}
+
+// UnexpectedBytes returns how much is held of messages that no receive has taken.
+func (w *Worker) UnexpectedBytes() uint64 {
+	w.core.Lock()
+	defer w.core.UnlockUnchanged()
+	return uint64(w.stored)
 }
 
 // Close fails the receives that nothing has matched. The caller holds the lock.

@@ -5,6 +5,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -35,6 +36,7 @@ type Options struct {
 	Transports []uct.Transport
 	// Each of these may be nil.
 	Logger *zap.Logger
+	Slog   *slog.Logger
 	Clock  ucs.Clock
 	Job    *job.Job
 }
@@ -51,6 +53,9 @@ func (o *Options) LoadConfig() (*config.Config, error) {
 func (o *Options) validate() error {
 	if o.AllowCPeers && len(o.Secret) > 0 {
 		return fmt.Errorf("%w: AllowCPeers would let anyone in without the Secret; set only one", ucs.ErrInvalid)
+	}
+	if o.Logger != nil && o.Slog != nil {
+		return fmt.Errorf("%w: Options has both Logger and Slog; set only one", ucs.ErrInvalid)
 	}
 	if o.Job != nil && len(o.Job.Credentials.VNIs) > job.MaxVNIs {
 		return fmt.Errorf("%w: Options.Job has more than %d VNIs", ucs.ErrInvalid, job.MaxVNIs)
@@ -99,7 +104,9 @@ func openContext(o *Options) (*Context, error) {
 	}
 	c := &Context{closeLog: func() error { return nil }, workers: map[*Worker]struct{}{}, leftPinned: make(chan bool)}
 	logger := o.Logger
-	if logger == nil {
+	if o.Slog != nil {
+		logger = asynclog.FromSlog(o.Slog.Handler())
+	} else if logger == nil {
 		logger, c.closeLog, err = log.New(cfg)
 		if err != nil {
 			return nil, err

@@ -57,7 +57,7 @@ func (a *Atomic) postSwap(l *core.Lane, budget *core.Budget) error {
 	if a.loop == nil {
 		a.loop = a.endpoint.swapLoopFor(address)
 		a.remote.users++ // closing the import does not stop it halfway
-		a.endpoint.core.Traffic(stats.Atomic).Count(a.args.Size)
+		l.RMATraffic().ByProtocol[stats.Atomic].Count(a.args.Size)
 	}
 	loop := a.loop
 	if loop.running != nil && loop.running != a {

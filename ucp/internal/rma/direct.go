@@ -83,7 +83,8 @@ func (r *Remote) findDirectPath() {
 		if r.access&uct.RemoteWrite != 0 && (!caps.Transfer.Posted || !e.severalLanes) {
 			serves.upTo[OpPut] = upTo
 		}
-		serves.traffic, serves.needsKey = e.core.Traffic(trafficOf[c.Protocol]), caps.Transfer.NeedsKey && c.Protocol != proto.Staged
+		serves.traffic = &l.RMATraffic().ByProtocol[trafficOf[c.Protocol]]
+		serves.needsKey = caps.Transfer.NeedsKey && c.Protocol != proto.Staged
 		return serves
 	}
 	d.registered, d.unregistered = rangeOf(r.route.registered), rangeOf(r.route.unregistered)

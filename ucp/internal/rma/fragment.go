@@ -99,7 +99,7 @@ func (t *Transfer) copyIfUnpinnable(piece []byte, err error) error {
 		if ban := ce.Worker().Settings.EmulationBan; ban != "" {
 			return fmt.Errorf("%w for %d bytes: %w\n  %s", ucs.ErrNoZeroCopy, b.length, err, ban)
 		}
-		ce.Traffic(stats.Emulated).Count(b.length - t.posted)
+		ce.Traffic(stats.Emulated).Count(b.length - t.posted) // its transport has counted it already
 	}
 	if t.registration != nil {
 		t.registration.reset()

@@ -178,12 +178,20 @@ func (r *Remote) checkPaths() error {
 // publishMappings lets the mappings that serve every operation be used with no lock.
 func (r *Remote) publishMappings() {
 	if lane, ok := r.route.mappedTransfers(); ok {
-		r.traffic = r.endpoint.core.LockFreeTraffic()
+		r.countMappedOn(lane)
 		r.mappedTransfers.Store(r.mappingOn(lane))
 	}
 	if lane, ok := r.route.mappedAtomics(); ok {
-		r.traffic = r.endpoint.core.LockFreeTraffic()
+		r.countMappedOn(lane)
 		r.mappedAtomics.Store(r.mappingOn(lane))
+	}
+}
+
+// countMappedOn sets the counters only once, as they are read without the lock.
+func (r *Remote) countMappedOn(lane int) {
+	if r.traffic == nil {
+		t := r.endpoint.core.Lanes()[lane].RMATraffic()
+		r.traffic, r.partTraffic = t.LockFree(), &t.Parts
 	}
 }
 

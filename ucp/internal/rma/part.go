@@ -123,5 +123,6 @@ func (r *Remote) CopyPart(op Op, address uint64, local []byte) bool {
 	if op == OpGet {
 		dst, src = src, dst
 	}
+	r.partTraffic.Count(len(local))
 	return fault.Copy(dst, src) == nil && r.stillMapped(m)
 }

@@ -157,7 +157,7 @@ func (r *Remote) PostUnary(ctx context.Context, size int, offset uint64, op Op, 
 		a.Op, a.Size, a.Operand, a.Flags = args.Op, args.Size, args.Operand, w.PostFlags()
 		a.Key, a.Address = p.key, r.base+args.Address
 		if err := p.poster.PostAtomic(a); err == nil {
-			e.core.Traffic(stats.Atomic).Count(args.Size)
+			p.traffic.Count(args.Size)
 			e.notePost(p.lane)
 			w.PollIfDue()
 			w.Unlock()
@@ -181,6 +181,7 @@ type atomicPosts struct {
 	poster  uct.Poster
 	postLog *postLog // nil unless the lane is replaceable
 	key     uct.RemoteKey
+	traffic *stats.Traffic
 	lane    core.LaneSet
 	ops     [2]uct.AtomicOps // indexed as [route.atomics] is
 }
@@ -198,6 +199,7 @@ func (r *Remote) findAtomicPosts() (p atomicPosts) {
 			if p.poster == nil {
 				p.poster, p.postLog = r.endpoint.posterOf(l)
 				p.key, p.lane = r.paths[l.Index()].key, l.Set()
+				p.traffic = &l.RMATraffic().ByProtocol[stats.Atomic]
 			}
 			if p.poster != nil && p.lane == l.Set() {
 				p.ops[wide] |= 1 << op

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/cpu/word"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/stats"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -39,6 +40,8 @@ type Remote struct {
 	revoked bool
 	// lostAt is the number of the poll in which a mapping was first found invalid, plus 1.
 	lostAt uint64
+	// partTraffic is to [Remote.CopyPart] what traffic is to puts and gets.
+	partTraffic *stats.Traffic
 }
 
 // path is a region on one lane, and the [uct.Completion] of its import there.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/proto"
 	"github.com/ucxgo/ucxgo/ucp/internal/stats"
@@ -120,6 +121,14 @@ func trafficOfAtomic(choice *proto.Choice) stats.Kind {
 		return trafficOf[proto.NativeAtomic]
 	}
 	return trafficOf[choice.Protocol]
+}
+
+// trafficFor returns the counters of the transport that a choice takes, or takes first.
+func (e *Endpoint) trafficFor(choice *proto.Choice) *core.RMATraffic {
+	if choice.Protocol == proto.Emulated {
+		return e.core.Messages().RMATraffic()
+	}
+	return e.core.Lanes()[choice.Lanes[0]].RMATraffic()
 }
 
 // noZeroCopy is the error of an operation that would have to be emulated.

@@ -170,9 +170,11 @@ func (t *Transfer) beginBlock() error {
 		t.pieceSize = (b.length + rails - 1) / rails
 	}
 	t.pieceSize = min(max(t.pieceSize, 1), maxPiece)
-	if !t.isPart() && t.position >= t.counted {
+	if t.isPart() {
+		t.endpoint.trafficFor(b.choice).Parts.Count(b.length)
+	} else if t.position >= t.counted {
 		t.counted = t.position + b.length
-		ce.Traffic(trafficOf[b.choice.Protocol]).Count(b.length)
+		t.endpoint.trafficFor(b.choice).ByProtocol[trafficOf[b.choice.Protocol]].Count(b.length)
 		ce.Worker().Moving(b.length)
 	}
 	return nil

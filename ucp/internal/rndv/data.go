@@ -25,6 +25,7 @@ func receiveData(ce *core.Endpoint, _ uint8, message []byte) bool {
 	_, data, _ := wire.ParsePart(wire.IDData, message)
 	r, offset, valid := receiverOf(ce, message, len(data))
 	if r != nil {
+		ce.CountDataReceived(len(data))
 		r.request.Fail(r.request.Lease.Write(offset, data))
 		r.moved(len(data))
 	}
@@ -50,6 +51,7 @@ func (dataPlacer) Placed(ce *core.Endpoint, head []byte, length int, whole bool)
 	length -= wire.PartHeader
 	r, _, valid := receiverOf(ce, head, length)
 	if r != nil {
+		ce.CountDataReceived(length)
 		if !whole {
 			r.request.Fail(fault.Err)
 		}

@@ -87,6 +87,7 @@ func (p *part) postData(budget *core.Budget) error {
 			return uct.ErrBusy
 		}
 		p.sent += n
+		lane.Endpoint().CountDataSent(n)
 		if p.sent == p.length { // an empty part is one message too
 			return nil
 		}

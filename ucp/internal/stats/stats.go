@@ -24,6 +24,12 @@ const (
 	kinds
 )
 
+// The kinds below these are those of RMA, and those that an endpoint has.
+const (
+	RMAKinds      = Emulated + 1
+	EndpointKinds = Received + 1
+)
+
 // Traffic is a number of operations, and the bytes of their payloads.
 type Traffic struct{ Ops, Bytes uint64 }
 
@@ -68,4 +74,16 @@ func (c *Counters) AddTransport(counted uct.Counted) {
 			c.DroppedGIDs += counter.Value
 		}
 	}
+}
+
+// Bytes is the payload that a transport has carried.
+type Bytes struct{ Sent, Received, RMA uint64 }
+
+// ByTransport has the transports' names for keys.
+type ByTransport map[string]Bytes
+
+// Add adds to a transport's bytes.
+func (all ByTransport) Add(transport string, more Bytes) {
+	b := all[transport]
+	all[transport] = Bytes{b.Sent + more.Sent, b.Received + more.Received, b.RMA + more.RMA}
 }

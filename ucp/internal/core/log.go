@@ -1,0 +1,56 @@
+package core
+
+import (
+	"errors"
+	"strconv"
+
+	"go.uber.org/zap"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
+
+// logOpened follows each handshake, of which a C peer may make two.
+func (e *Endpoint) logOpened() {
+	if e.opened || e.hidden {
+		return
+	}
+	e.opened = true
+	entry := e.worker.Log.Check(zap.InfoLevel, "endpoint opened")
+	if entry == nil {
+		return
+	}
+	var lanes []string
+	for l := range e.OpenLanes() {
+		lanes = append(lanes, l.String())
+	}
+	entry.Write(e.logFields(zap.String("transport", e.messages.Iface.Name), zap.Strings("lanes", lanes))...)
+}
+
+// logEnded says why an endpoint has ended. Of one that never opened it tells only a failure.
+func (e *Endpoint) logEnded() {
+	level, message := zap.InfoLevel, "endpoint ended"
+	if !e.opened {
+		if !e.endedByFailure() {
+			return
+		}
+		message = "connection failed"
+	}
+	if e.hidden {
+		level = zap.DebugLevel
+	}
+	switch entry := e.worker.Log.Check(level, message); {
+	case entry == nil:
+	case e.endedByFailure():
+		entry.Write(e.logFields(zap.String("reason", "failed"), zap.Error(e.err))...)
+	case errors.Is(e.err, ucs.ErrClosed):
+		entry.Write(e.logFields(zap.String("reason", "closed by us"))...)
+	default:
+		entry.Write(e.logFields(zap.String("reason", "closed by the peer"))...)
+	}
+}
+
+func (e *Endpoint) logFields(more ...zap.Field) []zap.Field {
+	_, remote := e.Addrs()
+	quoted := strconv.Quote(remote.String()) // a client may choose the name of its socket
+	return append([]zap.Field{zap.String("peer", e.PeerName()), zap.String("address", quoted[1:len(quoted)-1])}, more...)
+}
