@@ -50,7 +50,7 @@ func TestTrafficCountsUnderTheTransportThatCarriesIt(t *testing.T) {
 	for tls, want := range map[string]map[string]ucp.TransportTraffic{
 		"tcp":   {"shm": {}, "cma": {}, "tcp": {SentBytes: 7, ReceivedBytes: 105 + large, RMABytes: 1338}},
 		"posix": {"shm": {SentBytes: 7, ReceivedBytes: 105 + large, RMABytes: 1338}, "cma": {}, "tcp": {}},
-		"shm": {"shm": {SentBytes: 7, ReceivedBytes: 105 + large, RMABytes: 338}, "cma": {RMABytes: 1000}, "tcp": {}},
+		"shm":   {"shm": {SentBytes: 7, ReceivedBytes: 105 + large, RMABytes: 338}, "cma": {RMABytes: 1000}, "tcp": {}},
 	} {
 		t.Run(tls, func(t *testing.T) {
 			t.Parallel()
