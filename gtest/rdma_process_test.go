@@ -112,3 +112,28 @@ func TestLabAReadOnlyFileIsCopied(t *testing.T) {
 	require.ErrorIs(t, remote.Get(t.Context(), 0, mapped), ucs.ErrAccess)
 	require.LessOrEqual(t, a.Worker.Stats().Emulated.Ops, uint64(1), "only the put is copied, if the kernel needs that")
 }
+
+func TestLabRegisterFile(t *testing.T) {
+	const offset = 4099
+	want := bytes.Repeat([]byte("weights."), 8<<10)
+	fd, err := unix.MemfdCreate("test", unix.MFD_CLOEXEC)
+	require.NoError(t, err)
+	file := os.NewFile(uintptr(fd), "memfd")
+	defer func() { require.NoError(t, file.Close()) }()
+	require.NoError(t, file.Truncate(int64(offset+len(want))))
+
+	a, b := labNode(t, false, overRC, onRxe0), labNode(t, false, overRC, onRxe1)
+	memory, err := b.Context.RegisterFile(file, offset, len(want), readWrite)
+	require.NoError(t, err)
+	ep, got := a.Connect(b), make([]byte, len(want))
+	remote := a.Import(ep, memory)
+	require.NoError(t, errors.Join(remote.Put(t.Context(), 0, want), ep.Flush(t.Context())))
+	_, err = file.ReadAt(got, offset)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(want, got))
+
+	require.NoError(t, file.Truncate(0))
+	clear(got)
+	require.NoError(t, remote.Get(t.Context(), 0, got))
+	require.True(t, bytes.Equal(want, got), "the adapter keeps the pages that it has pinned")
+}

@@ -24,7 +24,7 @@
 //   - [Endpoint.Stream] is a [net.Conn].
 //
 // Any slice serves as a local buffer. Memory from [Context.Alloc] is the fastest,
-// on either side.
+// on either side. [Context.RegisterFile] offers a file at that speed.
 //
 // # No slow fallback
 //

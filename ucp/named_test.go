@@ -114,7 +114,7 @@ func TestAnErrorLeadsWithTheReasonThatMatters(t *testing.T) {
 		{nil, "UCX_TLS=dc,tcp", "", ucs.ErrNoZeroCopy, "dc: ucxgo lacks this transport", "add rc"},
 		{nil, "UCX_TLS=^shm", "UCX_TLS=tcp", ucs.ErrNoZeroCopy, "the peer does not offer rc_mlx5, rc_verbs", "UCX_TLS"},
 		{nil, "UCX_TLS=tcp", "", ucs.ErrNoZeroCopy, "tcp/lo: carries only messages", "UCX_TLS"},
-		{nil, "UCX_TLS=shm,tcp", "", ucs.ErrNoZeroCopy, "shm/memory: the owner did not register the region with this transport", "Alloc"},
+		{nil, "UCX_TLS=shm,tcp", "", ucs.ErrNoZeroCopy, "shm/memory: memory from Register is not mapped, even inside an Alloc or a file", "Alloc"},
 	} {
 		peers := gtest.NewFabric(t, ibmock.RoCEHost())
 		host := verbs.Provider(peers.NewHost())

@@ -25,6 +25,11 @@ type Options struct {
 	AllowCPeers bool
 	// Secret, if not empty, must be the same on both sides of a connection.
 	Secret []byte
+	// WithholdKeys keeps the key of a [Memory] out of all messages. Otherwise a large send
+	// from one, or a large receive into one, gives the peer the whole Memory with its rights.
+	// With it, an adapter still reads a payload in place, by a key for those bytes and that send
+	// alone, and shared memory takes two copies where one would do. The peer needs no option.
+	WithholdKeys bool
 	// Config says where settings come from, and holds the program's own.
 	Config config.Options
 	// Transports, if not nil, replaces [DefaultTransports].
@@ -47,7 +52,7 @@ func (o *Options) internal() *node.Options {
 		transports = DefaultTransports()
 	}
 	return &node.Options{
-		Program: settings.Program{AllowEmulation: o.AllowEmulation, AllowCPeers: o.AllowCPeers, Secret: o.Secret},
+		Program: settings.Program{AllowEmulation: o.AllowEmulation, AllowCPeers: o.AllowCPeers, WithholdKeys: o.WithholdKeys, Secret: o.Secret},
 		Sources: o.Config, Transports: transports, Logger: o.Logger, Slog: o.Slog, Clock: o.Clock, Job: o.Job,
 	}
 }

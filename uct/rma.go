@@ -42,6 +42,8 @@ type Mapping struct {
 	// or is closed.
 	Guard *atomic.Uint64
 	Live  uint64
+	// MayFault is set if an access to Data can fault, as when it maps a file that can shrink.
+	MayFault bool
 }
 
 // Valid reports whether the region is still there.

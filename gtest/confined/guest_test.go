@@ -48,6 +48,7 @@ type guest struct {
 	node     *ucp.Context
 	worker   *ucp.Worker
 	ep       *ucp.Endpoint
+	file     *os.File
 	memories map[string]*ucp.Memory
 	remotes  map[string]*ucp.Remote
 }
@@ -86,6 +87,8 @@ func (g *guest) obey(o order, a *answer) (err error) {
 			copy(mem.Bytes(), o.Data)
 			g.memories[o.Name], a.Data = mem, mem.Export()
 		}
+	case "memfd", "file", "reopen":
+		return g.obeyAboutFile(o, a)
 	case "get":
 		a.Data = make([]byte, o.N)
 		return g.remotes[o.Name].Get(ctx, 0, a.Data)

@@ -34,6 +34,8 @@ type order struct {
 	Close   bool
 	// Offer makes a region of that size with Alloc, and one on the heap.
 	Offer int
+	// Memory stands alone.
+	Memory *memoryOrder
 }
 
 type answer struct {
@@ -42,6 +44,7 @@ type answer struct {
 	Local    string // its end of the connection
 	Peer     string
 	Keys     [][]byte // of all that it has offered
+	Memory   memoryAnswer
 }
 
 func payload(number uint64, size int) []byte { return bytes.Repeat([]byte{byte(number)}, size) }
@@ -56,6 +59,10 @@ func runClient() error {
 		return err
 	}
 	err = child.Serve(func(o order) (answer, error) {
+		if o.Memory != nil {
+			used, err := c.useMemory(node, o.Memory)
+			return answer{Memory: used}, err
+		}
 		if err := c.obey(context.Background(), &o); err != nil {
 			return answer{Err: err.Error(), Rejected: errors.Is(err, ucs.ErrRejected)}, nil
 		}
@@ -70,6 +77,7 @@ type clientState struct {
 	worker *ucp.Worker
 	ep     *ucp.Endpoint
 	keys   [][]byte
+	remote *ucp.Remote
 }
 
 func (c *clientState) obey(ctx context.Context, o *order) (err error) {

@@ -32,6 +32,8 @@ type network struct {
 	c     bool      // the peers speak C UCX's protocol
 	// tapped lets a test alter what the worker receives, through rig.ownTap.
 	tapped bool
+	// withholdKeys is the option of that name.
+	withholdKeys bool
 }
 
 var (
@@ -113,7 +115,8 @@ func (r *rig) newNode(transports []uct.Transport) *gtest.Node {
 	})
 	return gtest.NewNode(r.t, ucp.Options{
 		AllowEmulation: true, AllowCPeers: r.c, Config: gtest.Env(r.settings...), Transports: transports, Clock: r.clock,
-		Logger: zap.New(core),
+		Logger:       zap.New(core),
+		WithholdKeys: r.withholdKeys,
 	})
 }
 

@@ -28,7 +28,7 @@ func (d *cmaDomain) Register(r uct.Region) (uct.Registration, error) {
 	if r.Type != uct.HostMemory {
 		return nil, fmt.Errorf("%w: cma serves only host memory", ucs.ErrUnsupported)
 	}
-	added, err := d.add(r)
+	added, err := d.add(r, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/sm/internal/link"
 )
 
-const useAlloc = "have the owner use Alloc, whose memory shm maps"
+const useAlloc = "have the owner export a whole Alloc or RegisterFile, which shm maps"
 
 type cmaEndpoint struct {
 	*link.Link

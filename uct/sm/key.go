@@ -14,6 +14,17 @@ import (
 // domain never uses one twice.
 func packKey(serial uint64) []byte { return binary.LittleEndian.AppendUint64(nil, serial) }
 
+// fileMark ends shm's key of a region in a program's file. The first release refuses such a key.
+const fileMark = 'F'
+
+// cutFileMark returns the key without its mark, and whether it had one.
+func cutFileMark(key []byte) (rest []byte, marked bool) {
+	if len(key) == 9 && key[8] == fileMark {
+		return key[:8], true
+	}
+	return key, false
+}
+
 func parseKey(r uct.RemoteRegion) (link.Query, error) {
 	if len(r.Key) != 8 {
 		return link.Query{}, fmt.Errorf("%w: damaged key of %d bytes", ucs.ErrInvalid, len(r.Key))

@@ -32,13 +32,25 @@ type region struct {
 	uct.Region
 	serial uint64
 	guard  uint32
+	file   *fileRange // nil unless shm offers a program's file in place of File
 }
 
-func (r *region) Key() []byte { return packKey(r.serial) }
+// fileRange is where a region lies in a program's file.
+type fileRange struct {
+	*os.File
+	offset int64
+}
+
+func (r *region) Key() []byte {
+	if r.file != nil {
+		return append(packKey(r.serial), fileMark)
+	}
+	return packKey(r.serial)
+}
 
 func guardAt(table []byte, index uint32) *atomic.Uint64 { return word.At64(table[int(index)*8:]) }
 
-func (g *registry) add(r uct.Region) (*region, error) {
+func (g *registry) add(r uct.Region, file *fileRange) (*region, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.table == nil {
@@ -52,7 +64,7 @@ func (g *registry) add(r uct.Region) (*region, error) {
 		return nil, fmt.Errorf("%w: a context can have %d regions open; close some", ucs.ErrLimit, maxRegions)
 	}
 	g.serial++
-	added := &region{Region: r, serial: g.serial, guard: uint32(len(g.regions))}
+	added := &region{Region: r, file: file, serial: g.serial, guard: uint32(len(g.regions))}
 	if last := len(g.free) - 1; last >= 0 {
 		added.guard, g.free = g.free[last], g.free[:last]
 	}

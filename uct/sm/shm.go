@@ -11,6 +11,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/internal/ring"
+	"github.com/ucxgo/ucxgo/internal/uctext/filemap"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/ucs/config"
 	"github.com/ucxgo/ucxgo/uct"
@@ -26,8 +27,8 @@ var (
 )
 
 // Shm returns the transport "shm". Messages go through a ring in shared memory.
-// A peer maps regions that were allocated as shareable, so that put, get and
-// atomics on them are its own instructions.
+// A peer maps regions that were allocated as shareable or made of a file, so that
+// put, get and atomics on them are its own instructions.
 func Shm() uct.Transport {
 	return &transport{name: "shm", settings: []*config.Table{shmSettings}, open: openShm}
 }
@@ -48,6 +49,8 @@ func openShm(env uct.Env) (uct.Resource, error) {
 	}}, err
 }
 
+var _ filemap.Domain = (*shmDomain)(nil)
+
 type shmDomain struct {
 	registry
 	quarantine mmap.Quarantine
@@ -56,12 +59,24 @@ type shmDomain struct {
 
 func (d *shmDomain) Register(r uct.Region) (uct.Registration, error) {
 	if r.File == nil || r.Access == 0 || r.Type != uct.HostMemory {
-		return nil, fmt.Errorf("%w: shm maps only memory from Alloc that has remote rights", ucs.ErrUnsupported)
+		return nil, fmt.Errorf("%w: shm maps only a whole Alloc or RegisterFile that has remote rights", ucs.ErrUnsupported)
 	}
 	if err := mmap.Check(r.File, uint64(len(r.Data))); err != nil {
 		return nil, err
 	}
-	added, err := d.add(r)
+	return d.register(r, nil)
+}
+
+// RegisterFile implements [filemap.Domain].
+func (d *shmDomain) RegisterFile(r uct.Region, f *os.File, offset int64) (uct.Registration, error) {
+	if r.Access == 0 {
+		return d.Register(r)
+	}
+	return d.register(r, &fileRange{f, offset})
+}
+
+func (d *shmDomain) register(r uct.Region, file *fileRange) (uct.Registration, error) {
+	added, err := d.add(r, file)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +101,9 @@ type shmEndpoint struct {
 
 func (e *shmEndpoint) Serve(q link.Query, grant func(link.Grant) error) error {
 	return e.domain.serve(q, func(r *region, table *os.File) error {
+		if r.file != nil {
+			return grant(link.Grant{Guard: r.guard, Address: uint64(r.file.offset), Files: []*os.File{table, r.file.File}})
+		}
 		return grant(link.Grant{Guard: r.guard, Files: []*os.File{table, r.File}})
 	})
 }
@@ -101,6 +119,7 @@ func (e *shmEndpoint) Disconnected() {
 
 func (e *shmEndpoint) Import(r uct.RemoteRegion, c uct.Completion) (uct.RemoteKey, bool, error) {
 	k := &shmKey{endpoint: e}
+	r.Key, k.inFile = cutFileMark(r.Key)
 	if err := k.start(e.Link, r, c, k.attach); err != nil {
 		return nil, false, err
 	}
@@ -110,6 +129,7 @@ func (e *shmEndpoint) Import(r uct.RemoteRegion, c uct.Completion) (uct.RemoteKe
 type shmKey struct {
 	importing
 	endpoint *shmEndpoint
+	inFile   bool // the owner grants a program's file, and an offset in it
 	window   *mmap.Window
 }
 
@@ -118,8 +138,16 @@ func (k *shmKey) attach(g link.Grant) (err error) {
 		return k.endpoint.Fail(errors.New("it granted a region without its memory"))
 	}
 	guard := mmap.Guard{Table: g.Files[0], Index: g.Guard, Live: k.query.Key}
+	if g.Address%8 != k.query.Base%8 { // an atomic that is aligned by the base would not be in the mapping
+		return k.endpoint.Fail(errors.New("it granted a region that is not aligned as its base is"))
+	}
+	write := k.query.Access&uct.RemoteWrite != 0
 	for {
-		k.window, err = mmap.MapWindow(g.Files[1], k.query.Length, k.query.Access&uct.RemoteWrite != 0, guard)
+		if k.inFile {
+			k.window, err = mmap.MapFileWindow(g.Files[1], g.Address, k.query.Length, write, guard)
+		} else {
+			k.window, err = mmap.MapWindow(g.Files[1], k.query.Length, write, guard)
+		}
 		if err == nil {
 			break
 		} else if !errors.Is(err, ucs.ErrExhausted) || !k.endpoint.domain.quarantine.Reclaim() {

@@ -59,15 +59,28 @@ func (q *Quarantine) Retire(s *Shared) error {
 	// they go with the last mapping.
 	_ = unix.Fallocate(int(s.File.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(s.Data)))
 	_ = s.File.Close() // a memfd has nothing to write back
+	q.hold(s.Data)
+	return nil
+}
 
+// RetireFile is Retire for a program's file, which keeps its contents.
+func (q *Quarantine) RetireFile(r *FileRange) error {
+	if _, err := blank(r.span, len(r.span)); err != nil {
+		return err
+	}
+	r.closeFile()
+	q.hold(r.span)
+	return nil
+}
+
+func (q *Quarantine) hold(span []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
-	q.own = append(q.own, ownRange{s.Data, now.Add(holdTime)})
-	q.ownBytes += len(s.Data)
+	q.own = append(q.own, ownRange{span, now.Add(holdTime)})
+	q.ownBytes += len(span)
 	q.releaseOwn(now)
 	q.schedule()
-	return nil
 }
 
 // RetireWindow makes w's Mapping invalid and cuts it off from the peer. The

@@ -86,7 +86,7 @@ func (s *Shared) addSeals(seals int) error {
 // reopenReadOnly stands in for the seal against new writers, which came with Linux 5.1. It
 // takes the file's permissions away, or any holder of the descriptor could reopen it to write.
 func (s *Shared) reopenReadOnly() error {
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", s.File.Fd()), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := reopen(int(s.File.Fd()), unix.O_RDONLY)
 	if errors.Is(err, unix.ENOENT) {
 		return fmt.Errorf("%w: before Linux 5.1, read-only shared memory needs /proc: %w", ucs.ErrUnsupported, err)
 	} else if err != nil {

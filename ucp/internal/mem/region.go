@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,7 +22,8 @@ import (
 type Region struct {
 	registry *Registry
 	spec     uct.Region
-	shared   *mmap.Shared // nil unless from Alloc
+	shared   *mmap.Shared    // nil unless from Alloc
+	file     *mmap.FileRange // nil unless from RegisterFile
 
 	registrations atomic.Pointer[registrations]
 	// extending guards changes of those. It is apart from mu, since Close holds that while it
@@ -30,8 +32,8 @@ type Region struct {
 	further   int64 // this region's part of [Registry.further]
 	final     bool  // no registration may be added
 
-	// Under the registry's lock. A region that lies in an Alloc is its child, and is
-	// closed before the Alloc is unmapped.
+	// Under the registry's lock. A region that lies in a [Region.Mappable] one is its child,
+	// and is closed before that is unmapped.
 	parent   *Region
 	children map[*Region]struct{}
 
@@ -65,6 +67,20 @@ func (g *Registry) Register(buf []byte, access uct.Access) (*Region, error) {
 	r := &Region{registry: g, spec: uct.Region{Data: slices.Clip(buf), Access: access}}
 	r.pinner.Pin(&buf[0])
 	return r.open("register")
+}
+
+// RegisterFile returns a region that maps a range of a file, as peers on this host can too.
+func (g *Registry) RegisterFile(file *os.File, offset int64, length int, access uct.Access) (*Region, error) {
+	const op = "register file"
+	if err := CheckRegion(length, access); err != nil {
+		return nil, &ucs.OpError{Op: op, Err: err}
+	}
+	mapped, err := mmap.MapFile(file, offset, length, access)
+	if err != nil {
+		return nil, &ucs.OpError{Op: op, Err: g.quarantine.Explain(err)}
+	}
+	r := &Region{registry: g, file: mapped, spec: uct.Region{Data: mapped.Data, Access: access}}
+	return r.open(op)
 }
 
 // CheckRegion says why no region can have this size and these rights.
@@ -107,7 +123,7 @@ func (r *Region) reserve() error {
 
 	switch outer := g.containing(spec.Data); {
 	case outer == nil:
-	case outer.shared != nil:
+	case outer.Mappable():
 		r.parent = outer
 	default:
 		r.parent = outer.parent
@@ -176,11 +192,13 @@ func (r *Region) revoke() (err error) {
 	if err := g.awaitUnused(r.spec.Data); err != nil {
 		return err
 	}
-	err = errors.Join(err, r.deregister())
-	if err != nil || r.shared == nil {
-		return err
+	switch err = errors.Join(err, r.deregister()); {
+	case err == nil && r.shared != nil:
+		return g.quarantine.Retire(r.shared)
+	case err == nil && r.file != nil:
+		return g.quarantine.RetireFile(r.file)
 	}
-	return g.quarantine.Retire(r.shared)
+	return err
 }
 
 // Bytes returns the memory.
@@ -214,9 +232,9 @@ func (r *Region) AddressOf(buf []byte) uint64 {
 // Allows reports whether peers have a right to r, which may be nil.
 func (r *Region) Allows(right uct.Access) bool { return r != nil && r.spec.Access&right != 0 }
 
-// MappedWritable reports whether a peer on this host can write to r, which may be nil,
-// through a mapping.
-func (r *Region) MappedWritable() bool { return r.Allows(uct.RemoteWrite) && r.Mappable() }
+// Lends reports whether a message may carry the key of r, which may be nil, so that the peer
+// can use a right on a buffer in it.
+func (r *Region) Lends(right uct.Access) bool { return r.Allows(right) && !r.registry.WithholdKeys }
 
-// Mappable reports whether peers on this host can map the region.
-func (r *Region) Mappable() bool { return r.shared != nil }
+// Mappable reports whether the region has a mapping of its own, which peers on this host can map too.
+func (r *Region) Mappable() bool { return r.shared != nil || r.file != nil }

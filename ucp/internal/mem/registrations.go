@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/filemap"
 	"github.com/ucxgo/ucxgo/internal/uctext/pinning"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -64,7 +65,7 @@ func (r *Region) registerFirst() error {
 		}
 		var err error
 		switch all.byDomain[i], err = r.registerWith(number); {
-		case errors.Is(err, pinning.ErrUnpinnable) && g.Emulation:
+		case errors.Is(err, pinning.ErrUnpinnable) && (g.Emulation || r.file != nil):
 			unpinnable = err
 		case err != nil && !errors.Is(err, ucs.ErrUnsupported):
 			return err
@@ -72,7 +73,12 @@ func (r *Region) registerFirst() error {
 	}
 	if unpinnable != nil {
 		all.deferred = 0
-		g.Log.Warn("adapters cannot reach a region, so its bytes will be copied", zap.Error(unpinnable))
+		if r.file != nil {
+			g.Log.Warn("the kernel does not pin a file for adapters, so only peers on this host and emulation reach it; " +
+				"a memfd or a file on tmpfs, open for writing, can be pinned")
+		} else {
+			g.Log.Warn("adapters cannot reach a region, so its bytes will be copied", zap.Error(unpinnable))
+		}
 	}
 	_ = r.addTo(all, all.deferred, unused) // whoever needs one of them meets the error again
 	return nil
@@ -83,11 +89,23 @@ func (r *Region) registerWith(domain uint8) (uct.Registration, error) {
 	if domain == g.AtomicDomain {
 		spec.Data = r.withPadding()
 	}
+	if files := r.fileDomain(domain); files != nil {
+		return files.RegisterFile(spec, r.file.ForPeers, r.file.Offset)
+	}
 	registration, err := g.Domains[domain-wire.FirstDomain].Register(spec)
 	if err != nil {
 		return nil, err
 	}
 	return registration, nil
+}
+
+// fileDomain returns the domain if it passes the region's file to peers, and else nil.
+func (r *Region) fileDomain(domain uint8) filemap.Domain {
+	if r.file == nil {
+		return nil
+	}
+	files, _ := r.registry.Domains[domain-wire.FirstDomain].(filemap.Domain)
+	return files
 }
 
 func (r *Region) publish(all *registrations) {
@@ -99,8 +117,14 @@ func (r *Region) publish(all *registrations) {
 	if spec.Access != 0 {
 		key.OnRequest = all.deferred
 		for i, registration := range all.byDomain {
-			if registration != nil {
-				key.Domains = append(key.Domains, wire.DomainKey{Domain: wire.FirstDomain + uint8(i), Key: registration.Key()})
+			if registration == nil {
+				continue
+			}
+			part := wire.DomainKey{Domain: wire.FirstDomain + uint8(i), Key: registration.Key()}
+			if r.fileDomain(part.Domain) != nil {
+				key.File = part
+			} else {
+				key.Domains = append(key.Domains, part)
 			}
 		}
 	}

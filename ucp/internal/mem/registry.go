@@ -50,6 +50,8 @@ type Config struct {
 	FirstAdapter uint8
 	// Emulation is set if the program allows it. A region may then do without adapters.
 	Emulation bool
+	// WithholdKeys is set if no message may carry a region's key; see [Region.Lends].
+	WithholdKeys bool
 	// Timeout bounds each wait for an operation or a peer to let go of a region.
 	Timeout time.Duration
 	Clock   ucs.Clock

@@ -48,7 +48,7 @@ func (e *endpoint) sendTables() *sendTables {
 // choose returns the protocol for a payload in region, which may be nil.
 func (t *sendTables) choose(region *mem.Region, size int, rendezvous bool) *proto.Choice {
 	tables := &t.byKind[inNoRegion]
-	switch readable := region.Allows(uct.RemoteRead); {
+	switch readable := region.Lends(uct.RemoteRead); {
 	case readable && region.Mappable():
 		tables = &t.byKind[inMappableRegion]
 	case readable:

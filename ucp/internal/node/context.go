@@ -129,6 +129,7 @@ func openContext(o *Options) (*Context, error) {
 		ContextID: c.ContextID, Domains: c.Resources.Domains, DomainsOfC: c.Resources.DomainsOfC(),
 		AtomicDomain: c.Resources.AtomicDomain, Timeout: c.Settings.PeerTimeout, Clock: c.Clock, Log: c.Log,
 		Adapters: c.Resources.HasAdapter(), FirstAdapter: c.Resources.FirstAdapter(), Emulation: c.Settings.EmulationBan == "",
+		WithholdKeys: o.WithholdKeys,
 	})
 	go c.keepReachable()
 	return c, nil

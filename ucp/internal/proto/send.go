@@ -12,7 +12,7 @@ const rendezvousSeconds = 1.5e-6
 // Send is a kind of message.
 type Send struct {
 	// Registered is set if the payload is one slice in a live Memory, and Exported
-	// if that has RemoteRead too. Mappable is set if, besides, it is from Alloc.
+	// if the peer may be given its key to read it. Mappable is set if, besides, shm maps it.
 	Registered, Exported, Mappable bool
 	// Rendezvous rules the eager protocols out.
 	Rendezvous bool

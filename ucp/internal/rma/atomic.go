@@ -72,9 +72,9 @@ func (a *Atomic) Post(budget *core.Budget) error {
 
 func (a *Atomic) applyMapped(m *uct.Mapping) error {
 	if m.Valid() {
-		a.args.Old = applyAtomic(m.Data[a.args.Address-a.remote.base:][:a.args.Size], &a.args)
+		err := applyAtomic(m, a.args.Address-a.remote.base, &a.args)
 		if intact(m) {
-			return nil
+			return err
 		}
 	}
 	return a.remote.lost()

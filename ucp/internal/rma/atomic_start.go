@@ -29,7 +29,7 @@ func CompareSwap(size int, offset, old, value uint64) uct.Atomic {
 func (r *Remote) Unary64(ctx context.Context, offset uint64, op Op, operand uint64) (uint64, error) {
 	// The commonest atomic is one instruction on a mapping, so it has a path with no other call.
 	m := r.mappedAtomics.Load()
-	if op == OpAdd && ctx.Err() == nil && m != nil && r.permits(atomicRights, offset, 8) &&
+	if op == OpAdd && ctx.Err() == nil && m != nil && !m.MayFault && r.permits(atomicRights, offset, 8) &&
 		(r.base+offset)%8 == 0 && r.unfenced(m) {
 		if full := r.traffic.Add(8); full {
 			r.traffic.Totals()

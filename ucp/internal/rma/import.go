@@ -26,7 +26,12 @@ type Import struct {
 	again bool
 }
 
-var errNoKey = errors.New("the owner did not register the region with this transport; memory from Alloc suits all")
+var (
+	errNoKey = errors.New("the owner did not register the region with this transport; a whole Alloc suits all")
+	// errNotMappable is errNoKey on a lane that maps.
+	errNotMappable = errors.New("memory from Register is not mapped, even inside an Alloc or a file; " +
+		"have the owner export the whole Alloc or RegisterFile, or give each part an Alloc or a file of its own")
+)
 
 // StartImport starts to import a key of a ucxgo peer.
 func StartImport(ce *core.Endpoint, packed []byte) (core.Handle, error) {
@@ -110,6 +115,8 @@ func (r *Remote) newPath(l *core.Lane) *path {
 		p.open(importer, packed)
 	} else if r.key.OnRequest.Has(l.RemoteDomain) {
 		p.err = errNotAsked
+	} else if l.Iface.Caps.Mapped && len(r.key.File.Key) == 0 {
+		p.err = errNotMappable
 	}
 	return p
 }

@@ -68,16 +68,24 @@ func (r *Remote) atomicMapped(a *uct.Atomic) bool {
 		!uct.AllAtomics.Has(a.Op) || !r.unfenced(m) {
 		return false
 	}
+	if err := applyAtomic(m, a.Address, a); err != nil {
+		return false
+	}
 	if full := r.traffic.Add(a.Size); full {
 		r.traffic.Totals()
 	}
-	a.Old = applyAtomic(m.Data[a.Address:][:a.Size], a)
 	return intact(m) && r.mappedAtomics.Load() != nil
 }
 
-func applyAtomic(target []byte, a *uct.Atomic) uint64 {
+// applyAtomic sets a.Old. A guard costs more than the atomic, so it has one only where needed.
+func applyAtomic(m *uct.Mapping, offset uint64, a *uct.Atomic) (err error) {
+	target := m.Data[offset:][:a.Size]
 	race.Sync()
-	old := word.Apply(target, a.Op, a.Operand, a.Compare)
+	if m.MayFault {
+		a.Old, err = fault.Apply(target, a.Op, a.Operand, a.Compare)
+	} else {
+		a.Old = word.Apply(target, a.Op, a.Operand, a.Compare)
+	}
 	race.Sync()
-	return old
+	return err
 }

@@ -13,7 +13,7 @@ func (e *endpoint) expose(s *msg.Sending) (address uint64, key []byte, err error
 	payload := &s.Request.Lease
 	// A region's key outlasts the send. That is safe with a peer that confirms its gets, and
 	// with one whose endpoint ends if the send is given up. Any other gets a key that does not.
-	if s.Region.Allows(uct.RemoteRead) && (e.core.Can(core.ConfirmsGets) || !e.core.Can(core.Recall)) {
+	if s.Region.Lends(uct.RemoteRead) && (e.core.Can(core.ConfirmsGets) || !e.core.Can(core.Recall)) {
 		return s.Region.AddressOf(payload.Single()), s.Region.Key(), nil
 	}
 	if x := payload.Exposure(); x != nil {

@@ -68,7 +68,7 @@ func (w *worker) Receive(ce *core.Endpoint, request *core.Request, rts msg.RTS) 
 // shareCopy is for a payload that our CPU can copy. It asks the sender's to copy the second
 // half if that pays, and returns how much is left to us.
 func (r *receiver) shareCopy() int {
-	if r.length < minSplit || !r.region.MappedWritable() || !r.mayGiveKey() {
+	if r.length < minSplit || !r.region.Lends(uct.RemoteWrite) || !r.region.Mappable() || !r.mayGiveKey() {
 		return r.length
 	}
 	half := r.length / 2 &^ 63
@@ -89,7 +89,7 @@ func (r *receiver) ask(offset, length int) {
 	ce := r.endpoint.core
 	w, lane := ce.Worker(), ce.Messages()
 	m := wire.RTR{Sender: r.peerRequest, Receiver: r.id, Offset: uint64(offset), Length: uint64(length)}
-	if length >= minSplit/2 && r.region.Allows(uct.RemoteWrite) && r.mayGiveKey() && rma.HasRMA(ce) &&
+	if length >= minSplit/2 && r.region.Lends(uct.RemoteWrite) && r.mayGiveKey() && rma.HasRMA(ce) &&
 		wire.RTROverhead+len(r.region.Key()) <= min(lane.MaxMessage(), wire.MaxPackedKey) {
 		m.Address, m.Key = r.region.AddressOf(r.request.Lease.Single()[offset:]), r.region.Key()
 		r.keyed = true

@@ -17,6 +17,7 @@ const defaultBacklog = 1024
 // Program holds what only a program can choose. ucp.Options documents each field.
 type Program struct {
 	AllowEmulation, AllowCPeers bool
+	WithholdKeys                bool
 	Secret                      []byte
 }
 

@@ -23,6 +23,9 @@ type Key struct {
 	OnRequest DomainSet
 	// Padded is set if the atomic domain reaches on to the next multiple of 8 bytes.
 	Padded bool
+	// File is the key in the domain that lets peers map the region's file, if one does. It is not
+	// among Domains, so that the first release, which a truncated file would kill, does not see it.
+	File DomainKey
 }
 
 // DomainSet has bit n for domain n.
@@ -64,14 +67,20 @@ func (k *Key) For(domain uint8) ([]byte, bool) {
 			return d.Key, true
 		}
 	}
+	if len(k.File.Key) > 0 && k.File.Domain == domain {
+		return k.File.Key, true
+	}
 	return nil, false
 }
 
 // Encode returns the packed key.
 func (k *Key) Encode() []byte {
 	own := append(appendWords(make([]byte, sealSize), k.Context, k.Base, k.Length), byte(k.Access), k.AtomicDomain)
-	if k.OnRequest != 0 || k.Padded { // the first release neither writes nor reads more
+	if k.OnRequest != 0 || k.Padded || len(k.File.Key) > 0 { // the first release neither writes nor reads more
 		own = appendFlag(appendWords(own, uint64(k.OnRequest)), k.Padded)
+	}
+	if len(k.File.Key) > 0 {
+		own = append(append(own, k.File.Domain, byte(len(k.File.Key))), k.File.Key...)
 	}
 	all := Key{Type: k.Type, Domains: append([]DomainKey{{ownDomain, own}}, k.Domains...)}
 	return seal(all.EncodeC(), keySealAt)
@@ -95,6 +104,9 @@ func ParseKey(b []byte) (*Key, error) {
 	k.Access, k.AtomicDomain = uct.Access(own.u8()), own.u8()
 	if len(own.rest) > 0 {
 		k.OnRequest, k.Padded = DomainSet(own.u64()), own.u8() == 1
+	}
+	if len(own.rest) > 0 {
+		k.File = DomainKey{Domain: own.u8(), Key: own.counted()}
 	}
 	for d := uint8(ownDomain + 1); d < MaxDomains; d++ {
 		if present>>d&1 != 0 {

@@ -86,8 +86,8 @@ func parseQuery(p *[querySize]byte) Query {
 
 // Grant is an owner's yes. Whoever is handed one keeps none of its files.
 type Grant struct {
-	Guard   uint32 // an index into the owner's guard table
-	Address uint64
+	Guard   uint32     // an index into the owner's guard table
+	Address uint64     // of the region: in the owner for cma, and in its file for shm
 	Files   []*os.File // at most two
 }
 
