@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -80,4 +81,21 @@ func ExampleWaitAny() {
 	// Output:
 	// 1 2
 	// 1
+}
+
+// Processes that share nothing but a socket file get shared memory.
+func ExampleWorker_Listen_unix() {
+	node := must(ucp.NewContext(ucp.Options{}))
+	defer closeOrPanic(node)
+	server, client := must(node.NewWorker(ucp.WorkerOptions{})), must(node.NewWorker(ucp.WorkerOptions{}))
+	folder := must(os.MkdirTemp("/tmp", "cache"))
+	defer func() { check(os.RemoveAll(folder)) }()
+	path := folder + "/cache.sock"
+
+	defer closeOrPanic(must(server.Listen("unix:" + path)))
+	check(os.Chmod(path, 0o660)) // for the users of its group
+
+	ep := must(client.Dial(context.Background(), "unix:"+path))
+	fmt.Println(ep.Info().Lanes[0].Transport)
+	// Output: shm
 }

@@ -14,9 +14,15 @@ type Listener listener.Listener
 
 func (l *Listener) internal() *listener.Listener { return (*listener.Listener)(l) }
 
-// Listen opens a TCP port, at an address as for [net.Listen]. The port only
-// introduces the workers: their data takes the best lanes between them. Unless
+// Listen opens a TCP port, at an address as for [net.Listen]. The port introduces
+// the workers: their data takes the best lanes between them, and the connection
+// itself only if there is no other way, as through a proxy. Unless
 // [Options.Secret] is set, whoever reaches the port may connect.
+//
+// "unix:/path" and "unix:@abstract" open a Unix socket, whose clients get shared
+// memory whatever their namespaces and users. Listen replaces a socket file on
+// which nobody listens. The file has the permissions that the umask leaves, until
+// [os.Chmod] changes them, and a client needs to write to it.
 //
 // The address binds only this port. To keep the worker itself off a network, leave
 // that out with UCX_TLS or UCX_NET_DEVICES.
@@ -38,7 +44,8 @@ type ListenOptions struct {
 type Client struct {
 	Addr  net.Addr
 	Hello []byte // of its [DialOptions]
-	// Process is nil unless the client is on this host, and has dialed the listener itself.
+	// Process is whoever has connected to a Unix socket. At a TCP port it is nil unless
+	// the client is in our network namespace, and has dialed the listener itself.
 	Process *Process
 }
 
@@ -58,7 +65,7 @@ func (w *Worker) ListenWith(address string, o ListenOptions) (*Listener, error) 
 	return (*Listener)(l), err
 }
 
-// Addr returns the address of the port, as a [net.TCPAddr].
+// Addr returns a [net.TCPAddr] or a [net.UnixAddr]. [Worker.Dial] takes its text.
 func (l *Listener) Addr() net.Addr { return l.internal().Addr() }
 
 // Accept returns the next endpoint that was admitted. Like a TCP connection, it
@@ -77,13 +84,14 @@ func (l *Listener) StartAccept() (Future[*Endpoint], error) {
 // Streams returns the listener as one whose Accept gives each [Endpoint.Stream].
 func (l *Listener) Streams() net.Listener { return l.internal().Streams() }
 
-// Close closes the port, and the connections that Accept has not returned.
+// Close closes the port, and the connections that Accept has not returned. It
+// removes the file of a Unix socket.
 func (l *Listener) Close() (err error) { return l.internal().Close() }
 
-// Dial makes a new endpoint to the [Listener] at an address such as "host:port",
-// or to one of C UCX if [Options.AllowCPeers] is set.
+// Dial makes a new endpoint to the [Listener] at an address such as "host:port"
+// or "unix:/path", or to one of C UCX if [Options.AllowCPeers] is set.
 //
-// If the port cannot be reached, which may pass, the error wraps a [net.OpError]
+// If the port or file cannot be reached, which may pass, the error wraps a [net.OpError]
 // beside ucs.ErrUnreachable. If the workers have no transport in common, it does not.
 func (w *Worker) Dial(ctx context.Context, address string) (*Endpoint, error) {
 	return w.DialWith(ctx, address, DialOptions{})

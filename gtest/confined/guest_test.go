@@ -2,6 +2,7 @@ package confined_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,12 +42,14 @@ type answer struct {
 	Limit, Unreachable bool
 	Data               []byte
 	N                  int
+	Process            *ucp.Process
 }
 
 // guest is a child process. An order that fails leaves it with what it had.
 type guest struct {
 	node     *ucp.Context
 	worker   *ucp.Worker
+	listener *ucp.Listener
 	ep       *ucp.Endpoint
 	file     *os.File
 	memories map[string]*ucp.Memory
@@ -97,10 +100,16 @@ func (g *guest) obey(o order, a *answer) (err error) {
 	case "free":
 		return mem.Close()
 	case "listen":
-		var l *ucp.Listener
-		if l, err = g.worker.Listen("127.0.0.1:0"); err == nil {
-			a.Text = l.Addr().String()
+		return g.listen(cmp.Or(o.Name, "127.0.0.1:0"), a)
+	case "accept":
+		if err = keep(&g.ep)(g.listener.Accept(ctx)); err == nil {
+			a.Process = g.ep.Value().(*ucp.Process)
 		}
+	case "close":
+		return g.ep.Close()
+	case "await":
+		<-g.ep.Done()
+		return g.ep.Err()
 	case "connect":
 		return keep(&g.ep)(g.worker.Connect(ctx, o.Data))
 	case "dial":
@@ -126,6 +135,16 @@ func (g *guest) obey(o order, a *answer) (err error) {
 		return roundTrip(ctx, g.remotes[o.Name], a)
 	default:
 		return confine(o, a)
+	}
+	return err
+}
+
+// listen keeps each client's process with its endpoint.
+func (g *guest) listen(address string, a *answer) error {
+	admit := func(_ context.Context, c ucp.Client) (any, error) { return c.Process, nil }
+	err := keep(&g.listener)(g.worker.ListenWith(address, ucp.ListenOptions{Admit: admit}))
+	if err == nil {
+		a.Text = g.listener.Addr().String()
 	}
 	return err
 }

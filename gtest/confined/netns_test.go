@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/gtest/internal/child"
+	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // box is how a guest is kept apart. Each has mounts and a host name of its own,
@@ -22,6 +24,7 @@ type box struct {
 	script     string
 	user       int
 	env        []string
+	offline    bool // its loopback stays down
 }
 
 func (b box) start(t *testing.T) *process {
@@ -31,7 +34,7 @@ func (b box) start(t *testing.T) *process {
 		attributes.UidMappings, attributes.GidMappings = root, root
 	}
 	p := startWith(t, child.Options{Env: b.env, Attributes: attributes})
-	if b.namespaces&unix.CLONE_NEWNET != 0 {
+	if b.namespaces&unix.CLONE_NEWNET != 0 && !b.offline {
 		p.sh("ip link set lo up")
 	}
 	p.sh(b.script)
@@ -118,6 +121,58 @@ func TestNetnsContainers(t *testing.T) {
 				c.back = c.there
 			}
 			visit(b, a, c.back)
+		})
+	}
+}
+
+func TestNetnsUnixSocket(t *testing.T) {
+	if os.Geteuid() != 0 {
+		require.NoError(t, child.AsRoot(0, "-test.run=^"+t.Name()+"$"))
+		return
+	}
+	apart := func(namespaces uintptr, user int, script string) box {
+		return box{namespaces: unix.CLONE_NEWNET | namespaces, user: user, script: script, env: []string{"UCX_NET_DEVICES=all"}, offline: true}
+	}
+	const (
+		pod     = unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+		blind   = "mount -t tmpfs none /proc"
+		carried = "only the listener's connection"
+	)
+	noPID, denied := paths{"shm", "shm", "another PID namespace"}, paths{"shm", "shm", "the kernel denies cma"}
+	for name, c := range map[string]struct {
+		client, server box
+		there, back    paths
+	}{
+		"network":      {apart(0, 0, ""), apart(0, 0, ""), best, best},
+		"proc masked":  {apart(0, 0, blind), apart(0, 0, ""), best, best},
+		"two users":    {apart(0, 60001, ""), apart(0, 60002, ""), denied, denied},
+		"pods":         {apart(pod|unix.CLONE_NEWUSER, 0, ""), apart(pod|unix.CLONE_NEWUSER, 0, ""), noPID, noPID},
+		"users' pods":  {apart(pod, 60001, ""), apart(pod, 60002, ""), noPID, noPID},
+		"pod and host": {apart(pod, 0, ""), apart(0, 0, ""), noPID, best},
+		"without shm": {
+			box{namespaces: unix.CLONE_NEWNET, env: []string{"UCX_TLS=tcp"}},
+			box{namespaces: unix.CLONE_NEWNET},
+			paths{"tcp", carried, carried},
+			paths{"tcp", carried, carried},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, server, path := c.client.start(t).open(), c.server.start(t).open(), socketPath(t)
+			server.do(order{Verb: "listen", Name: "unix:" + path})
+			if c.client.user != 0 {
+				require.NoError(t, os.Chmod(path, 0o600))
+				require.Contains(t, client.Ask(order{Verb: "dial", Name: "unix:" + path}).Err, "needs write permission")
+				require.NoError(t, os.Chmod(path, 0o666))
+			}
+			want := &ucp.Process{PID: client.Pid, UID: c.client.user, GID: c.client.user}
+			if c.back == noPID {
+				want.PID = 0
+			}
+			require.Equal(t, want, client.join(server, path))
+			client.expect(server, c.there)
+			server.expect(client, c.back)
+			client.Kill()
+			require.Contains(t, server.Ask(order{Verb: "await"}).Err, ucs.ErrPeerFailed.Error())
 		})
 	}
 }

@@ -50,10 +50,11 @@ type note struct {
 }
 
 type guest struct {
-	node   *ucp.Context
-	worker *ucp.Worker
-	ep     *ucp.Endpoint
-	load   *traffic.Load
+	node     *ucp.Context
+	worker   *ucp.Worker
+	listener *ucp.Listener
+	ep       *ucp.Endpoint
+	load     *traffic.Load
 }
 
 func (g *guest) serve() error {
@@ -101,6 +102,8 @@ func (g *guest) obey(n *note) error {
 		n.Words = socketAddresses(true)
 	case "peers":
 		n.Words = socketAddresses(false)
+	default:
+		return g.obeyAsService(ctx, n)
 	}
 	return nil
 }

@@ -17,14 +17,21 @@ import (
 
 const keyID = 1
 
-// startTraffic connects to the note's address, or without one waits for the peer to connect.
+// startTraffic connects to the note's address, or without one waits for the peer to connect. With
+// words, it dials the first.
 func (g *guest) startTraffic(ctx context.Context, n *note) (err error) {
 	mem, err := g.node.Alloc(hostSize+traffic.Extra, ucp.RemoteRead|ucp.RemoteWrite)
 	if err != nil {
 		return err
 	}
-	if n.Address != nil {
-		if g.ep, err = g.worker.Connect(ctx, n.Address); err != nil {
+	active := n.Address != nil || n.Words != nil
+	if active {
+		if n.Address != nil {
+			g.ep, err = g.worker.Connect(ctx, n.Address)
+		} else {
+			g.ep, err = g.worker.Dial(ctx, n.Words[0])
+		}
+		if err != nil {
 			return err
 		}
 		if err := g.ep.SendActive(ctx, keyID, nil, mem.Export()); err != nil {
@@ -36,7 +43,7 @@ func (g *guest) startTraffic(ctx context.Context, n *note) (err error) {
 	if err != nil {
 		return err
 	}
-	if g.ep = m.From; n.Address == nil {
+	if g.ep = m.From; !active {
 		if err := g.ep.SendActive(ctx, keyID, nil, mem.Export()); err != nil {
 			return err
 		}

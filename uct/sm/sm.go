@@ -2,8 +2,8 @@
 // worker, [Shm] through shared memory, and [CMA] through the kernel's
 // cross-memory attach.
 //
-// shm and cma reach any process that shares our network namespace, and leave
-// nothing on disk.
+// shm and cma reach any process that shares our network namespace, or a
+// listener's Unix socket, and leave nothing on disk.
 package sm
 
 import (

@@ -16,14 +16,15 @@ import (
 
 // device is a network interface with one of its addresses.
 type device struct {
-	name     string
-	index    int
-	ip       netip.Addr
-	second   bool // the interface is listed before with an address of another family
-	unusable error
-	overlay  bool    // a bridge or tunnel, which seldom is the way to another host
-	gateway  bool    // the default route leaves by it
-	speed    float64 // bytes a second
+	name      string
+	index     int
+	ip        netip.Addr
+	addresses []netip.Addr // all that the interface has
+	second    bool         // the interface is listed before with an address of another family
+	unusable  error
+	overlay   bool    // a bridge or tunnel, which seldom is the way to another host
+	gateway   bool    // the default route leaves by it
+	speed     float64 // bytes a second
 }
 
 var overlayKinds = []string{
@@ -45,7 +46,7 @@ func findDevices(families []string) ([]device, error) {
 	}
 	var devices []device
 	for _, l := range links {
-		d := device{name: l.name, index: l.index, overlay: slices.Contains(overlayKinds, l.kind)}
+		d := device{name: l.name, index: l.index, addresses: l.addresses, overlay: slices.Contains(overlayKinds, l.kind)}
 		addresses := chooseAddresses(l, families)
 		switch {
 		case len(l.addresses) == 0 && l.kind != "":

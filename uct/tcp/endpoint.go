@@ -61,7 +61,8 @@ type endpoint struct {
 	flushing
 	handshake
 	liveness
-	peer netip.AddrPort
+	peer    netip.AddrPort
+	carried *carried // nil if the connection is our own
 }
 
 var (
@@ -84,7 +85,20 @@ func (e *endpoint) setHandler(h uct.Handler) {
 	e.placer, _ = h.(bulk.Placer)
 }
 
-func (e *endpoint) String() string { return fmt.Sprintf("%s to %s", e.iface.at.Addr(), e.peer) }
+func (e *endpoint) String() string {
+	if e.carried != nil {
+		return e.carried.name
+	}
+	return fmt.Sprintf("%s to %s", e.iface.at.Addr(), e.peer)
+}
+
+// peerName is for errors.
+func (e *endpoint) peerName() string {
+	if e.carried != nil {
+		return "the peer (" + e.carried.name + ")"
+	}
+	return e.peer.String()
+}
 
 func (e *endpoint) MaxMessage() int { return maxMessage }
 
@@ -203,7 +217,7 @@ func (e *endpoint) fail(err error) {
 }
 
 func (e *endpoint) violation(format string, args ...any) {
-	e.fail(fmt.Errorf("%w: %s sent %s", ucs.ErrPeerFailed, e.peer, fmt.Sprintf(format, args...)))
+	e.fail(fmt.Errorf("%w: %s sent %s", ucs.ErrPeerFailed, e.peerName(), fmt.Sprintf(format, args...)))
 }
 
 // lost follows the last byte that a socket had for us. errno is 0 at its end.
@@ -218,9 +232,11 @@ func (e *endpoint) lost(errno unix.Errno) {
 	}
 	switch {
 	case errors.Is(cause, unix.ETIMEDOUT):
-		e.fail(fmt.Errorf("%w: no answer from %s", ucs.ErrTimeout, e.peer))
+		e.fail(fmt.Errorf("%w: no answer from %s", ucs.ErrTimeout, e.peerName()))
 	case errors.Is(cause, unix.EFAULT):
-		e.fail(fmt.Errorf("%w: a message to %s was cut short: %w", ucs.ErrPeerFailed, e.peer, fault.Err))
+		e.fail(fmt.Errorf("%w: a message to %s was cut short: %w", ucs.ErrPeerFailed, e.peerName(), fault.Err))
+	case e.carried != nil:
+		e.fail(fmt.Errorf("%w: the peer or a proxy has ended %s: %w", ucs.ErrPeerFailed, e, cause))
 	case !connected:
 		e.fail(setupError("connecting to "+e.peer.String(), cause))
 	case e.state == dialing:

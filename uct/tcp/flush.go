@@ -35,7 +35,7 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 	o := &e.out
 	end := o.accepted()
 	// C drops what it has not read when a send of its own fails, so it must say so itself.
-	if e.unflushed = false; e.native && len(e.flushes) == 0 && e.acknowledged() >= end {
+	if e.unflushed = false; e.native && e.carried == nil && len(e.flushes) == 0 && e.acknowledged() >= end {
 		return true, nil
 	}
 	e.serial++
@@ -47,6 +47,9 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 
 // acknowledged is how many of our bytes the peer's kernel has.
 func (e *endpoint) acknowledged() uint64 {
+	if e.carried != nil && e.carried.overUnix {
+		return e.out.written
+	}
 	queued, err := unix.IoctlGetUint32(e.fd, unix.SIOCOUTQ)
 	if err != nil {
 		return 0
@@ -55,7 +58,7 @@ func (e *endpoint) acknowledged() uint64 {
 }
 
 func (e *endpoint) completeAcknowledged() {
-	if len(e.flushes) > 0 {
+	if len(e.flushes) > 0 && e.carried == nil {
 		have := e.acknowledged()
 		e.completeFlushes(func(f flush) bool { return f.after <= have })
 	}

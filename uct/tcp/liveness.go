@@ -71,7 +71,7 @@ func (e *endpoint) check() bool {
 			e.completeAcknowledged()
 		}
 		info, err := unix.GetsockoptTCPInfo(e.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-		if err != nil || !unanswered(info, e.reactor.period()) {
+		if !e.flushUnanswered() && (err != nil || !unanswered(info, e.reactor.period())) {
 			e.silence = 0
 			return len(e.flushes) > 0 || err == nil && info.Unacked+info.Notsent_bytes > 0
 		}
@@ -80,7 +80,7 @@ func (e *endpoint) check() bool {
 	if e.silence <= ticksPerTimeout { // only part of the first tick counts
 		return true
 	}
-	e.fail(fmt.Errorf("%w: no answer from %s within %v", ucs.ErrTimeout, e.peer, e.iface.stack.PeerTimeout))
+	e.fail(fmt.Errorf("%w: no answer from %s within %v", ucs.ErrTimeout, e.peerName(), e.iface.stack.PeerTimeout))
 	return false
 }
 

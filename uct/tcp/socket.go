@@ -50,6 +50,11 @@ func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	setOptions(fd, ip, peerTimeout)
+	return fd, nil
+}
+
+func setOptions(fd int, ip netip.Addr, peerTimeout time.Duration) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
 	setKernelTimers(fd, peerTimeout)
 	if ip.IsLoopback() {
@@ -57,7 +62,6 @@ func newSocket(ip netip.Addr, peerTimeout time.Duration) (int, error) {
 		// Every kernel has Reno, and lets anybody choose it.
 		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	}
-	return fd, nil
 }
 
 // connect starts a connection. Until it is made, writing gives EAGAIN.

@@ -7,6 +7,7 @@ package tcp
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -31,6 +32,9 @@ type stack struct {
 	host    host
 	ports   portRange
 	buffers sync.Pool // of *buffer
+	// claimed has the devices' addresses. A loopback that we do not use claims none, as it is no
+	// network to keep off.
+	claimed []netip.Addr
 
 	mu       sync.Mutex
 	reactors map[uint64]*reactor // by uct.Params.Worker
@@ -45,7 +49,11 @@ func (transport) Open(env uct.Env) (resources []uct.Resource, dropped []uct.Drop
 		return nil, []uct.Dropped{{Name: name, Reason: err}}
 	}
 	for _, d := range devices {
-		if err := cmp.Or(env.Excluded(name, d.name), leftOut(env.Config, d.name), d.unusable); err != nil {
+		err := cmp.Or(env.Excluded(name, d.name), leftOut(env.Config, d.name), d.unusable)
+		if err == nil || !slices.ContainsFunc(d.addresses, netip.Addr.IsLoopback) {
+			s.claimed = append(s.claimed, d.addresses...)
+		}
+		if err != nil {
 			if !d.second {
 				dropped = append(dropped, uct.Dropped{Name: name, Device: d.name, Reason: err})
 			}

@@ -28,7 +28,10 @@ type Greeting struct {
 	peerDevice   []byte
 }
 
-var errNeedsAllowC = fmt.Errorf("%w: the peer is C UCX, which needs Options.AllowCPeers", ucs.ErrRejected)
+var (
+	errNeedsAllowC = fmt.Errorf("%w: the peer is C UCX, which needs Options.AllowCPeers", ucs.ErrRejected)
+	errNeedsPort   = fmt.Errorf("%w: the peer is C UCX, which needs a TCP port", ucs.ErrRejected)
+)
 
 // NewGreeting returns the greeting of a client. Call Withdraw afterwards.
 func (w *Worker) NewGreeting(s *wireup.Socket) *Greeting {
@@ -41,6 +44,10 @@ func (w *Worker) newGreeting(s *wireup.Socket, mode ErrorMode, number uint8) *Gr
 	g.Endpoint, g.PeerErrors = wire.RandomID(), mode == ErrorModePeer
 	if !w.core.Settings.AllowCPeers {
 		g.err = errNeedsAllowC
+		return g
+	}
+	if s.IsUnix() {
+		g.err = errNeedsPort
 		return g
 	}
 	w.core.Lock()

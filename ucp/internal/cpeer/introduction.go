@@ -34,7 +34,7 @@ import (
 type introduction struct {
 	handshake
 	stage  introductionStage
-	socket *net.TCPConn // nil until the handshake has ended
+	socket net.Conn // nil until the handshake has ended
 
 	// first is the lane of the greetings. own has the address of our end, and peer is that
 	// of the other. If it is replaced, C must be the one to close it.

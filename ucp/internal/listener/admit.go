@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/handover"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
@@ -34,7 +35,7 @@ type arrival struct {
 }
 
 // see sees a connection through to Accept.
-func (a *arrival) see(conn *net.TCPConn) {
+func (a *arrival) see(conn handover.Conn) {
 	l, w := a.listener, a.listener.worker.core
 	defer func() {
 		a.place.leave()
@@ -42,10 +43,11 @@ func (a *arrival) see(conn *net.TCPConn) {
 			<-l.backlog
 		}
 	}()
+	client := wireup.NameClient(conn)
 	e, err := wireup.Introduce(l.life, w, conn, a.greet)
 	if err != nil {
 		if !errors.Is(err, ucs.ErrRejected) { // which has been logged
-			w.Log.Info("connection dropped", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+			w.Log.Info("connection dropped", zap.String("client", client), zap.Error(err))
 		}
 		return
 	}
@@ -106,7 +108,7 @@ func (a *arrival) greetC(s *wireup.Socket, greeting []byte) (*core.Endpoint, err
 		if err != nil {
 			return nil, err
 		}
-		if s.Value, err = l.admit(s.Context, Client{Addr: s.Conn.RemoteAddr()}); err != nil {
+		if s.Value, err = l.admit(s.Context, Client{Addr: s.Conn.RemoteAddr(), Process: processOf(s.Conn)}); err != nil {
 			return nil, s.Reject(nil, err)
 		}
 	}
@@ -115,7 +117,7 @@ func (a *arrival) greetC(s *wireup.Socket, greeting []byte) (*core.Endpoint, err
 
 func (a *arrival) invite(s *wireup.Socket, nonce wire.Nonce) (*core.Endpoint, error) {
 	w := a.listener.worker
-	address, err := w.wireup.Invite(s, nonce)
+	invitation, err := w.wireup.Invite(s, nonce)
 	if errors.Is(err, ucs.ErrClosed) {
 		return nil, err // a rejection would tell the client not to try again
 	} else if err != nil {
@@ -123,9 +125,9 @@ func (a *arrival) invite(s *wireup.Socket, nonce wire.Nonce) (*core.Endpoint, er
 	}
 
 	s.Timer.Reset(2 * w.core.Settings.PeerTimeout) // so that the client's wireup gives up first
-	err = s.Write(wire.Frame{Data: wire.AppendTrailer(nil, address)})
+	err = s.Write(wire.Frame{Data: invitation.Append(nil)})
 	if err == nil {
-		a.awaitHangUp(s, nonce)
+		a.awaitWireup(s, nonce)
 	}
 	e := w.wireup.Uninvite(nonce)
 	if e == nil {
@@ -134,20 +136,20 @@ func (a *arrival) invite(s *wireup.Socket, nonce wire.Nonce) (*core.Endpoint, er
 	return e, nil
 }
 
-// awaitHangUp returns however the client ends the connection, as the wireup decides the rest. It
+// awaitWireup returns however the client ends its part, as the wireup decides the rest. It
 // gives up early on one that begins no wireup while others wait for its place in the backlog.
-func (a *arrival) awaitHangUp(s *wireup.Socket, nonce wire.Nonce) {
+func (a *arrival) awaitWireup(s *wireup.Socket, nonce wire.Nonce) {
 	l := a.listener
-	hungUp := make(chan struct{})
+	over := make(chan struct{})
 	l.running.Go(func() {
-		defer close(hungUp)
-		_, _ = s.Conn.Read(make([]byte, 1)) // ends at the latest when the introduction closes the connection
+		defer close(over)
+		l.worker.wireup.Attend(s) // which ends at the latest with the introduction
 	})
 	ticker := time.NewTicker(l.worker.core.Settings.PeerTimeout / 4)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-hungUp:
+		case <-over:
 			return
 		case <-ticker.C:
 			if l.waiting.Load() > 0 && !l.worker.wireup.Used(nonce) {

@@ -1,4 +1,4 @@
-// Package listener makes endpoints through a TCP port. The port only introduces the two
+// Package listener makes endpoints through a TCP port or a Unix socket. That introduces the two
 // workers, and their data takes the best lanes between them.
 //
 // An introduction begins as C UCX's does, since neither side knows what the other is. With
@@ -8,6 +8,9 @@
 //	                          <- worker address, with a ticket in place of the token
 //	the ordinary wireup, whose Hello has that nonce
 //	hangs up                  ->
+//
+// During the wireup the client may pass sockets over the connection, or make a lane of it, and
+// then does not hang up. See [wireup.Worker.Attend].
 //
 // The functions of this package are called without the worker's lock.
 package listener
@@ -22,6 +25,7 @@ import (
 	"slices"
 
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/internal/uctext/handover"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/cpeer"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -68,16 +72,25 @@ func (w *Worker) dial(ctx context.Context, address string, hello []byte) (*core.
 	if len(hello) > wire.MaxHello {
 		return nil, fmt.Errorf("%w: a hello of %d bytes; the most is %d", ucs.ErrLimit, len(hello), wire.MaxHello)
 	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
+	at, err := parseUnix(address)
+	if at == nil && err == nil {
+		_, _, err = net.SplitHostPort(address)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ucs.ErrInvalid, err)
 	}
 	bound := wireup.NewBound(ctx, w.core)
 	defer bound.Release()
-	conn, err := new(net.Dialer).DialContext(bound.Context, "tcp", address)
+	var conn net.Conn
+	if at != nil {
+		conn, err = dialUnix(bound.Context, at)
+	} else {
+		conn, err = new(net.Dialer).DialContext(bound.Context, "tcp", address)
+	}
 	if err != nil {
 		return nil, bound.Explain(w.socketError(ucs.ErrUnreachable, err))
 	}
-	return wireup.Introduce(ctx, w.core, conn.(*net.TCPConn), func(s *wireup.Socket) (*core.Endpoint, error) {
+	return wireup.Introduce(ctx, w.core, conn.(handover.Conn), func(s *wireup.Socket) (*core.Endpoint, error) {
 		return w.greetServer(s, hello)
 	})
 }
@@ -116,5 +129,5 @@ func (w *Worker) greetServer(s *wireup.Socket, hello []byte) (*core.Endpoint, er
 	}
 	s.Timer.Stop() // the endpoint has a timeout of its own, which says more
 	greeting.Withdraw()
-	return w.wireup.ConnectInvited(s, trailer, own.Nonce)
+	return w.wireup.ConnectInvited(s, wire.ParseInvitation(answer.Data, trailer), own.Nonce)
 }

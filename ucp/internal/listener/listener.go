@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
+	"github.com/ucxgo/ucxgo/internal/uctext/handover"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/stream"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -19,7 +20,7 @@ import (
 // Listener is an open port. It is ucp.Listener.
 type Listener struct {
 	worker *Worker
-	socket *net.TCPListener
+	socket net.Listener
 	life   context.Context //nolint:containedctx // ends with Close
 	end    context.CancelFunc
 
@@ -36,14 +37,14 @@ type Listener struct {
 // acceptPause follows an error such as a lack of descriptors.
 const acceptPause = 50 * time.Millisecond
 
-// Listen opens a port.
+// Listen opens a port or a Unix socket.
 func (w *Worker) Listen(address string, admit Admit) (*Listener, error) {
-	socket, err := new(net.ListenConfig).Listen(w.core.Life(), "tcp", address)
+	socket, err := w.open(address)
 	if err != nil {
 		return nil, &ucs.OpError{Op: "listen", Err: w.socketError(ucs.ErrInvalid, err)}
 	}
 	l := &Listener{
-		worker: w, socket: socket.(*net.TCPListener), admit: admit,
+		worker: w, socket: socket, admit: admit,
 		pending: pending{places: make(chan struct{}, maxPending)},
 		ready:   make(chan *core.Endpoint), backlog: make(chan struct{}, w.core.Settings.Backlog),
 	}
@@ -56,6 +57,17 @@ func (w *Worker) Listen(address string, admit Admit) (*Listener, error) {
 	w.listeners[l] = struct{}{}
 	l.running.Go(l.serve)
 	return l, nil
+}
+
+func (w *Worker) open(address string) (net.Listener, error) {
+	at, err := parseUnix(address)
+	switch {
+	case err != nil:
+		return nil, err
+	case at != nil:
+		return listenUnix(at)
+	}
+	return new(net.ListenConfig).Listen(w.core.Life(), "tcp", address)
 }
 
 // Addr returns the address of the port.
@@ -111,10 +123,10 @@ func (l streamListener) Accept() (net.Conn, error) {
 // serve leaves connections with the kernel while too many are pending.
 func (l *Listener) serve() {
 	for warned := false; l.life.Err() == nil; {
-		conn, err := l.socket.AcceptTCP()
+		conn, err := l.socket.Accept()
 		if err == nil {
 			warned = false
-			l.start(conn)
+			l.start(conn.(handover.Conn))
 			continue
 		}
 		if l.life.Err() != nil || l.pending.evictOldest() { // which frees a descriptor
@@ -128,7 +140,7 @@ func (l *Listener) serve() {
 	}
 }
 
-func (l *Listener) start(conn *net.TCPConn) {
+func (l *Listener) start(conn handover.Conn) {
 	place, added := l.pending.add(l.life, conn)
 	if !added {
 		_ = conn.Close()

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 )
@@ -18,10 +16,11 @@ import (
 // Process is ucp.Process.
 type Process struct{ PID, UID, GID int }
 
-// processSocket returns nil if the client is on another host.
+// processSocket returns nil if the client is on another host, or has no need of one.
 func processSocket(nonce wire.Nonce, client, server net.Addr) *net.UnixAddr {
-	from, to := client.(*net.TCPAddr), server.(*net.TCPAddr)
-	if !to.IP.IsLoopback() && !to.IP.Equal(from.IP) {
+	from, _ := client.(*net.TCPAddr)
+	to, _ := server.(*net.TCPAddr)
+	if from == nil || to == nil || !to.IP.IsLoopback() && !to.IP.Equal(from.IP) {
 		return nil
 	}
 	name := sha256.Sum256(fmt.Append(nonce[:], from, to))
@@ -42,7 +41,7 @@ func offerProcess(s *wireup.Socket, nonce wire.Nonce) (withdraw func()) {
 func findProcess(s *wireup.Socket, nonce wire.Nonce) *Process {
 	at := processSocket(nonce, s.Conn.RemoteAddr(), s.Conn.LocalAddr())
 	if at == nil {
-		return nil
+		return processOf(s.Conn)
 	}
 	conn, err := net.DialUnix("unix", nil, at)
 	if err != nil {
@@ -52,13 +51,9 @@ func findProcess(s *wireup.Socket, nonce wire.Nonce) *Process {
 	return processOf(conn)
 }
 
-func processOf(conn *net.UnixConn) (p *Process) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // which fails only if conn is closed
-			if cred, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				p = &Process{PID: int(cred.Pid), UID: int(cred.Uid), GID: int(cred.Gid)}
-			}
-		})
+func processOf(conn net.Conn) *Process {
+	if cred := wireup.PeerCred(conn); cred != nil {
+		return &Process{PID: int(cred.Pid), UID: int(cred.Uid), GID: int(cred.Gid)}
 	}
-	return p
+	return nil
 }

@@ -90,6 +90,35 @@ func ParseTrailer(data []byte) (part []byte, ok bool) {
 	return all.rest, ok && !r.short && end.u8() > 0
 }
 
+// Invitation is a ucxgo server's answer to a client that it admits. The flags stand ahead of the
+// trailer, where the first release does not look.
+type Invitation struct {
+	Address []byte
+	// Current is set by all but the first release, which reads no more from the connection.
+	Current bool
+	// Passes is set if the server takes sockets that are passed over the connection, and Carries if
+	// the connection itself may become a lane.
+	Passes, Carries bool
+}
+
+// Append encodes the invitation as a frame's data.
+func (v *Invitation) Append(b []byte) []byte {
+	return AppendTrailer(append(b, flag(v.Current, 1)|flag(v.Passes, 2)|flag(v.Carries, 4)), v.Address)
+}
+
+// ParseInvitation reads a frame's data, of which address is the result of [ParseTrailer].
+func ParseInvitation(data, address []byte) Invitation {
+	var flags byte
+	if len(data) > len(address)+len(AppendTrailer(nil, nil)) {
+		flags = data[0]
+	}
+	return Invitation{Address: address, Current: flags&1 != 0, Passes: flags&2 != 0, Carries: flags&4 != 0}
+}
+
+// PassedMark is set in the byte with which a client passes a socket. The other bits are the entry
+// of the server's address that it is for. Any other byte begins the data of a lane.
+const PassedMark = 0x80
+
 // Greeting is the data of the first frame in each direction (src/ucp/wireup/wireup_cm.c).
 type Greeting struct {
 	Endpoint   uint64

@@ -30,8 +30,13 @@ func (w *Worker) ConnectLoopback(ctx context.Context) (*core.Endpoint, error) {
 }
 
 // ConnectInvited connects to the address that a listener has given for a nonce. It takes the lock.
-func (w *Worker) ConnectInvited(s *Socket, address []byte, nonce wire.Nonce) (*core.Endpoint, error) {
-	return w.connectAsStep(s.Context, address, &nonce, func(h *initiator) { s.Label(h.Endpoint) })
+func (w *Worker) ConnectInvited(s *Socket, invitation wire.Invitation, nonce wire.Nonce) (*core.Endpoint, error) {
+	s.invitation = invitation
+	e, err := w.connectAsStep(s.Context, invitation.Address, &nonce, func(h *initiator) {
+		h.socket = s
+		s.Label(h.Endpoint)
+	})
+	return e, s.explainUncarried(err)
 }
 
 // connectAsStep is a whole connect that is a step of something else, so that its error is not counted.

@@ -27,6 +27,8 @@ type initiator struct {
 	retried  bool // after a lane that failed in its check
 
 	peer *wire.WorkerAddress
+	// socket is set if a listener has given us that address.
+	socket *Socket
 	// repairer is set if the lanes are for another endpoint.
 	repairer *repairer
 	// disposable is set for the worker's loopback, which wants no repairs: they could leave an
@@ -72,7 +74,17 @@ func (h *initiator) start() {
 		found: h.request,
 		hello: wire.Control{Kind: wire.Hello, Version: wire.Version, Worker: w.core.ID, Nonce: h.admission.Nonce[Initiator]},
 	}
-	h.prober.searchRun = newSearchRun(&h.Attempt, ifaces, h.peer, w.history, h.prober)
+	peer, passage := h.peer, h.passage()
+	if passage != nil {
+		peer = asNeighbour(peer, ifaces)
+	}
+	h.prober.searchRun = newSearchRun(&h.Attempt, ifaces, peer, w.history, h.prober)
+	if passage != nil {
+		passage.serve(h.Plan)
+	}
+	if h.socket != nil {
+		h.Plan.addCarried(h.socket)
+	}
 	h.Plan.pairs = slices.DeleteFunc(h.Plan.pairs, h.excluded.covers)
 	if h.repairer != nil {
 		h.prober.hello.Endpoint = h.repairer.endpoint.Peer().Endpoint
@@ -93,7 +105,9 @@ func (h *initiator) Receive(l *core.Lane, id uint8, data []byte) {
 	e := h.Endpoint
 	isReady := id == wire.IDControl && len(data) > 0 && wire.Kind(data[0]) == wire.Ready
 	if isReady && h.stage == awaitReady && l == e.Messages() && h.repairer == nil {
-		if e.Repairable() {
+		if h.pairs[0].carried {
+			noteCarried(e)
+		} else if e.Repairable() {
 			r := newRepairer(h.worker, e, &h.admission, Initiator, h.peer.Encode())
 			e.EnableRepair(r, 1) // for the Ready
 			if len(h.excluded) > 0 {
@@ -318,7 +332,7 @@ func (h *initiator) settle(settled *core.Lane) {
 		h.repairer.commit(h.sendAck)
 		return
 	}
-	if e.Repairable() {
+	if e.Repairable() && !h.pairs[0].carried {
 		for piece := range slices.Chunk(h.worker.addressWith(wire.Token{}), messages.MaxMessage()-1) {
 			messages.Queue(wire.IDControl, (&wire.Control{Kind: wire.OwnAddress, Text: string(piece)}).Append(nil))
 		}

@@ -34,7 +34,7 @@ var ErrBadNonce = errors.New("the nonce is short or in use")
 
 // Invite returns an address that is good for the one handshake with this nonce. It takes
 // the lock.
-func (w *Worker) Invite(s *Socket, nonce wire.Nonce) ([]byte, error) {
+func (w *Worker) Invite(s *Socket, nonce wire.Nonce) (*wire.Invitation, error) {
 	w.core.Lock()
 	defer w.core.UnlockUnchanged()
 	switch {
@@ -46,7 +46,7 @@ func (w *Worker) Invite(s *Socket, nonce wire.Nonce) ([]byte, error) {
 	inv := &invitation{socket: s}
 	rand.Read(inv.ticket[:])
 	w.invitations[nonce] = inv
-	return w.addressWith(inv.ticket), nil
+	return &wire.Invitation{Address: w.addressWith(inv.ticket), Current: true, Passes: s.IsUnix(), Carries: s.carrier() != nil}, nil
 }
 
 // Used reports whether a wireup has begun with an invitation that is open. It takes the lock.

@@ -18,7 +18,13 @@ func NewLane(e *core.Endpoint, pair *Pair) *core.Lane {
 
 // dial opens a lane that needs nothing from the peer but its interface's address.
 func dial(l *core.Lane, pair *Pair) error {
-	conn, err := l.Iface.Interface.(uct.Dialer).Dial(pair.Peer(), l)
+	var conn uct.Endpoint
+	var err error
+	if pair.dial != nil {
+		conn, err = pair.dial(l)
+	} else {
+		conn, err = l.Iface.Interface.(uct.Dialer).Dial(pair.Peer(), l)
+	}
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,10 @@ type Pair struct {
 	Data   bool // both sides allow more than wireup on it
 
 	link *link
+	// dial, if it is set, stands in for the interface's own.
+	dial func(uct.Handler) (uct.Endpoint, error)
+	// carried is set for the listener's connection.
+	carried bool
 	// linkLocal is set if Remote.Device is the peer's LinkLocalDevice.
 	linkLocal bool
 	// latency is that of the slower end, so that a peer's bridge comes after all its real

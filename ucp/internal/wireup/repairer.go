@@ -252,11 +252,12 @@ func (r *repairer) dial() {
 // ifaces returns those that an attempt may use. A message lane that is to be replaced again must
 // not be one through which the peer reaches our memory itself, as closing it would not stop that.
 func (r *repairer) ifaces() []*core.Iface {
-	all := r.worker.core.Ifaces
-	if !r.endpoint.Messages().Replaceable() {
+	all, messages := r.worker.core.Ifaces, r.endpoint.Messages()
+	passed := conduitOf(messages) != nil // which leads to its own transport alone
+	if !messages.Replaceable() && !passed {
 		return all
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(i *core.Iface) bool { return !i.Caps.Network })
+	return slices.DeleteFunc(slices.Clone(all), func(i *core.Iface) bool { return !i.Caps.Network && (!passed || i != messages.Iface) })
 }
 
 // noteAnswer follows an answer to a probe of our attempt, which shows that the peer lives.

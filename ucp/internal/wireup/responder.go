@@ -27,6 +27,8 @@ type responder struct {
 	repairer  *repairer
 	// address is the initiator's, as far as it has come.
 	address []byte
+	// carried is set if the connection is a listener's, and closed when the handshake has succeeded.
+	carried chan struct{}
 }
 
 // responderStage says which message the responder waits for. The stages follow in order,
@@ -46,17 +48,25 @@ func (w *Worker) Accept(iface *core.Iface, conn uct.Endpoint) uct.Handler {
 	if !w.core.Accepting() || w.strangers >= MaxStrangers {
 		return nil
 	}
-	e := w.core.NewEndpoint(core.NativeCaps)
-	e.Hide(true)
-	l := e.NewLane(iface, 0)
+	h, l := w.newResponder(iface)
 	if err := l.Attach(conn); err != nil {
+		e := h.Endpoint
+		e.RemoveLane(l) // the transport closes conn
 		e.Fail(ucs.ErrClosed)
 		return nil
 	}
-	e.AddLane(l)
-	e.SetHandshake(&responder{Attempt: Attempt{Endpoint: e}, worker: w, stranger: true})
-	w.strangers++
 	return l
+}
+
+// newResponder returns a stranger's handshake, and its lane, which has no connection yet.
+func (w *Worker) newResponder(iface *core.Iface) (*responder, *core.Lane) {
+	e := w.core.NewEndpoint(core.NativeCaps)
+	e.Hide(true)
+	h, l := &responder{Attempt: Attempt{Endpoint: e}, worker: w, stranger: true}, e.NewLane(iface, 0)
+	e.AddLane(l)
+	e.SetHandshake(h)
+	w.strangers++
+	return h, l
 }
 
 // Receive implements [core.Handshake].
@@ -123,7 +133,7 @@ func (h *responder) reject(l *core.Lane, why string) {
 	switch w := h.worker.core; {
 	case h.forRepair: // its endpoint has ended
 	case h.invitation != nil:
-		w.NoteRejected(h.invitation.socket.Conn.RemoteAddr().String(), why)
+		w.NoteRejected(NameClient(h.invitation.socket.Conn), why)
 	default:
 		w.NoteRejected(l.String(), why)
 	}
@@ -291,7 +301,10 @@ func (h *responder) onAck(messages *core.Lane, m *wire.Wireup) bool {
 		}
 		return true
 	}
-	if e.Repairable() {
+	if h.carried != nil {
+		noteCarried(e)
+		close(h.carried)
+	} else if e.Repairable() {
 		e.EnableRepair(newRepairer(h.worker, e, &h.admission, Responder, h.address), 0)
 	}
 	messages.QueueControl(wire.Control{Kind: wire.Ready})

@@ -17,6 +17,8 @@ const (
 	shortPatience = 2
 	// maxPatience is the most that a peer gets which was slow to answer at all.
 	maxPatience = 3 * patience
+	// headStart is how many ticks the other paths have before the listener's connection is tried.
+	headStart = 4
 )
 
 // probeState is how far a dialable pair has been tried.
@@ -72,6 +74,11 @@ func (s *search) selectFrom(counts func(*Pair) bool) selection {
 		return !p.link.passes(counts)
 	})
 	sel := choose(firstOf(s.plan.Dialable, counts), usable, s.rails, s.plan.atomicDomain)
+	for _, p := range []*Pair{sel.first, sel.messages} {
+		if p != nil && p.carried { // which serves alone
+			return selection{first: p, messages: p}
+		}
+	}
 	if s.plan.emulatesAtomics {
 		sel.atomics, sel.ownAtomics = nil, nil
 	}
@@ -202,6 +209,10 @@ func (s *search) nextLinks(n int) (probes []*Pair) {
 	count := map[bool]int{}
 	for _, p := range s.plan.Dialable {
 		next := p.Caps.Network && s.states[p] == untried && p == s.firstLeft(p.link)
+		if next && p.carried {
+			proven := s.proven()
+			next = s.ticks > headStart && (proven.first == nil || proven.messages == nil)
+		}
 		if next && count[p.Caps.Adapter] < n && (s.spare == nil || !s.spare(p)) {
 			count[p.Caps.Adapter]++
 			probes = append(probes, p)

@@ -154,7 +154,7 @@ func (r *searchRun) report(sel *selection) {
 	var unforeseen bool
 	for _, pair := range s.plan.Dialable {
 		switch l := pair.link; {
-		case !pair.Caps.Network:
+		case !pair.Caps.Network, pair.carried:
 		case s.hasAnswered(pair):
 			r.history.note(l.linkID, clean, now)
 		case pair == l.dialable[0] && s.silent(l):

@@ -7,6 +7,9 @@ import (
 	"net"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/ucxgo/ucxgo/internal/uctext/handover"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -60,12 +63,47 @@ func (b *Bound) Explain(err error) error {
 // Its methods are called without the lock.
 type Socket struct {
 	*Bound
-	Conn *net.TCPConn
+	Conn handover.Conn
 	// Watch, if the introduction sets it, keeps Conn open, and runs in a goroutine of its
 	// own once that has succeeded.
 	Watch func()
 	// Value is the program's for the endpoint, or nil.
 	Value any
+
+	// These are a client's, and under the lock: what the server has answered, and whether Conn
+	// has been dialed as a lane.
+	invitation wire.Invitation
+	taken      bool
+}
+
+// IsUnix reports whether the connection is a Unix socket.
+func (s *Socket) IsUnix() bool {
+	_, is := s.Conn.(*net.UnixConn)
+	return is
+}
+
+// PeerCred returns the kernel's word on the other end of a Unix socket, or nil.
+func PeerCred(conn net.Conn) (cred *unix.Ucred) {
+	socket, isUnix := conn.(*net.UnixConn)
+	if !isUnix {
+		return nil
+	}
+	err := handover.Control(socket, func(fd int) (err error) {
+		cred, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		return err
+	})
+	if err != nil {
+		return nil
+	}
+	return cred
+}
+
+// NameClient is how logs name the other end of a listener's connection.
+func NameClient(conn net.Conn) string {
+	if cred := PeerCred(conn); cred != nil {
+		return fmt.Sprintf("pid %d, uid %d", cred.Pid, cred.Uid)
+	}
+	return conn.RemoteAddr().String()
 }
 
 // Label gives an endpoint the socket's addresses and value. The caller holds the lock.
@@ -75,7 +113,7 @@ func (s *Socket) Label(e *core.Endpoint) {
 }
 
 // Introduce takes conn over, and runs one side of the introduction on it.
-func Introduce(ctx context.Context, w *core.Worker, conn *net.TCPConn, side func(*Socket) (*core.Endpoint, error)) (*core.Endpoint, error) {
+func Introduce(ctx context.Context, w *core.Worker, conn handover.Conn, side func(*Socket) (*core.Endpoint, error)) (*core.Endpoint, error) {
 	s := &Socket{Bound: NewBound(ctx, w), Conn: conn}
 	defer s.Release()
 	interrupted := make(chan struct{})
@@ -114,7 +152,7 @@ func (s *Socket) Read(limit int) (wire.Frame, error) {
 
 // Reject turns the client away with data, and returns the server's own error.
 func (s *Socket) Reject(data []byte, why error) error {
-	s.worker.NoteRejected(s.Conn.RemoteAddr().String(), why.Error())
+	s.worker.NoteRejected(NameClient(s.Conn), why.Error())
 	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), s.Write(wire.Frame{Rejected: true, Data: data}))
 }
 

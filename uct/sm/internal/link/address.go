@@ -53,7 +53,7 @@ func (i *Interface) Reachable(peer uct.Address) error {
 	case differ(peer.Device[:bootIDSize], i.Host[:bootIDSize]):
 		return cause.Errorf(cause.Inapplicable, "%w: the peer is on another host (its boot id differs)", ucs.ErrUnreachable)
 	case differ(peer.Device[bootIDSize:], i.Host[bootIDSize:]):
-		return fmt.Errorf("%w: the peer is in another network namespace; share one between the containers",
+		return fmt.Errorf("%w: the peer is in another network namespace; share one between the containers, or dial a Unix socket",
 			ucs.ErrUnreachable)
 	}
 	return nil

@@ -1,7 +1,9 @@
 // Package link connects two processes of one host, for shm and cma.
 //
-// A link is a connection to an abstract Unix socket, and a memfd with a ring for
-// each direction. Messages go through the rings. The socket carries the memfd,
+// A link is a connection to an abstract Unix socket, or else a passed socket pair,
+// and a memfd with a ring for each direction.
+//
+// Messages go through the rings. The socket carries the memfd,
 // the bell that wakes a sleeping side and the import of regions, and its end
 // tells that the peer is gone. The worker's wait set serves the socket and leaves
 // news for Progress; it never touches a ring.
@@ -70,7 +72,8 @@ type Interface struct {
 	params   uct.Params
 	name     [nameSize]byte
 	links    map[*Link]struct{}
-	listener *listener // nil once closed
+	listener *listener     // nil once closed
+	pending  chan struct{} // has an element for each connection that Progress has yet to adopt
 	waits    *waitset.Set
 	inbox    inbox // for the wait set's handlers, which run one at a time
 
@@ -81,7 +84,7 @@ type Interface struct {
 
 // Open starts listening under a random name.
 func Open(c Config, p uct.Params) (uct.Interface, error) {
-	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}}
+	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}, pending: make(chan struct{}, maxPending)}
 	rand.Read(i.name[:])
 	var err error
 	if i.waits, err = waitset.Join(p.Worker); err != nil {
@@ -159,7 +162,7 @@ func (i *Interface) Progress() (n int) {
 
 // adopt hands the worker a link that a peer dialed.
 func (i *Interface) adopt(l *Link) {
-	i.listener.release()
+	<-i.pending
 	i.add(l)
 	if l.handler = i.params.Accept(l.endpoint); l.handler == nil {
 		_ = l.Close()

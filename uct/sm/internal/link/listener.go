@@ -26,11 +26,10 @@ const (
 
 // listener turns connections into links for Progress to adopt.
 type listener struct {
-	iface   *Interface
-	socket  *socket
-	pending chan struct{} // a semaphore
-	stop    chan struct{}
-	tasks   sync.WaitGroup
+	iface  *Interface
+	socket *socket
+	stop   chan struct{}
+	tasks  sync.WaitGroup
 
 	mu     sync.Mutex
 	silent []*socket // oldest first
@@ -47,7 +46,7 @@ func listen(i *Interface) (*listener, error) {
 	if err != nil {
 		return nil, errors.Join(mmap.Limit("listen on a Unix socket", err), s.file.Close())
 	}
-	ln := &listener{iface: i, socket: s, pending: make(chan struct{}, maxPending), stop: make(chan struct{})}
+	ln := &listener{iface: i, socket: s, stop: make(chan struct{})}
 	ln.tasks.Go(ln.run)
 	return ln, nil
 }
@@ -62,7 +61,7 @@ func (ln *listener) run() {
 	}()
 	for {
 		select {
-		case ln.pending <- struct{}{}:
+		case ln.iface.pending <- struct{}{}:
 		case <-ln.stop:
 			return
 		}
@@ -95,8 +94,6 @@ func pause(stop <-chan struct{}) bool {
 	}
 }
 
-func (ln *listener) release() { <-ln.pending }
-
 func (ln *listener) await(s *socket) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
@@ -128,28 +125,41 @@ func (ln *listener) greet(s *socket) {
 	ln.silent = slices.DeleteFunc(ln.silent, func(other *socket) bool { return other == s })
 	ln.mu.Unlock()
 
-	var memory []byte
-	if err == nil {
-		memory, err = takeHello(&in)
-		closeFiles(in.files)
-	}
-	if err == nil {
-		if err = s.detach(); err == nil {
-			ln.iface.post(newLink(ln.iface, s, memory, acceptor))
-		} else {
-			_ = mmap.Unmap(memory)
-		}
-	}
 	if err != nil {
-		status := byte(statusVersion)
-		if errors.Is(err, ucs.ErrLimit) {
-			status = statusLimit
-		}
-		_ = s.send([]byte{kindRefuse, status})
-		_ = s.file.Close()
-		ln.release()
-		ln.iface.Log.Debug("dropped a connection", zap.String("transport", ln.iface.Name), zap.Error(err))
+		ln.iface.drop(s, err)
+		return
 	}
+	ln.iface.welcome(s, &in)
+}
+
+// welcome makes a link of a pending connection, if its first packet is a hello.
+func (i *Interface) welcome(s *socket, in *inbox) {
+	memory, err := takeHello(in)
+	closeFiles(in.files)
+	if err != nil {
+		i.drop(s, err)
+		return
+	}
+	if err := s.detach(); err != nil {
+		_ = mmap.Unmap(memory)
+		i.drop(s, err)
+		return
+	}
+	i.post(newLink(i, s, memory, acceptor))
+}
+
+// drop refuses a pending connection.
+func (i *Interface) drop(s *socket, why error) {
+	status := byte(statusVersion)
+	if errors.Is(why, ucs.ErrLimit) {
+		status = statusLimit
+	}
+	if !s.passed || errors.Is(why, ucs.ErrLimit) { // a passed socket without a hello may lead to anybody
+		_ = s.send([]byte{kindRefuse, status})
+	}
+	_ = s.file.Close()
+	<-i.pending
+	i.Log.Debug("dropped a connection", zap.String("transport", i.Name), zap.Error(why))
 }
 
 // takeHello maps the rings that a hello brings.

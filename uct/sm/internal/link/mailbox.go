@@ -142,7 +142,11 @@ func (l *Link) receive() bool {
 	case errors.Is(err, io.EOF):
 		err = ErrGone
 	case err == nil:
-		if err = l.sort(in); err != nil {
+		take := l.sort
+		if in.packet[0] == kindPass {
+			take = l.receivePassed
+		}
+		if err = take(in); err != nil {
 			closeFiles(in.files)
 		}
 	}

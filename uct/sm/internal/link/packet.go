@@ -21,6 +21,7 @@ const (
 	kindBell   = 'B' // look at the rings
 	kindQuery  = 'Q' // base (8), length (8), key (8), access
 	kindAnswer = 'A' // to the oldest query: status, guard (4), address (8); brings files
+	kindPass   = 'P' // only on a passed link; brings the socket of another
 
 	helloSize  = 6
 	refuseSize = 2

@@ -61,6 +61,9 @@ func (s *Shared) HungUp() bool { return s.socket.hungUp() }
 // PeerPID returns the kernel's word on the peer's process id, which is 0 if our
 // PID namespace has none for it.
 func (s *Shared) PeerPID() (int, error) {
+	if s.socket.passed {
+		return s.socket.pid, nil
+	}
 	cred, err := unix.GetsockoptUcred(s.socket.fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return 0, mmap.Limit("SO_PEERCRED", err)

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -20,6 +21,10 @@ type socket struct {
 	fd   int      // for calls that never wait
 	file *os.File // nil if detached
 	conn syscall.RawConn
+
+	// passed is set for an end of a socket pair, and pid is then that of the peer.
+	passed bool
+	pid    int
 }
 
 func newDetachedSocket() (*socket, error) {
@@ -44,7 +49,7 @@ func (s *socket) detach() error {
 		return mmap.Limit("take a connection", err)
 	}
 	_ = s.file.Close() // it holds no data
-	*s = socket{fd: fd}
+	s.fd, s.file, s.conn = fd, nil, nil
 	return nil
 }
 
@@ -58,7 +63,7 @@ func (s *socket) close() error {
 func socketOf(fd int) *socket {
 	file := os.NewFile(uintptr(fd), "unix socket")
 	conn, _ := file.SyscallConn() // fails for a nil file only
-	return &socket{fd, file, conn}
+	return &socket{fd: fd, file: file, conn: conn}
 }
 
 // await repeats a call that reads until it neither is interrupted nor would block.
@@ -97,6 +102,10 @@ func (s *socket) send(p []byte, files ...*os.File) error {
 		}
 		rights = unix.UnixRights(fds...)
 	}
+	return s.sendRights(p, rights)
+}
+
+func (s *socket) sendRights(p, rights []byte) error {
 	return unix.Sendmsg(s.fd, p, rights, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 }
 
@@ -122,6 +131,9 @@ func (in *inbox) read(fd int) error {
 	in.packet, in.files, in.lostFiles = in.buffer[:n], nil, flags&unix.MSG_CTRUNC != 0
 	messages, _ := unix.ParseSocketControlMessage(in.rights[:rightsLen]) // the kernel wrote them
 	for _, m := range messages {
+		if m.Header.Type == unix.SCM_PIDFD && len(m.Data) >= 4 { // whoever passed us the socket has asked for it
+			_ = unix.Close(int(int32(binary.NativeEndian.Uint32(m.Data))))
+		}
 		fds, _ := unix.ParseUnixRights(&m)
 		for _, fd := range fds {
 			in.files = append(in.files, os.NewFile(uintptr(fd), "peer's file"))

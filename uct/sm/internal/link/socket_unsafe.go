@@ -12,7 +12,7 @@ import (
 func recvmsg(fd int, p, rights []byte) (n, rightsLen, flags int, errno unix.Errno) {
 	vector := unix.Iovec{Base: &p[0], Len: uint64(len(p))}
 	m := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: &rights[0], Controllen: uint64(len(rights))}
-	got, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&m)), unix.MSG_CMSG_CLOEXEC)
+	got, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&m)), unix.MSG_CMSG_CLOEXEC|unix.MSG_DONTWAIT)
 	return int(got), int(m.Controllen), int(m.Flags), errno
 }
 
