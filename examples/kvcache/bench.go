@@ -16,7 +16,7 @@ import (
 )
 
 // load has goroutines write batches, read them back and compare every byte. It uses
-// all of the server's blocks, so a server takes one load at a time.
+// all of its tenant's blocks, so a tenant takes one load at a time.
 type load struct {
 	goroutines, batch int
 	duration, timeout time.Duration
@@ -83,7 +83,7 @@ func newTester(node *ucp.Context, l load, id int) (*tester, error) {
 	return t, nil
 }
 
-var errMismatch = errors.New("differs from what was written; is another client using this server?")
+var errMismatch = errors.New("differs from what was written; is another client using this tenant?")
 
 func (t *tester) round(ctx context.Context, c *client) error {
 	t.rounds++

@@ -16,16 +16,16 @@ const redialPause = 100 * time.Millisecond
 // client shares one session among any number of goroutines, and replaces it when
 // the server is lost. It lasts until its worker is closed.
 type client struct {
-	worker  *ucp.Worker
-	address string
+	worker         *ucp.Worker
+	address, token string
 
 	lock     chan struct{} // not a mutex, so that each waiter keeps its own deadline
 	current  *session
 	sessions int // how many there have been
 }
 
-func newClient(worker *ucp.Worker, address string) *client {
-	return &client{worker: worker, address: address, lock: make(chan struct{}, 1)}
+func newClient(worker *ucp.Worker, address, token string) *client {
+	return &client{worker: worker, address: address, token: token, lock: make(chan struct{}, 1)}
 }
 
 // do calls f, and calls it again with a new session each time that the server is
@@ -65,7 +65,7 @@ func (c *client) session(ctx context.Context, lost *session) (*session, error) {
 		c.current = nil
 	}
 	for c.current == nil {
-		s, err := dial(ctx, c.worker, c.address)
+		s, err := dial(ctx, c.worker, c.address, c.token)
 		var socket *net.OpError
 		switch {
 		case err == nil:
@@ -77,7 +77,7 @@ func (c *client) session(ctx context.Context, lost *session) (*session, error) {
 			case <-ctx.Done():
 				return nil, fmt.Errorf("%w: %w", ctx.Err(), err)
 			}
-		default: // waiting cures no wrong secret, nor the lack of a zero-copy path
+		default: // waiting cures no wrong secret or token, nor the lack of a zero-copy path
 			return nil, err
 		}
 	}

@@ -56,11 +56,15 @@ type testServer struct {
 
 func serve(t *testing.T, o ucp.Options, address string, landed func(note, blocks []byte)) testServer {
 	node, worker := open(t, o)
-	s, err := newServer(node, worker, address)
+	all, err := newTenants(node, "")
+	require.NoError(t, err)
+	s, err := newServer(worker, address, all)
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, s.serve(ctx, func(note []byte) { landed(note, s.blocks.Bytes()) })) })
+	running.Go(func() {
+		assert.NoError(t, s.serve(ctx, func(owner *tenant, note []byte) { landed(note, owner.blocks.Bytes()) }))
+	})
 	stop := func() {
 		cancel()
 		running.Wait()
@@ -84,7 +88,7 @@ func TestBenchOnIbmock(t *testing.T) {
 	node, worker := open(t, hosts[1])
 	var report strings.Builder
 	l := load{goroutines: 8, batch: 4, timeout: patience} // one round each
-	require.NoError(t, l.run(t.Context(), node, newClient(worker, server.address), &report))
+	require.NoError(t, l.run(t.Context(), node, newClient(worker, server.address, ""), &report))
 	require.Regexp(t, `^wrote, read and verified 32 blocks over rc_mlx5/\S+: \d+ MB/s, reconnects: 0\n$`, report.String())
 	require.EqualValues(t, 2*32*blockSize, worker.Stats().ZeroCopy.Bytes)
 }
@@ -100,7 +104,7 @@ func TestANoticeFollowsItsBlocksAndARestartLosesThem(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, holder.Close()) }()
 	_, worker := open(t, hosts[1])
-	c, data := newClient(worker, server.address), make([]byte, 2*blockSize)
+	c, data := newClient(worker, server.address, ""), make([]byte, 2*blockSize)
 	rand.Read(data)
 	blocks := []block{{last, data[:blockSize]}, {0, data[blockSize:]}}
 
@@ -132,7 +136,7 @@ func TestBenchSeesAWrongByte(t *testing.T) {
 	tester, err := newTester(node, load{goroutines: 1, batch: 2, timeout: patience}, 0)
 	require.NoError(t, err)
 	tester.in[1].data = tester.in[0].data // one block lands on the other
-	require.ErrorIs(t, tester.round(t.Context(), newClient(worker, server.address)), errMismatch)
+	require.ErrorIs(t, tester.round(t.Context(), newClient(worker, server.address, "")), errMismatch)
 }
 
 func TestWhatWaitingCannotCureIsNotRetried(t *testing.T) {

@@ -1,11 +1,12 @@
-// Kvcache is a block-transfer service. A server offers 256 MiB, which clients read
-// and write in blocks of 64 KiB without the server's program taking part:
+// Kvcache is a block-transfer service. A server offers each tenant 256 MiB, which its
+// clients read and write in blocks of 64 KiB without the server's program taking part:
 //
 //	kvcache serve
 //	kvcache bench
 //
-// Whoever reaches the server's port may read and write every block, unless both
-// sides have the same KVCACHE_SECRET in their environment.
+// The server's KVCACHE_TENANTS lists the tenants, as in "blue=TOKEN,red=TOKEN", and a client's
+// KVCACHE_TOKEN picks one. Without that, whoever reaches the server shares one tenant. If
+// KVCACHE_SECRET is set, it must be the same on both sides.
 package main
 
 import (
@@ -14,8 +15,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,6 +30,7 @@ import (
 const (
 	blockSize = 64 << 10
 	noticeID  = 1
+	keyID     = 2
 )
 
 func main() {
@@ -44,7 +48,7 @@ func run(ctx context.Context, args []string, o ucp.Options, stdout io.Writer) (e
 		return errors.New("usage: kvcache serve|bench [flags]; -h lists them")
 	}
 	flags := flag.NewFlagSet("kvcache "+args[0], flag.ExitOnError)
-	address := flags.String("address", "127.0.0.1:13338", "the server's `host:port`")
+	address := flags.String("address", "127.0.0.1:13338", "the server's `host:port`, or unix:PATH")
 	options := flags.String("ucx", "", "`settings` such as TLS=rc,NET_DEVICES=mlx5_0:1")
 	metrics := flags.String("metrics", "", "serve /debug/vars and /metrics at this `host:port`")
 	var l load
@@ -58,6 +62,9 @@ func run(ctx context.Context, args []string, o ucp.Options, stdout io.Writer) (e
 		return fmt.Errorf("unexpected arguments %q; -h lists the flags", flags.Args())
 	}
 
+	if args[0] == "serve" {
+		o.Slog = slog.Default() // which shows each endpoint and each refusal
+	}
 	node, err := ucp.NewContext(configure(o, *options))
 	if err != nil {
 		return err
@@ -76,14 +83,18 @@ func run(ctx context.Context, args []string, o ucp.Options, stdout io.Writer) (e
 		_, _ = fmt.Fprintf(stdout, "counters at http://%s\n", listener.Addr())
 	}
 	if args[0] == "bench" {
-		return l.run(ctx, node, newClient(worker, *address), stdout)
+		return l.run(ctx, node, newClient(worker, *address, strings.TrimSpace(os.Getenv("KVCACHE_TOKEN"))), stdout)
 	}
-	s, err := newServer(node, worker, *address)
+	all, err := newTenants(node, os.Getenv("KVCACHE_TENANTS"))
+	if err != nil {
+		return err
+	}
+	s, err := newServer(worker, *address, all)
 	if err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintf(stdout, "serving %d blocks at %s\n", serverBlocks, s.listener.Addr())
-	return s.serve(ctx, func([]byte) { noticeCount.Add(1) })
+	return s.serve(ctx, func(*tenant, []byte) { noticeCount.Add(1) })
 }
 
 // configure applies the user's option string. That cannot turn emulation on, and

@@ -42,9 +42,13 @@ type process struct {
 }
 
 func start(t *testing.T, args ...string) *process {
+	return startWith(t, "KVCACHE_SECRET="+t.Name(), args...)
+}
+
+func startWith(t *testing.T, variable string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", append(args, "-metrics", anyPort)...)
-	cmd.Env, cmd.Stderr = []string{asProgram, "KVCACHE_SECRET=" + t.Name()}, t.Output()
+	cmd.Env, cmd.Stderr = []string{asProgram, variable}, t.Output()
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())

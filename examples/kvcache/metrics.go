@@ -33,6 +33,13 @@ func serveMetrics(address string, worker *ucp.Worker) (net.Listener, error) {
 		for name, value := range worker.Stats().All() {
 			_, _ = fmt.Fprintf(w, "# TYPE ucx_%[1]s_total counter\nucx_%[1]s_total %[2]d\n", name, value)
 		}
+		for name, value := range worker.Gauges().All() {
+			_, _ = fmt.Fprintf(w, "# TYPE ucx_%[1]s gauge\nucx_%[1]s %[2]d\n", name, value)
+		}
+		_, _ = fmt.Fprintln(w, "# TYPE ucx_transport_bytes_total counter")
+		for transport, t := range worker.TrafficByTransport() {
+			_, _ = fmt.Fprintf(w, "ucx_transport_bytes_total{transport=%q} %d\n", transport, t.SentBytes+t.ReceivedBytes+t.RMABytes)
+		}
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()

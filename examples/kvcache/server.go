@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
+	"log/slog"
+	"net"
+	"os"
 	"sync"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -10,67 +12,62 @@ import (
 
 const serverBlocks = 256 << 20 / blockSize
 
-// server offers blocks. Its program only hands out their key and takes notices.
-type server struct {
-	worker   *ucp.Worker
-	blocks   *ucp.Memory
-	listener *ucp.Listener
-}
+// server gives each client the key of its tenant's blocks, and takes its notices.
+type server struct{ listener *ucp.Listener }
 
-// newServer makes a server that lasts until node is closed.
-func newServer(node *ucp.Context, worker *ucp.Worker, address string) (*server, error) {
-	// Unlike a slice given to Register, an Alloc can be mapped by clients on this host.
-	blocks, err := node.Alloc(serverBlocks*blockSize, ucp.RemoteRead|ucp.RemoteWrite)
+// newServer makes a server that lasts until the worker is closed.
+func newServer(worker *ucp.Worker, address string, all tenants) (*server, error) {
+	listener, err := worker.ListenWith(address, ucp.ListenOptions{Admit: all.admit})
 	if err != nil {
 		return nil, err
 	}
-	listener, err := worker.Listen(address)
-	if err != nil {
-		return nil, err
+	if at, isFile := listener.Addr().(*net.UnixAddr); isFile && at.Name[0] != '@' {
+		err = os.Chmod(at.Name, 0o666) // other pods run as other users
 	}
-	return &server{worker, blocks, listener}, nil
+	return &server{listener}, err
 }
 
-// serve runs until ctx ends. It calls landed with the note of each batch, once all
-// of that batch has been written or read.
-func (s *server) serve(ctx context.Context, landed func(note []byte)) error {
-	life, end := context.WithCancelCause(ctx)
+// serve runs until ctx ends, and then drains. It calls landed with the note of each batch,
+// once all of that batch has been written or read.
+func (s *server) serve(ctx context.Context, landed func(t *tenant, note []byte)) error {
 	var running sync.WaitGroup
-	running.Go(func() {
-		for life.Err() == nil {
-			if ep, err := s.listener.Accept(life); err != nil {
-				end(err)
-			} else {
-				running.Go(func() { s.attend(life, ep) })
-			}
+	defer running.Wait()
+	for {
+		ep, err := s.listener.Accept(ctx)
+		if ctx.Err() != nil && err != nil {
+			return s.listener.Close()
+		} else if err != nil {
+			return err
 		}
-	})
-	for life.Err() == nil {
-		if m, err := s.worker.RecvActive(life, noticeID, nil, nil); err != nil {
-			end(err)
-		} else {
-			landed(m.Header)
-			_ = m.Close() // a stray payload would be held for good
-		}
+		running.Go(func() {
+			defer context.AfterFunc(ctx, func() { _ = ep.Close() })()
+			attend(ep, landed)
+			_ = ep.Close() // the library logs how it has ended
+			ep.DiscardUnread()
+		})
 	}
-	end(nil)
-	running.Wait()
-	if ctx.Err() != nil {
-		return nil
-	}
-	return context.Cause(life)
 }
 
-// attend sends a client the key, and keeps its endpoint until either side leaves.
-func (s *server) attend(ctx context.Context, ep *ucp.Endpoint) {
-	defer func() { _ = ep.Close() }()
+// attend needs no context. Once either side has closed the endpoint, its receives give the
+// notices that have arrived, and then its error.
+func attend(ep *ucp.Endpoint, landed func(*tenant, []byte)) {
+	ctx, t := context.Background(), ep.Value().(*tenant)
+	log := slog.With("tenant", t.name, "peer", ep.Info().Peer)
+	log.Info("client joined")
 	clientCount.Add(1)
-	key := s.blocks.Export()
-	if _, err := ep.Stream().Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(key))), key...)); err != nil {
+	if err := ep.SendActive(ctx, keyID, nil, t.blocks.Export()); err != nil {
 		return
 	}
-	select {
-	case <-ep.Done():
-	case <-ctx.Done():
+	for {
+		m, err := ep.RecvAnyActive(ctx, nil, nil)
+		if err != nil {
+			return
+		}
+		if m.Tag != noticeID || m.Length > 0 {
+			log.Warn("dropping a client that has sent something other than a notice")
+			_ = m.Close()
+			return
+		}
+		landed(t, m.Header)
 	}
 }

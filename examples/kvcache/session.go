@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"time"
 
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -25,8 +22,8 @@ type block struct {
 	data  []byte
 }
 
-func dial(ctx context.Context, worker *ucp.Worker, address string) (_ *session, err error) {
-	ep, err := worker.Dial(ctx, address)
+func dial(ctx context.Context, worker *ucp.Worker, address, token string) (_ *session, err error) {
+	ep, err := worker.DialWith(ctx, address, ucp.DialOptions{Hello: []byte(token)})
 	if err != nil {
 		return nil, err
 	}
@@ -35,11 +32,12 @@ func dial(ctx context.Context, worker *ucp.Worker, address string) (_ *session, 
 			_ = ep.Shutdown(ctx)
 		}
 	}()
-	key, err := readKey(ctx, ep)
+	key := make([]byte, 64<<10) // no key is longer
+	m, err := ep.RecvActive(ctx, keyID, nil, key)
 	if err != nil {
-		return nil, fmt.Errorf("%w before it sent its key: %w", ucs.ErrPeerFailed, err)
+		return nil, err
 	}
-	remote, err := ep.Import(ctx, key)
+	remote, err := ep.Import(ctx, key[:min(m.Length, len(key))])
 	if err != nil {
 		return nil, err
 	}
@@ -49,20 +47,6 @@ func dial(ctx context.Context, worker *ucp.Worker, address string) (_ *session, 
 		return nil, err
 	}
 	return &session{ep, remote, plan}, nil
-}
-
-// readKey uses the stream, because a read there ends if the server dies. A receive
-// on the worker would wait on, and could take a former server's key.
-func readKey(ctx context.Context, ep *ucp.Endpoint) ([]byte, error) {
-	stream := ep.Stream()
-	defer context.AfterFunc(ctx, func() { _ = stream.SetReadDeadline(time.Now()) })()
-	var length uint32
-	if err := binary.Read(stream, binary.BigEndian, &length); err != nil {
-		return nil, err
-	}
-	key := make([]byte, min(length, 64<<10)) // no key is longer, and Import refuses a part of one
-	_, err := io.ReadFull(stream, key)
-	return key, err
 }
 
 // count returns how many blocks the server has.
