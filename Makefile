@@ -130,25 +130,27 @@ test-rdma: bin/lab/native.test
 test-netns:
 	$(GO) test -count=1 -timeout 3m -tags netns -run '^TestNetns' ./gtest/tcpnet ./gtest/confined
 
-# Needs a C compiler, C UCX installed under UCX, iproute2, user namespaces and scripts/rdma-lab --setup.
+# Needs C UCX installed under UCX, user namespaces, what test-softnic needs, and scripts/rdma-lab --setup.
 test-interop: export CGO_ENABLED = 1
 test-interop:
 	mkdir -p bin/interop
 	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/peer gtest/interop/testdata/peer.c \
 		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
 	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
-	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip=^TestLab
+	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip='^Test(Lab|Softnic)'
+	SOFTNIC_LINKS=ib,roce scripts/softnic $(INTEROP) -test.run=^TestSoftnic
 	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
 
 bin/released/released.test:
 	CGO_ENABLED=1 GO='$(GO)' scripts/released build $@
 
-# Needs git with the project's history, a C compiler and scripts/rdma-lab --setup.
+# Needs git with the project's history, what test-softnic needs, and scripts/rdma-lab --setup.
 test-released: export CGO_ENABLED = 1
 test-released: bin/released/released.test
 	GO='$(GO)' scripts/released test-transport
 	$(GO) test -c -tags released -o bin/released/today.test ./gtest/released
-	$(RELEASED) -test.skip=^TestLab
+	$(RELEASED) -test.skip='^Test(Lab|Softnic)'
+	SOFTNIC_LINKS=ib,ib scripts/softnic $(RELEASED) -test.run=^TestSoftnic
 	scripts/rdma-lab --out bin/released/out --timeout 330 -- $(RELEASED) -test.run='$(LAB_TESTS)'
 
 # Needs Open MPI, iproute2, and root or user namespaces. Of 16 ranks on two nodes, each has 7 neighbours and 8 far peers.

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	var err error
 	switch {
-	case inLab():
+	case inLab(), onSoftnic():
 		m.Run()
 	case !child.Rerunning():
 		err = child.AsRoot(syscall.CLONE_NEWNET, os.Args[1:]...)

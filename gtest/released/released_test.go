@@ -38,6 +38,12 @@ func labPath(t *testing.T) path {
 
 func TestLabRC(t *testing.T) { labPath(t).run(t) }
 
+// Today's side admits C peers, so its address lists rc_mlx5 in C's form too.
+func TestSoftnicRC(t *testing.T) {
+	require.NotEmpty(t, os.Getenv("SOFTNIC_STATE"), "run this with make test-released")
+	path{"rc", [2]string{"mlx5_0:1", "mlx5_0:2"}, "rc_mlx5", "rc_mlx5", false}.run(t)
+}
+
 func (p path) run(t *testing.T) {
 	for _, c := range []struct {
 		name              string
@@ -84,7 +90,11 @@ func (p path) options(initiator bool) ucp.Options {
 	if p.parallel && !*isReleased {
 		env = append(env, "UCX_IB_PCI_RELAXED_ORDERING=y", "UCX_IB_NUM_PATHS=2", "UCX_RC_USE_SRQ=n")
 	}
-	return ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(env...)}
+	o := ucp.Options{AllowEmulation: true, Secret: []byte("the same in both"), Config: gtest.Env(env...)}
+	if p.messages == "rc_mlx5" {
+		o.Secret, o.AllowCPeers = nil, !*isReleased
+	}
+	return o
 }
 
 func (s *side) connect() {

@@ -5,16 +5,14 @@ import (
 	"context"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
-	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 	"github.com/ucxgo/ucxgo/ucp/internal/rma"
 )
 
 // Notice is the active message that follows a batch. It is ucp.Notice.
 type Notice struct {
-	ID      uint16
-	Header  []byte
-	Payload []byte
+	ID     uint16
+	Header []byte
 }
 
 // Run performs a batch, whose notice may be nil. It takes the worker's lock.
@@ -61,8 +59,7 @@ func submit(e *core.Endpoint, op rma.Op, blocks rma.Blocks, notice *Notice) (*co
 		t.Submit()
 		return &t.Request, nil
 	}
-	m := msg.Outgoing{Active: true, Tag: uint64(notice.ID), Header: notice.Header, Data: mem.Contiguous(notice.Payload)}
-	r := msg.SendAfter(e, &t.Request, op.String(), &m)
+	r := msg.SendAfter(e, &t.Request, op.String(), notice.ID, notice.Header)
 	r.TakeJobs()
 	t.Submit()
 	e.PostPending() // the blocks may have landed already

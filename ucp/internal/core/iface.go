@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/internal/uctext/cform"
 	"github.com/ucxgo/ucxgo/internal/uctext/topology"
 	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -123,6 +124,29 @@ func (i *Iface) Entry() wire.Entry {
 	}
 	if caps.Atomic64 == uct.AllAtomics {
 		e.Caps |= wire.CapAtomic64
+	}
+	return e
+}
+
+// HasSecondForm reports whether C peers know the interface by another entry than ucxgo workers do.
+func (i *Iface) HasSecondForm() bool {
+	_, has := i.Interface.(cform.Interface)
+	return has && !i.Caps.UCXWire
+}
+
+// WireNameForC is WireName for a C peer.
+func (i *Iface) WireNameForC() uint16 {
+	if i.HasSecondForm() {
+		return wire.NameChecksum(i.Name)
+	}
+	return i.WireName()
+}
+
+// EntryForC is Entry for a C peer.
+func (i *Iface) EntryForC() wire.Entry {
+	e := i.Entry()
+	if form, ok := i.Interface.(cform.Interface); ok {
+		e.Name, e.Interface = i.WireNameForC(), form.AddressForC().Interface
 	}
 	return e
 }

@@ -82,7 +82,7 @@ func (p *pairing) connectLanes(request *wire.Address) (entries []wire.Entry, err
 	for _, pair := range pairs {
 		l := wireup.NewLane(p.Endpoint, pair)
 		p.Endpoint.AddLane(l)
-		entry, err := wireup.OpenPaired(l)
+		entry, err := wireup.OpenPairedForC(l)
 		if err != nil {
 			return nil, err
 		}

@@ -98,7 +98,7 @@ func (s *pathSearch) openLanes(offer []*wireup.Pair) {
 	s.offer, s.lanes = offer, nil
 	for _, pair := range offer {
 		l := wireup.NewLane(e, pair)
-		own, err := wireup.OpenPaired(l)
+		own, err := wireup.OpenPairedForC(l)
 		if err != nil {
 			s.pairing.DropLane(l, err)
 			break

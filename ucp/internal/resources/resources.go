@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/internal/uctext/cform"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
@@ -167,7 +168,7 @@ func (s *Set) FirstAdapter() uint8 {
 // DomainsOfC returns the numbers of the domains whose keys C UCX can read.
 func (s *Set) DomainsOfC() (numbers []uint8) {
 	for _, r := range s.Usable {
-		if r.Caps.UCXWire {
+		if _, suits := r.Domain.(cform.Domain); suits || r.Caps.UCXWire {
 			numbers = append(numbers, s.Domains.Number(r.Domain))
 		}
 	}

@@ -17,6 +17,6 @@ func TestAPlanNamesWhatOnlyACPeerHas(t *testing.T) {
 		}
 		return newPlan(nil, peer, noHistory).Absent.Explain(ucs.ErrUnreachable, "")
 	}
-	require.Regexp(t, `^peer unreachable: dc_mlx5, posix: .* lacks .*\n  fix: add rc_v or tcp to the peer's UCX_TLS$`, explain("posix", "dc_mlx5", "ud_mlx5"))
+	require.Regexp(t, `^peer unreachable: dc_mlx5, posix: .* lacks .*\n  fix: add rc or tcp to the peer's UCX_TLS$`, explain("posix", "dc_mlx5"))
 	require.Equal(t, ucs.ErrUnreachable, explain("posix", "dc_mlx5", "tcp"), "with tcp there, the fault is elsewhere")
 }

@@ -3,6 +3,7 @@ package wireup
 import (
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/internal/uctext/cform"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -34,11 +35,22 @@ func dial(l *core.Lane, pair *Pair) error {
 // OpenPaired opens our end of a lane whose ends must learn each other's addresses. It
 // returns the entry that tells the peer ours.
 func OpenPaired(l *core.Lane) (wire.Entry, error) {
-	conn, err := l.Iface.Interface.(uct.Pairer).NewEndpoint(l)
+	return openPaired(l, l.Iface.Interface.(uct.Pairer).NewEndpoint, l.Iface.Entry())
+}
+
+// OpenPairedForC is OpenPaired for a C peer.
+func OpenPairedForC(l *core.Lane) (wire.Entry, error) {
+	if form, ok := l.Iface.Interface.(cform.Interface); ok {
+		return openPaired(l, form.NewEndpointForC, l.Iface.EntryForC())
+	}
+	return OpenPaired(l)
+}
+
+func openPaired(l *core.Lane, open func(uct.Handler) (uct.PairedEndpoint, error), entry wire.Entry) (wire.Entry, error) {
+	conn, err := open(l)
 	if err != nil {
 		return wire.Entry{}, err
 	}
-	entry := l.Iface.Entry()
 	entry.Endpoints = []wire.LaneAddress{{Lane: uint8(l.Index()), Address: conn.Address()}}
 	return entry, l.Attach(conn)
 }

@@ -117,7 +117,7 @@ func (w *Worker) Attend(s *Socket) {
 }
 
 func (w *Worker) acceptPassed(s *Socket, entry int, file *os.File) {
-	if ifaces := w.core.Ifaces; entry < len(ifaces) {
+	if ifaces := w.listed(); entry < len(ifaces) {
 		if passer, passes := ifaces[entry].Interface.(handover.Passer); passes {
 			passer.AcceptPassed(s.Context, file, s.peerPID())
 			return

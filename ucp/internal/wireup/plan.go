@@ -57,6 +57,9 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 		refused, notOffered = reasons.Mismatch, reasons.Mismatch
 	}
 	found, name := len(p.pairs), l.WireName()
+	if !peer.Native {
+		name = l.WireNameForC()
+	}
 	for i, remote := range peer.Entries {
 		if remote.Name != name {
 			continue
@@ -79,7 +82,7 @@ func (p *Plan) match(l *core.Iface, peer *wire.WorkerAddress) {
 
 var (
 	errNoWireup = errors.New("needs another transport to carry its wireup; add ud or tcp to UCX_TLS on both sides")
-	errOnlyInC  = errors.New("the peer is C UCX, and ucxgo lacks its form of this transport; add rc_v or tcp to the peer's UCX_TLS")
+	errOnlyInC  = errors.New("the peer is C UCX, and ucxgo lacks its form of this transport; add rc or tcp to the peer's UCX_TLS")
 )
 
 // peerOffers reports whether the peer has a transport of this name, in UCX's form or in ours.
@@ -93,14 +96,14 @@ func (p *Plan) hasEntry(name uint16) bool {
 
 // noteLacking names the transports of a C peer that no setting of ours would match.
 func (p *Plan) noteLacking() {
-	for _, name := range []string{"dc_mlx5", "rc_mlx5", "gga_mlx5", "srd", "ugni_smsg", "posix", "sysv", "xpmem"} {
+	for _, name := range []string{"dc_mlx5", "gga_mlx5", "srd", "ugni_smsg", "posix", "sysv", "xpmem"} {
 		if p.hasEntry(wire.NameChecksum(name)) {
 			p.Absent = append(p.Absent, &reasons.Reason{Name: name, Err: errOnlyInC, Weight: reasons.Lacking})
 		}
 	}
 }
 
-var sharedWithC = []string{"tcp", "rc_verbs", "ud_verbs"}
+var sharedWithC = []string{"tcp", "rc_mlx5", "rc_verbs", "ud_mlx5", "ud_verbs"}
 
 func (p *Plan) findLinks(recordOf func(linkID) record) {
 	type key struct {

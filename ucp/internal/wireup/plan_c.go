@@ -60,7 +60,7 @@ func widerForC(a, b *Pair) int {
 type CPath struct {
 	// Carrier takes the Request, and the messages too unless C takes a paired lane.
 	Carrier *Pair
-	// Offer has the paired lanes. They share a device, so that C cannot mistake which of our
+	// Offer has the paired lanes. They share an interface, so that C cannot mistake which of our
 	// keys serves a lane. There is one for each of C's devices, as it takes for granted that
 	// it gets all it chooses.
 	Offer []*Pair
@@ -79,7 +79,8 @@ func (p *Plan) pathToC(sel *selection) *CPath {
 		path.data = sel.rails[0]
 	}
 	for _, pair := range slices.SortedStableFunc(slices.Values(p.pairs), path.dataFirst) {
-		if pair.Caps.Paired && pair.Data && pair.Device == path.data.Device && len(path.Offer) < maxOffered {
+		alike := len(path.Offer) == 0 || pair.Iface == path.Offer[0].Iface
+		if pair.Caps.Paired && pair.Data && pair.Device == path.data.Device && alike && len(path.Offer) < maxOffered {
 			path.Offer = append(path.Offer, pair)
 		}
 	}
@@ -110,7 +111,7 @@ func (c *CPath) Entry(iface *core.Iface, inUse bool) (_ wire.Entry, listed bool)
 	if len(pairs) == 0 {
 		return wire.Entry{}, false
 	}
-	entry := iface.Entry()
+	entry := iface.EntryForC()
 	entry.Device = iface.DeviceFor(&slices.MinFunc(pairs, c.dataFirst).Remote)
 	switch {
 	case iface.Device == c.data.Device, iface == c.Carrier.Iface && len(c.data.link.dialable) == 0:

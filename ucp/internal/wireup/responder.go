@@ -159,7 +159,7 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 		h.admission.Token = h.repairer.tokenOrRandom()
 	}
 	l.QueueControl(wire.Control{
-		Kind: wire.Challenge, Nonce: h.admission.Draw(Responder), Worker: w.core.ID, Lane: uint8(slices.Index(w.core.Ifaces, l.Iface)),
+		Kind: wire.Challenge, Nonce: h.admission.Draw(Responder), Worker: w.core.ID, Lane: uint8(slices.Index(w.listed(), l.Iface)),
 	})
 }
 
@@ -214,12 +214,13 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 		reply.Window = uint32(h.worker.windows.OfferWindow(e))
 	}
 	var refusal string
+	listed := h.worker.listed()
 	for i := 1; i < len(entries); i++ {
 		target := int(m.Targets[i])
-		if target >= len(w.Ifaces) || w.Ifaces[target].WireName() != entries[i].Name {
+		if target >= len(listed) || listed[target].WireName() != entries[i].Name {
 			return false
 		}
-		l := e.NewLane(w.Ifaces[target], entries[i].Domain)
+		l := e.NewLane(listed[target], entries[i].Domain)
 		l.RemoteBandwidth = float64(entries[i].Bandwidth)
 		e.AddLane(l)
 		if err := answerLane(l, &entries[i], &reply, m.Fallback); err != nil {

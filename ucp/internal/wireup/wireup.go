@@ -74,13 +74,31 @@ func (w *Worker) Close() { w.lastAddress = w.addressWith(w.token) }
 func (w *Worker) addressWith(token wire.Token) []byte {
 	address := wire.WorkerAddress{Context: w.core.ContextID, Token: token, AtomicDomain: w.core.Resources.AtomicDomain}
 	address.Worker = w.core.ID
-	for i, iface := range w.core.Ifaces {
+	listed := w.listed()
+	for i, iface := range listed {
 		if iface.WireupOnly {
 			address.WireupOnly.Add(i)
 		}
-		address.Entries = append(address.Entries, iface.Entry())
+		entry := iface.Entry()
+		if i > 0 && iface == listed[i-1] {
+			entry = iface.EntryForC()
+		}
+		address.Entries = append(address.Entries, entry)
 	}
 	return address.Encode()
+}
+
+// listed returns the interface of each entry in our address. One with a second form for C comes
+// twice, while there is room. The two are neighbours, or C would take them for two devices.
+func (w *Worker) listed() (all []*core.Iface) {
+	room := wire.MaxEntries - 1 - len(w.core.Ifaces)
+	for _, iface := range w.core.Ifaces {
+		all = append(all, iface)
+		if w.core.Settings.AllowCPeers && iface.HasSecondForm() && room > 0 {
+			all, room = append(all, iface), room-1
+		}
+	}
+	return all
 }
 
 // role is the [initiator] or the [responder].

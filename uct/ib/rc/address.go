@@ -2,11 +2,8 @@ package rc
 
 import (
 	"encoding/binary"
-	"fmt"
 
-	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
-	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 )
 
 // An endpoint's address is little-endian, and starts as in UCX's rc_verbs.h:
@@ -32,7 +29,7 @@ const (
 // address is an endpoint as its peer knows it.
 type address struct {
 	qp uint32
-	// flushKey can read flushSize bytes at address 0, unless it is adapter.NoKey.
+	// flushKey can read a word at address 0, unless it is adapter.NoKey.
 	flushKey     uint32
 	segment      uint32 // size of a receive buffer
 	receives     uint16 // how many there are, or 0 if unknown
@@ -41,26 +38,27 @@ type address struct {
 }
 
 func (a address) encode() []byte {
-	b := binary.LittleEndian.AppendUint32(nil, a.qp<<8|hasExtension)
+	return a.appendExtension(binary.LittleEndian.AppendUint32(nil, a.qp<<8|hasExtension))
+}
+
+func (a address) appendExtension(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint32(append(b, extensionVersion), a.flushKey)
 	b = binary.LittleEndian.AppendUint32(b, a.segment)
 	return append(binary.LittleEndian.AppendUint16(b, a.receives), a.reads)
 }
 
 func parseAddress(whole []byte) (address, error) {
-	damaged := func() (address, error) {
-		return address{}, fmt.Errorf("%w: the RC endpoint address %x is damaged", ucs.ErrInvalid, whole)
-	}
+	damaged := func() (address, error) { return address{}, errDamagedAddress(whole) }
 	if len(whole) < 4 {
 		return damaged()
 	}
-	a := address{qp: binary.LittleEndian.Uint32(whole) >> 8, flushKey: adapter.NoKey, segment: ucxSegment, reads: 255}
+	a := addressOfC(binary.LittleEndian.Uint32(whole) >> 8)
 	flags, b := whole[0], whole[4:]
 	if flags&hasAtomicMR != 0 {
 		if len(b) < 3 {
 			return damaged()
 		}
-		a.flushKey = uint32(binary.LittleEndian.Uint16(b[1:]))<<16 | uint32(b[0])<<8
+		a.flushKey = flushKeyOfC(b[0], b[1:])
 		if flags&noAtomicOffset == 0 {
 			a.atomicOffset = 8 * uint16(b[0])
 		}

@@ -24,14 +24,18 @@ func (e *endpoint) Connect(device uct.Address, endpoint []byte) (err error) {
 	} else if e.err != errUnconnected { //nolint:errorlint // a state, never wrapped
 		return e.err
 	}
-	if e.peer, err = parseAddress(endpoint); err != nil {
+	parse := parseAddress
+	if e.tagged {
+		parse = parseMLX5Address
+	}
+	if e.peer, err = parse(endpoint); err != nil {
 		return err
 	}
 	if e.path, err = i.view.Path(device.Device); err != nil {
 		return err
 	}
 	e.connected = true
-	e.maxMessage = min(i.segment, int(e.peer.segment)) - 1
+	e.maxMessage = min(i.segment, int(e.peer.segment)) - e.framing()
 	e.credits = newCredits(&i.tuning, int(e.peer.receives))
 	if err := e.initialize(); err != nil {
 		e.err = e.unreachable(err)

@@ -43,6 +43,7 @@ type endpoint struct {
 	narrow           int // the most inline data of a request that counts once
 	maxMessage       int
 	credits          credits
+	forC, tagged     bool // tagged: it has the form of C's rc_mlx5
 	owes             bool // it is in the receiver's list
 	written          bool // since the last Flush
 	connected        bool
@@ -64,6 +65,14 @@ type endpoint struct {
 }
 
 func (i *iface) NewEndpoint(h uct.Handler) (uct.PairedEndpoint, error) {
+	e, err := i.newEndpoint(h)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (i *iface) newEndpoint(h uct.Handler) (*endpoint, error) {
 	if err := i.ready(); err != nil {
 		return nil, err
 	}
@@ -112,10 +121,14 @@ func (e *endpoint) Address() []byte {
 	if e.own != nil {
 		receives = e.own.pool.Count
 	}
-	return address{
+	a := address{
 		qp: e.number, flushKey: key.Remote,
 		segment: uint32(i.segment), receives: uint16(receives), reads: uint8(i.readsIn),
-	}.encode()
+	}
+	if e.forC {
+		return a.encodeForC(e.tagged, i.view.Device.FlushKeyForC())
+	}
+	return a.encode()
 }
 
 // working reports whether the endpoint is connected, or soon will be.

@@ -11,10 +11,7 @@ import (
 	"github.com/ucxgo/ucxgo/uct/ib/internal/adapter"
 )
 
-const (
-	pollBatch = 64
-	flushSize = 8
-)
+const pollBatch = 64
 
 // What other goroutines tell Progress.
 const (
@@ -63,7 +60,12 @@ type iface struct {
 
 func (i *iface) Address() uct.Address { return uct.Address{Device: i.view.Address()} }
 
-func (i *iface) Reachable(peer uct.Address) error { return i.view.Reachable(peer.Device) }
+func (i *iface) Reachable(peer uct.Address) error {
+	if i.matchesTags(peer) {
+		return errMatchesTags
+	}
+	return i.view.Reachable(peer.Device)
+}
 
 // Locate implements [topology.Locator].
 func (i *iface) Locate(device []byte) topology.Place { return i.view.Locate(device) }
@@ -97,7 +99,7 @@ func (i *iface) start() (err error) {
 	if i.reader, err = i.rx.open(i.view, &i.tuning, i.poller); err != nil {
 		return err
 	}
-	i.flushed, err = i.view.Device.RegisterFlushWord(flushSize)
+	i.flushed, err = i.view.Device.RegisterFlushWord()
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func (e *endpoint) MaxMessage() int { return e.maxMessage }
 // Send sets the solicited bit, as a sleeping C peer wakes for no other message.
 func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error {
 	size := 1 + len(header) + len(payload)
-	if size > e.inline || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
+	if size > e.inline || e.tagged || e.iface.tx.holder != e || !e.admits() || !e.admitsMessage(id, size) {
 		return e.sendOther(id, header, payload, flags)
 	}
 	weight := e.weightOf(size)
@@ -26,19 +26,26 @@ func (e *endpoint) Send(id uint8, header, payload []byte, flags uct.Flags) error
 	return nil
 }
 
-// sendOther is Send for all but an inline message of the batch's holder.
+// sendOther is Send for all but an untagged inline message of the batch's holder.
 func (e *endpoint) sendOther(id uint8, header, payload []byte, flags uct.Flags) error {
-	s, size := &e.iface.tx, 1+len(header)+len(payload)
+	s, size := &e.iface.tx, e.framing()+len(header)+len(payload)
 	if !e.admits() || !e.admitsMessage(id, size) || size > e.inline && !e.hasScratch(size) {
 		return e.refuseMessage(id, size)
 	}
 	e.begin()
-	if size <= e.inline {
+	if size <= e.inline && !e.tagged {
 		return e.Send(id, header, payload, flags)
+	}
+	if size <= e.inline {
+		weight := e.weightOf(size)
+		e.addTagged(e.nextID(weight), id|e.credits.spend(), header, payload)
+		e.count(weight)
+		e.postUnless(flags)
+		return nil
 	}
 	r := e.kept.push(e.added+1, nil)
 	region, data := e.scratch(r, size)
-	memcopy.Copy(e.frame(data, id, header), payload)
+	memcopy.Copy(e.frame(data, id|e.credits.spend(), header), payload)
 	r.framed = int32(size)
 	e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
 	s.urgent = s.urgent || s.runningLow()
@@ -48,19 +55,19 @@ func (e *endpoint) sendOther(id uint8, header, payload []byte, flags uct.Flags) 
 }
 
 func (e *endpoint) SendZeroCopy(m *uct.Message, c uct.Completion) (bool, error) {
-	device, size := e.iface.view.Device, 1+len(m.Header)+len(m.Payload)
+	device, size := e.iface.view.Device, e.framing()+len(m.Header)+len(m.Payload)
 	local := device.Covering(m.LocalKey, m.Payload)
 	if local == nil {
 		return false, device.NotRegistered()
 	}
-	if !e.admits() || !e.hasScratch(1+len(m.Header)) || !e.admitsMessage(m.ID, size) {
+	if !e.admits() || !e.hasScratch(e.framing()+len(m.Header)) || !e.admitsMessage(m.ID, size) {
 		return false, e.refuseMessage(m.ID, size)
 	}
 	e.begin()
 	r := e.keep(1, c)
-	head := segmentIn(e.scratch(r, 1+len(m.Header)))
+	head := segmentIn(e.scratch(r, e.framing()+len(m.Header)))
 	r.framed, r.payload = int32(len(head.Data)), m.Payload
-	e.frame(head.Data, m.ID, m.Header)
+	e.frame(head.Data, m.ID|e.credits.spend(), m.Header)
 	e.add(verbs.SendRequest{Op: verbs.OpSend, Flags: verbs.Solicited, Local: [2]verbs.Segment{head, segmentIn(local.Region(), m.Payload)}})
 	e.count(1)
 	e.postUnless(m.Flags)
@@ -72,22 +79,25 @@ func (e *endpoint) AwaitRoom(r backpressure.Resumer) bool {
 	return e.stalled.KeepIf(e.err == nil && e.credits.exhausted(), r)
 }
 
-// admitsMessage takes a size that includes our own first byte, as refuseMessage does.
+// admitsMessage takes a size that includes the framing, as refuseMessage does.
 func (e *endpoint) admitsMessage(id uint8, size int) bool {
-	return id <= uct.MaxMessageID && size-1 <= e.maxMessage && !e.credits.exhausted()
+	return id <= uct.MaxMessageID && size-e.framing() <= e.maxMessage && !e.credits.exhausted()
 }
 
 func (e *endpoint) refuseMessage(id uint8, size int) error {
-	if e.err == nil && (id > uct.MaxMessageID || size-1 > e.maxMessage) {
+	if e.err == nil && (id > uct.MaxMessageID || size-e.framing() > e.maxMessage) {
 		return fmt.Errorf("%w: a message with id %d and %d bytes; the limits are %d and %d",
-			ucs.ErrInvalid, id, size-1, uct.MaxMessageID, e.maxMessage)
+			ucs.ErrInvalid, id, size-e.framing(), uct.MaxMessageID, e.maxMessage)
 	}
 	return e.refusal()
 }
 
 // frame starts a message in b, and returns the rest of b.
-func (e *endpoint) frame(b []byte, id uint8, header []byte) []byte {
-	b[0] = id | e.credits.spend()
+func (e *endpoint) frame(b []byte, first byte, header []byte) []byte {
+	if e.tagged {
+		b[0], b = noTag, b[1:]
+	}
+	b[0] = first
 	memcopy.Copy(b[1:][:len(header)], header)
 	return b[1+len(header):]
 }
@@ -95,11 +105,11 @@ func (e *endpoint) frame(b []byte, id uint8, header []byte) []byte {
 // sendGrant sends a pure grant, for which the endpoint has room.
 func (e *endpoint) sendGrant() {
 	e.begin()
-	if e.narrow > 0 {
+	if e.narrow > 0 && !e.tagged {
 		e.work.AddSend(e.nextID(1), pureGrant, nil, nil)
 	} else {
-		region, data := e.scratch(e.keep(1, nil), 1)
-		data[0] = pureGrant
+		region, data := e.scratch(e.keep(1, nil), e.framing())
+		e.frame(data, pureGrant, nil)
 		e.work.AddTransfer(e.nextID(1), adapter.Send, 0, 0, region, data)
 	}
 	e.count(1)

@@ -43,7 +43,7 @@ func (v variant) caps(view *adapter.View) (uct.Caps, error) {
 	}
 	cost := view.Cost(v.overhead)
 	caps := uct.Caps{
-		Network: true, Breakable: true, Paired: true, UCXWire: v.name == "rc_verbs", // C frames rc_mlx5 differently
+		Network: true, Breakable: true, Paired: true, UCXWire: v.name == "rc_verbs", // rc_mlx5 has C's form only towards C
 		Message: cost, ZeroCopySend: true, RMA: cost, FaultSafe: true,
 		Transfer: uct.TransferCaps{
 			Max: t.maxTransfer, NeedsKey: true, MaxCopy: t.maxCopy, Posted: true,

@@ -54,8 +54,11 @@ var errEmptyMessage = errors.New("the peer sent a message without a header")
 // Received implements [adapter.Handler].
 func (c *completions) Received(qp uint32, message []byte) {
 	c.rx.spent++
-	switch e := c.endpoints.find(qp); {
-	case e == nil:
+	e := c.endpoints.find(qp)
+	if e == nil {
+		return
+	}
+	switch message = e.untag(message); {
 	case e.handler == nil:
 		if e.late != nil && len(message) > 0 && message[0]&pureGrant != pureGrant {
 			e.late.Receive(message[0]&idMask, message[1:])

@@ -81,8 +81,10 @@ func (e *endpoint) keepSalvaged(s serial, r *verbs.SendRequest) {
 		e.unconfirmed = append(e.unconfirmed, recovery.Post{Request: uint32(s), Data: data, Atomic: a})
 	case data == nil: // the earlier ones are of no use without it
 		e.undelivered = nil
-	case data[0]&pureGrant != pureGrant:
-		e.undelivered = append(e.undelivered, recovery.Message{ID: data[0] & idMask, Data: data[1:]})
+	default:
+		if data = e.untag(data); data[0]&pureGrant != pureGrant {
+			e.undelivered = append(e.undelivered, recovery.Message{ID: data[0] & idMask, Data: data[1:]})
+		}
 	}
 }
 

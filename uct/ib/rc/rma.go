@@ -199,7 +199,7 @@ func (e *endpoint) Flush(c uct.Completion) (bool, error) {
 		return false, nil
 	}
 	e.begin()
-	region, data := e.scratch(e.keep(1, c), flushSize)
+	region, data := e.scratch(e.keep(1, c), adapter.FlushSize)
 	e.work.AddTransfer(e.nextID(1), adapter.SignaledRead, 0, e.peer.flushKey, region, data)
 	e.written = false
 	e.countSignaled()

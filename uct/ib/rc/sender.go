@@ -36,6 +36,8 @@ type sender struct {
 	firstSerial serial
 	// general is passed to the work queue. On the stack it would escape.
 	general verbs.SendRequest
+	// header is likewise for [endpoint.addTagged].
+	header []byte
 }
 
 // serialStep spreads the first serials evenly: it is 2³² divided by the golden ratio.

@@ -28,6 +28,8 @@ type Device struct {
 	qps, cqs *share
 	ordering ordering
 
+	flushForC flushForC
+
 	routes     recent[route, bool]
 	unresolved recent[verbs.AHAttr, error]
 
@@ -119,7 +121,7 @@ func (d *Device) Close() error {
 		p.stopRereading()
 	}
 	d.mu.Unlock()
-	if err := d.Verbs.Close(); err != nil {
+	if err := errors.Join(d.flushForC.close(), d.Verbs.Close()); err != nil {
 		return fmt.Errorf("close %s: %w", d.Name, err)
 	}
 	return nil

@@ -15,17 +15,24 @@ var zeroPage struct {
 	data []byte
 }
 
-// RegisterFlushWord lets peers read size zero bytes at address 0.
-func (d *Device) RegisterFlushWord(size int) (uct.Registration, error) {
-	page, err := mapZeroPage()
-	if err != nil {
-		return nil, err
-	}
-	registration, err := d.register(page[:size], 0, verbs.LocalWrite|verbs.RemoteRead)
+// FlushSize is the size of the word that a flush reads.
+const FlushSize = 8
+
+// RegisterFlushWord lets peers read a word of zeros at address 0.
+func (d *Device) RegisterFlushWord() (uct.Registration, error) {
+	registration, err := d.registerFlushWord()
 	if err != nil {
 		return nil, err
 	}
 	return registration, nil
+}
+
+func (d *Device) registerFlushWord() (*Registration, error) {
+	page, err := mapZeroPage()
+	if err != nil {
+		return nil, err
+	}
+	return d.register(page[:FlushSize], 0, verbs.LocalWrite|verbs.RemoteRead)
 }
 
 func mapZeroPage() (_ []byte, err error) {

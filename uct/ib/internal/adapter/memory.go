@@ -34,6 +34,9 @@ type Key struct {
 	Atomic uint32
 }
 
+// KeysSuitC implements [cform.Domain].
+func (*Device) KeysSuitC() {}
+
 // ParseKey reads a peer's [Registration.Key].
 func ParseKey(b []byte) (Key, error) {
 	if len(b) != keySize {
