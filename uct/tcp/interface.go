@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/internal/cause"
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/uct"
 )
 
@@ -24,8 +25,9 @@ type iface struct {
 	listener int // -1 once closed
 	starved  bool
 
-	endpoints map[*endpoint]struct{}
-	strangers []*endpoint // oldest first
+	endpoints    map[*endpoint]struct{}
+	strangers    []*endpoint // oldest first
+	maxStrangers int
 	// For connections made as C does.
 	dialed   map[netip.AddrPort]uint64
 	numbered map[pairing]*endpoint
@@ -36,6 +38,7 @@ func (s *stack) open(d device, p uct.Params) (uct.Interface, error) {
 	i := &iface{
 		stack: s, params: p, device: d, id: randomID(), endpoints: map[*endpoint]struct{}{},
 		dialed: map[netip.AddrPort]uint64{}, numbered: map[pairing]*endpoint{}, keyed: map[uint64]*endpoint{},
+		maxStrangers: mmap.ShareOfDescriptors(maxStrangers, 8),
 	}
 	var err error
 	if i.listener, i.at, err = s.listen(d.ip); err != nil {

@@ -62,7 +62,7 @@ func (i *iface) accept() {
 			i.starve(err)
 			return
 		}
-		if len(i.strangers) == maxStrangers {
+		if len(i.strangers) == i.maxStrangers {
 			oldest := i.strangers[0]
 			if oldest.read(); slices.Contains(i.strangers, oldest) {
 				oldest.fail(fmt.Errorf("%w: too many connections have sent no request", ucs.ErrLimit))

@@ -31,6 +31,17 @@ func Limit(op string, err error) error {
 	return fmt.Errorf("%s: %w: %s (%w)", op, ucs.ErrExhausted, fix, err)
 }
 
+// ShareOfDescriptors lowers a bound on connections to one part in so many of the descriptors that
+// the process may open. Strangers that took them all would leave none to serve a client with.
+func ShareOfDescriptors(bound int, parts uint64) int {
+	const least = 8
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return bound
+	}
+	return int(min(uint64(bound), max(limit.Cur/parts, least)))
+}
+
 // Descriptors is [Limit] for an error that may come from anywhere. It returns
 // err itself, unless that stems from a lack of descriptors and has no fix in it yet.
 func Descriptors(op string, err error) error {

@@ -45,7 +45,7 @@ func (w *Worker) Listen(address string, admit Admit) (*Listener, error) {
 	}
 	l := &Listener{
 		worker: w, socket: socket, admit: admit,
-		pending: pending{places: make(chan struct{}, maxPending)},
+		pending: pending{places: make(chan struct{}, mmap.ShareOfDescriptors(maxPending, 4))},
 		ready:   make(chan *core.Endpoint), backlog: make(chan struct{}, w.core.Settings.Backlog),
 	}
 	w.core.Lock()

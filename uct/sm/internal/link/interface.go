@@ -19,6 +19,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ucxgo/ucxgo/internal/kernel/mmap"
 	"github.com/ucxgo/ucxgo/internal/kernel/waitset"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
@@ -84,7 +85,8 @@ type Interface struct {
 
 // Open starts listening under a random name.
 func Open(c Config, p uct.Params) (uct.Interface, error) {
-	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}, pending: make(chan struct{}, maxPending)}
+	i := &Interface{Config: c, params: p, links: map[*Link]struct{}{}}
+	i.pending = make(chan struct{}, mmap.ShareOfDescriptors(maxPending, 8))
 	rand.Read(i.name[:])
 	var err error
 	if i.waits, err = waitset.Join(p.Worker); err != nil {

@@ -171,7 +171,7 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 		silent = append(silent, f.rawDial())
 	}
 	f.deliver(f.connect())
-	for _, s := range silent[:len(silent)-maxSilent] {
+	for _, s := range silent[:len(silent)-maxPending/2] {
 		f.until("a silent connection to be dropped", s.hungUp)
 	}
 }

@@ -15,11 +15,9 @@ import (
 
 const (
 	// maxPending bounds the connections that Progress has not taken yet. More
-	// wait in the kernel's backlog.
+	// wait in the kernel's backlog. Half of them may owe their hello, each for the peer
+	// timeout. The oldest gives way to a new one, so they cannot keep others out.
 	maxPending = 128
-	// Of those, maxSilent may owe their hello, each for the peer timeout. The
-	// oldest gives way to a new one, so they cannot keep others out.
-	maxSilent = 64
 	// retryDelay paces what the netpoller cannot wait for.
 	retryDelay = 10 * time.Millisecond
 )
@@ -97,7 +95,7 @@ func pause(stop <-chan struct{}) bool {
 func (ln *listener) await(s *socket) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	if len(ln.silent) == maxSilent {
+	if len(ln.silent) == cap(ln.iface.pending)/2 {
 		ln.silent[0].interrupt()
 		ln.silent = slices.Delete(ln.silent, 0, 1)
 	}
