@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/gtest"
@@ -72,6 +74,15 @@ func TestStreamsOverAUnixSocket(t *testing.T) {
 	require.ErrorIs(t, err, ucs.ErrInvalid)
 	_, err = server.Worker.Listen("unix:no/folder")
 	require.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func TestTheLogNamesAUnixClientByItsProcess(t *testing.T) {
+	core, logs := observer.New(zap.InfoLevel)
+	server := gtest.NewNode(t, ucp.Options{Logger: zap.New(core)})
+	dialAndAccept(t, newNode(t, false), listenUnix(t, server))
+	require.NoError(t, server.Worker.Close())
+	named := logs.FilterField(zap.String("address", fmt.Sprintf("pid %d, uid %d", os.Getpid(), os.Geteuid())))
+	require.Equal(t, 2, named.FilterMessageSnippet("endpoint").Len(), logs.All())
 }
 
 func leaveStaleSocket(t *testing.T, path string) {

@@ -104,6 +104,8 @@ func (*Connect) Recycle() {}
 // Socket is the connection to a listener through which an endpoint was made.
 type Socket struct {
 	Local, Remote net.Addr
+	// Client is how logs name the other end. It is empty on the side that has dialed.
+	Client string
 	// CloseWrite is set if the socket stays open, as the peer takes its end for the end of
 	// the endpoint. The handshake fails the endpoint when the peer has closed its half.
 	CloseWrite func()

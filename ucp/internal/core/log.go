@@ -2,7 +2,6 @@ package core
 
 import (
 	"errors"
-	"strconv"
 
 	"go.uber.org/zap"
 
@@ -51,6 +50,9 @@ func (e *Endpoint) logEnded() {
 
 func (e *Endpoint) logFields(more ...zap.Field) []zap.Field {
 	_, remote := e.Addrs()
-	quoted := strconv.Quote(remote.String()) // a client may choose the name of its socket
-	return append([]zap.Field{zap.String("peer", e.PeerName()), zap.String("address", quoted[1:len(quoted)-1])}, more...)
+	address := remote.String()
+	if e.socket != nil && e.socket.Client != "" {
+		address = e.socket.Client
+	}
+	return append([]zap.Field{zap.String("peer", e.PeerName()), zap.String("address", address)}, more...)
 }

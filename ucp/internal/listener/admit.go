@@ -30,6 +30,7 @@ type Admit func(context.Context, Client) (value any, err error)
 type arrival struct {
 	listener *Listener
 	place    *pendingConn
+	client   string // for logs
 	// inBacklog is set once it has a place there, and is no longer pending.
 	inBacklog bool
 }
@@ -43,11 +44,10 @@ func (a *arrival) see(conn handover.Conn) {
 			<-l.backlog
 		}
 	}()
-	client := wireup.NameClient(conn)
 	e, err := wireup.Introduce(l.life, w, conn, a.greet)
 	if err != nil {
 		if !errors.Is(err, ucs.ErrRejected) { // which has been logged
-			w.Log.Info("connection dropped", zap.String("client", client), zap.Error(err))
+			w.Log.Info("connection dropped", zap.String("client", a.client), zap.Error(err))
 		}
 		return
 	}
@@ -60,6 +60,7 @@ func (a *arrival) see(conn handover.Conn) {
 
 // greet is the server's side of an introduction.
 func (a *arrival) greet(s *wireup.Socket) (*core.Endpoint, error) {
+	s.Client = a.client
 	greeting, err := s.Read(wire.MaxFrame)
 	if evicted := a.place.spoke(); evicted {
 		return nil, errEvicted

@@ -14,6 +14,7 @@ import (
 	"github.com/ucxgo/ucxgo/internal/uctext/handover"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/stream"
+	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -146,6 +147,6 @@ func (l *Listener) start(conn handover.Conn) {
 		_ = conn.Close()
 		return
 	}
-	a := &arrival{listener: l, place: place}
+	a := &arrival{listener: l, place: place, client: wireup.NameClient(conn)}
 	l.running.Go(func() { a.see(conn) })
 }

@@ -133,7 +133,7 @@ func (h *responder) reject(l *core.Lane, why string) {
 	switch w := h.worker.core; {
 	case h.forRepair: // its endpoint has ended
 	case h.invitation != nil:
-		w.NoteRejected(NameClient(h.invitation.socket.Conn), why)
+		w.NoteRejected(h.invitation.socket.Client, why)
 	default:
 		w.NoteRejected(l.String(), why)
 	}

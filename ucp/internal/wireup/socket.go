@@ -69,6 +69,8 @@ type Socket struct {
 	Watch func()
 	// Value is the program's for the endpoint, or nil.
 	Value any
+	// Client is the result of [NameClient], on the server's side.
+	Client string
 
 	// These are a client's, and under the lock: what the server has answered, and whether Conn
 	// has been dialed as a lane.
@@ -108,7 +110,7 @@ func NameClient(conn net.Conn) string {
 
 // Label gives an endpoint the socket's addresses and value. The caller holds the lock.
 func (s *Socket) Label(e *core.Endpoint) {
-	e.SetSocket(&core.Socket{Local: s.Conn.LocalAddr(), Remote: s.Conn.RemoteAddr()})
+	e.SetSocket(&core.Socket{Local: s.Conn.LocalAddr(), Remote: s.Conn.RemoteAddr(), Client: s.Client})
 	e.SetValue(s.Value)
 }
 
@@ -152,7 +154,7 @@ func (s *Socket) Read(limit int) (wire.Frame, error) {
 
 // Reject turns the client away with data, and returns the server's own error.
 func (s *Socket) Reject(data []byte, why error) error {
-	s.worker.NoteRejected(NameClient(s.Conn), why.Error())
+	s.worker.NoteRejected(s.Client, why.Error())
 	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), s.Write(wire.Frame{Rejected: true, Data: data}))
 }
 
