@@ -36,7 +36,8 @@ type ListenOptions struct {
 	// [Options.Secret]. An error refuses the client, whose Dial gives ucs.ErrRejected with the
 	// first 200 bytes of that error's text. Otherwise value becomes its [Endpoint.Value].
 	//
-	// Admit runs in a goroutine for each client, and must return soon after ctx has ended.
+	// Admit runs in a goroutine for each client, and must return soon after ctx has ended, at
+	// the peer timeout or with the listener. The client is then dropped, and not refused.
 	Admit func(ctx context.Context, client Client) (value any, err error)
 }
 

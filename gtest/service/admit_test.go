@@ -55,6 +55,24 @@ func TestAListenerSeesAClientBeforeAdmittingIt(t *testing.T) {
 	require.ErrorIs(t, err, ucs.ErrLimit)
 }
 
+func TestAnAdmitThatIsCutShortRefusesNobody(t *testing.T) {
+	t.Parallel()
+	server, asked := gtest.NewNode(t, ucp.Options{}), make(chan struct{})
+	l, err := server.Worker.ListenWith("127.0.0.1:0", ucp.ListenOptions{Admit: func(ctx context.Context, _ ucp.Client) (any, error) {
+		close(asked)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}})
+	require.NoError(t, err)
+	dial, err := gtest.NewNode(t, ucp.Options{}).Worker.StartDial(l.Addr().String())
+	require.NoError(t, err)
+	<-asked
+	require.NoError(t, l.Close())
+	_, err = dial.Wait(t.Context())
+	require.ErrorIs(t, err, ucs.ErrPeerFailed)
+	require.Zero(t, server.Worker.Stats().Rejected)
+}
+
 func TestAWrongSecretIsCounted(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, ucp.Options{Secret: []byte("a long one")}, ucp.ListenOptions{})

@@ -152,8 +152,12 @@ func (s *Socket) Read(limit int) (wire.Frame, error) {
 	return f, brokenOff(err)
 }
 
-// Reject turns the client away with data, and returns the server's own error.
+// Reject turns the client away with data, and returns the server's own error. Once the bound has
+// ended, that is the likely cause, and the client is not told to stay away.
 func (s *Socket) Reject(data []byte, why error) error {
+	if err := s.Context.Err(); err != nil {
+		return err
+	}
 	s.worker.NoteRejected(s.Client, why.Error())
 	return errors.Join(fmt.Errorf("%w: %w", ucs.ErrRejected, why), s.Write(wire.Frame{Rejected: true, Data: data}))
 }
