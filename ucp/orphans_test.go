@@ -12,6 +12,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs"
 )
 
 func TestStrayMessagesLockNobodyOut(t *testing.T) {
@@ -28,10 +29,12 @@ func TestStrayMessagesLockNobodyOut(t *testing.T) {
 		}
 		require.NoError(t, ep.Close())
 	}
+	var senders []*ucp.Endpoint
 	for i := range clients {
 		m, err := server.Worker.RecvActive(ctx, 1, nil, nil)
 		require.NoError(t, err)
 		require.Equal(t, numbered(i), m.Header, "the few that the server does want")
+		senders = append(senders, m.From)
 	}
 	discarded := server.Worker.Stats().Discarded
 	require.Equal(t, discarded.Ops*size, discarded.Bytes)
@@ -40,6 +43,16 @@ func TestStrayMessagesLockNobodyOut(t *testing.T) {
 		_, err := server.Worker.RecvActive(ctx, 99, nil, make([]byte, size))
 		require.NoError(t, err)
 	}
+	var incomplete uint64
+	for _, ep := range senders {
+		_, err := ep.RecvAnyActive(ctx, nil, nil)
+		require.ErrorIs(t, err, ucs.ErrPeerFailed)
+		if errors.Is(err, ucs.ErrLimit) {
+			require.NotErrorIs(t, err, ucs.ErrPeerClosed)
+			incomplete++
+		}
+	}
+	require.Equal(t, discarded.Ops, incomplete*each)
 	require.NoError(t, server.Worker.Close())
 	require.NotZero(t, logs.FilterMessageSnippet("discarded").FilterField(zap.Uint64("active_id", 99)).Len())
 }

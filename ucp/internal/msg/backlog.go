@@ -107,7 +107,7 @@ func (b *backlog) discard() {
 	for _, d := range append(w.tagged.messages.All(), w.active.messages.All()...) {
 		if g := d.group(); groups[g] {
 			lost.Count(int(d.Length))
-			example = g.Kind
+			example, d.from.lostOrphans = g.Kind, true
 			d.dequeue()
 			d.release()
 		}

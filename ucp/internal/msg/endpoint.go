@@ -36,6 +36,8 @@ type endpoint struct {
 	posted    list.List[*Receive]  // for this peer alone
 	// orphans is set once the endpoint has ended; see [backlog].
 	orphans *orphans.Sender
+	// lostOrphans is set once the backlog has discarded some.
+	lostOrphans bool
 }
 
 func stateOf(ce *core.Endpoint) *endpoint { return ce.Protocol(slot).(*endpoint) }

@@ -3,15 +3,21 @@ package msg
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/match"
 	"github.com/ucxgo/ucxgo/ucp/internal/mem"
+	"github.com/ucxgo/ucxgo/ucp/internal/settings"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
 // This file has the receives that belong to one endpoint. They wait in the worker's inboxes among
 // the others, so that all match in the order of their posting.
+
+// errLostOrphans takes the place of an endpoint's error, which could say that nothing is missing.
+var errLostOrphans = fmt.Errorf("%w: %w: the endpoint has ended, and messages that it left unread were discarded; see %s",
+	ucs.ErrPeerFailed, ucs.ErrLimit, settings.MaxUnexpected.Name())
 
 func workerOf(ce *core.Endpoint) *Worker { return ce.Worker().Service(slot).(*Worker) }
 
@@ -68,6 +74,8 @@ func (e *endpoint) post(r *Receive, to *Destination) {
 	e.posted.Push(&r.peerLink, r)
 	w.matchOrWait(r, w.inboxOf(to.Active), match.Pattern{Tag: to.Tag, Mask: to.Mask, Source: ce.ID()})
 	switch {
+	case e.lostOrphans:
+		r.failIfUnmatched(errLostOrphans)
 	case ce.Ended():
 		r.failIfUnmatched(ce.Err())
 	case r.Active():
