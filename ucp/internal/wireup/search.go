@@ -212,6 +212,10 @@ func (s *search) nextLinks(n int) (probes []*Pair) {
 		if next && p.carried {
 			proven := s.proven()
 			next = s.ticks > headStart && (proven.first == nil || proven.messages == nil)
+			// No socket can be passed over the connection once it has been dialed.
+			if local := firstOf(s.plan.Dialable, s.undecidedInHost); local != nil {
+				p = local
+			}
 		}
 		if next && count[p.Caps.Adapter] < n && (s.spare == nil || !s.spare(p)) {
 			count[p.Caps.Adapter]++
@@ -219,6 +223,10 @@ func (s *search) nextLinks(n int) (probes []*Pair) {
 		}
 	}
 	return probes
+}
+
+func (s *search) undecidedInHost(p *Pair) bool {
+	return !p.Caps.Network && s.mayWork(p) && !s.hasAnswered(p)
 }
 
 // silent reports whether a link has been dialed, and has not answered.

@@ -114,6 +114,29 @@ func TestASlowPeerGetsLonger(t *testing.T) {
 	require.Equal(t, 2*patience*searchTick, took)
 }
 
+func TestPathsInTheHostComeBeforeTheListenersConnection(t *testing.T) {
+	for _, proxied := range []bool{false, true} {
+		plan := planFor(0, noHistory)
+		tcp := plan.pairs[0]
+		cma := &Pair{Iface: &core.Iface{Resource: new(uct.Resource)}, Data: true, latency: 2 * tcp.latency}
+		carried := &Pair{Iface: tcp.Iface, Data: true, carried: true, latency: 3 * tcp.latency}
+		for _, p := range []*Pair{cma, carried} {
+			p.link = &link{dialable: []*Pair{p}}
+			plan.pairs, plan.Dialable = append(plan.pairs, p), append(plan.Dialable, p)
+		}
+		s := newSearch(plan, 1)
+		sel, _, _ := run(s, func(p *Pair) bool {
+			if p == cma && proxied {
+				s.states[p] = failed
+				return false
+			}
+			return p != tcp
+		})
+		require.Same(t, map[bool]*Pair{false: cma, true: carried}[proxied], sel.messages)
+		require.Equal(t, proxied, s.states[carried] != untried)
+	}
+}
+
 func TestRailsGiveWayToEachOther(t *testing.T) {
 	sel, _, _ := run(newSearch(planFor(2, noHistory), 2), func(p *Pair) bool { return !joins(p, 1, 1) })
 	require.Len(t, sel.rails, 2)
