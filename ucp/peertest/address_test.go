@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -205,6 +206,11 @@ func TestANamelessPeerNamesItself(t *testing.T) {
 		require.ErrorIs(t, nameless.SendTag(r.ctx(), 1, nil), ucs.ErrUnsupported)
 		require.Same(t, nameless, c.initiate(1).ep)
 		c.exercise()
+
+		require.NoError(t, r.Worker.Close())
+		for message, peer := range map[string]string{"endpoint opened": "unnamed", "endpoint named": nameless.Info().Peer} {
+			require.Equal(t, 1, r.logs.FilterMessage(message).FilterField(zap.String("peer", peer)).Len(), message)
+		}
 	})
 }
 

@@ -13,8 +13,14 @@ const Network = "ucx"
 // workerAddr names an end of a connection that no listener has made.
 type workerAddr uint64
 
-func (workerAddr) Network() string  { return Network }
-func (a workerAddr) String() string { return fmt.Sprintf("%016x", uint64(a)) }
+func (workerAddr) Network() string { return Network }
+
+func (a workerAddr) String() string {
+	if a == 0 { // a C peer may send before it says who it is
+		return "unnamed"
+	}
+	return fmt.Sprintf("%016x", uint64(a))
+}
 
 // PeerName is how logs and errors name the peer. It needs no lock.
 func (e *Endpoint) PeerName() string { return workerAddr(e.peer.Worker).String() }

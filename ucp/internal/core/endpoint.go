@@ -24,8 +24,8 @@ type Endpoint struct {
 	// wiredUp is set from Establish on, so that it outlasts a failure.
 	wiredUp  bool
 	shutdown shutdownState
-	// opened is set once the log has been told so.
-	opened bool
+	// opened is set once the log has been told so, and openedUnnamed if that was without the peer's id.
+	opened, openedUnnamed bool
 	// hidden is set while the endpoint is none of the program's; see [Endpoint.Hide].
 	hidden  bool
 	err     error // why it has failed

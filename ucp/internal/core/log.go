@@ -10,11 +10,16 @@ import (
 
 // logOpened follows each handshake, of which a C peer may make two.
 func (e *Endpoint) logOpened() {
-	if e.opened || e.hidden {
+	newlyNamed := e.openedUnnamed && e.peer.Worker != 0
+	if e.opened && !newlyNamed || e.hidden {
 		return
 	}
-	e.opened = true
-	entry := e.worker.Log.Check(zap.InfoLevel, "endpoint opened")
+	message := "endpoint opened"
+	if newlyNamed {
+		message = "endpoint named"
+	}
+	e.opened, e.openedUnnamed = true, e.peer.Worker == 0
+	entry := e.worker.Log.Check(zap.InfoLevel, message)
 	if entry == nil {
 		return
 	}
