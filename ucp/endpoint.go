@@ -50,7 +50,8 @@ func (e *Endpoint) SetValue(value any) { e.core().SetValue(value) }
 
 // EndpointInfo describes an endpoint. Later releases may add fields.
 type EndpointInfo struct {
-	// Peer is the id of the peer's worker, as logs and errors give it.
+	// Peer is the id of the peer's worker, as logs and errors give it. The peer chooses it, so
+	// it proves nothing; know a client by [ListenOptions.Admit].
 	Peer string
 	// The addresses are those of the connection to a listener, or else the workers' ids.
 	LocalAddr, RemoteAddr net.Addr

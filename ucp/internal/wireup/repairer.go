@@ -1,7 +1,6 @@
 package wireup
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -102,15 +101,6 @@ func (w *Worker) repairerOf(id uint64) *repairer {
 		return e.Repairer().(*repairer)
 	}
 	return nil
-}
-
-// tokenOrRandom returns a token that nobody has if r is nil, so that the peer is rejected.
-func (r *repairer) tokenOrRandom() (token wire.Token) {
-	if r != nil {
-		return r.token
-	}
-	rand.Read(token[:])
-	return token
 }
 
 func (r *repairer) tick() time.Duration {

@@ -131,7 +131,7 @@ func (h *responder) onWireup(l *core.Lane, m *wire.Wireup) bool {
 // reject tells the peer why. Closing the lane now could lose that message.
 func (h *responder) reject(l *core.Lane, why string) {
 	switch w := h.worker.core; {
-	case h.forRepair: // its endpoint has ended
+	case h.forRepair: // it is no new client
 	case h.invitation != nil:
 		w.NoteRejected(h.invitation.socket.Client, why)
 	default:
@@ -156,7 +156,9 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 	}
 	if m.Endpoint != 0 {
 		h.forRepair, h.repairer, h.invitation = true, w.repairerOf(m.Endpoint), nil
-		h.admission.Token = h.repairer.tokenOrRandom()
+		if h.repairer != nil { // otherwise it is rejected, whatever its proof
+			h.admission.Token = h.repairer.token
+		}
 	}
 	l.QueueControl(wire.Control{
 		Kind: wire.Challenge, Nonce: h.admission.Draw(Responder), Worker: w.core.ID, Lane: uint8(slices.Index(w.listed(), l.Iface)),
@@ -165,6 +167,9 @@ func (h *responder) onHello(l *core.Lane, m *wire.Control) {
 
 // admit returns why the sender of a Request is turned away, or "".
 func (h *responder) admit(m *wire.Wireup) (refusal string) {
+	if h.forRepair && h.repairer == nil {
+		return "the endpoint to repair has ended"
+	}
 	inv := h.invitation
 	if !h.admission.Check(Initiator, 0, m.Proof) || inv != nil && inv.spent() {
 		return "wrong proof: the address is not this worker's, or Options.Secret differs"
@@ -193,7 +198,8 @@ func (h *responder) onRequest(first *core.Lane, m *wire.Wireup) bool {
 		return false
 	}
 	h.endStranger()
-	ownLoopback := e.Peer().Worker == w.ID && !m.Confirms
+	// A listener's client may claim any id, and must not hide by ours.
+	ownLoopback := e.Peer().Worker == w.ID && !m.Confirms && h.invitation == nil
 	e.Hide(h.forRepair || ownLoopback)
 	if !h.forRepair && !ownLoopback && h.invitation == nil {
 		e.MarkIncoming()
