@@ -147,7 +147,7 @@ func (p *program) receiveEverything() {
 
 func (p *program) keepPosted(w *worker, active bool, id uint64) {
 	if slices.ContainsFunc(p.receives, func(r *receive) bool {
-		return !r.done() && r.worker == w && r.active == active && (r.mask == 0 || active && r.tag == id)
+		return !r.done() && r.worker == w && r.from == nil && r.active == active && (r.mask == 0 || active && r.tag == id)
 	}) {
 		return
 	}

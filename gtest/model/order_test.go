@@ -1,6 +1,11 @@
 package model_test
 
-import "slices"
+import (
+	"errors"
+	"slices"
+
+	"github.com/ucxgo/ucxgo/ucs"
+)
 
 // sentBefore reports whether m must be matched before other. A notice leaves only when
 // its batch has landed.
@@ -29,8 +34,17 @@ func (p *program) checkOrder() {
 			if r.matches(m) && r.before(&m.receive.call) && r.passedOver(m, arrived) {
 				p.failf("%v passed %v over, which went to the later %v", r, m, m.receive)
 			}
+			if r.matches(m) && r.before(&m.receive.call) && p.foundNothingLeft(r) {
+				p.failf("%v gave its endpoint's end ahead of %v, which went to the later %v", r, m, m.receive)
+			}
 		}
 	}
+}
+
+// foundNothingLeft reports whether r has told of an orderly end, and can have used no message up.
+func (p *program) foundNothingLeft(r *receive) bool {
+	return r.from != nil && errors.Is(r.err, ucs.ErrPeerClosed) &&
+		!slices.ContainsFunc(p.messages, func(m *message) bool { return m.receive == nil && r.matches(m) })
 }
 
 func (r *receive) passedOver(m *message, arrived moment) bool {

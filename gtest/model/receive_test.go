@@ -15,6 +15,7 @@ import (
 type receive struct {
 	call
 	worker    *worker
+	from      *endpoint // nil unless the receive is that endpoint's own
 	active    bool
 	tag, mask uint64
 	probe     bool
@@ -22,7 +23,23 @@ type receive struct {
 }
 
 func (r *receive) matches(m *message) bool {
-	return m.endpoint.peer == r.worker && m.active == r.active && (m.tag^r.tag)&r.mask == 0
+	return m.endpoint.peer == r.worker && (r.from == nil || r.from == m.endpoint.other) &&
+		m.active == r.active && (m.tag^r.tag)&r.mask == 0
+}
+
+// receiver has the receives that workers and endpoints share.
+type receiver interface {
+	RecvTag(ctx context.Context, tag, mask uint64, buf []byte) (ucp.TagInfo, error)
+	StartRecvTag(tag, mask uint64, buf []byte) (ucp.Future[ucp.TagInfo], error)
+	RecvActive(ctx context.Context, id uint16, header, buf []byte) (ucp.Message, error)
+	StartRecvActive(id uint16, header, buf []byte) (ucp.Future[ucp.Message], error)
+}
+
+func (r *receive) receiver() (on receiver, prefix string) {
+	if r.from != nil {
+		return r.from, "Endpoint."
+	}
+	return r.worker, ""
 }
 
 func (p *program) newReceive(w *worker, active bool, tag, mask uint64) *receive {
@@ -63,7 +80,11 @@ func (p *program) receiveFor(m *message) {
 	m.wanted = true
 	n := len(m.payload)
 	room := oneOf(p, n, n, n, n, n+1, n+p.random.IntN(5000), n+p.random.IntN(5000), max(n-1, 0))
-	p.beginReceive(p.newReceive(m.endpoint.peer, m.active, m.tag, p.pickMask()), room)
+	r := p.newReceive(m.endpoint.peer, m.active, m.tag, p.pickMask())
+	if p.oneIn(3) {
+		r.from = m.endpoint.other
+	}
+	p.beginReceive(r, room)
 }
 
 // receiveAny posts a receive for which no message may ever come.
@@ -80,7 +101,7 @@ func (p *program) beginReceive(r *receive, room int) {
 	switch {
 	case r.active:
 		p.setRecvActive(r, room)
-	case p.oneIn(4):
+	case r.from == nil && p.oneIn(4):
 		p.setClaim(r)
 	default:
 		p.setRecvTag(r, room)
@@ -90,13 +111,16 @@ func (p *program) beginReceive(r *receive, room int) {
 
 func (p *program) post(r *receive) {
 	r.details = fmt.Sprintf("%v: tag %#x, mask %#x, %v", r.worker, r.tag, r.mask, r.buffers)
+	if r.from != nil {
+		r.details += fmt.Sprint(", on ", r.from)
+	}
 	p.begin(&r.call)
 }
 
 func (p *program) setRecvTag(r *receive, room int) {
 	w := r.worker
 	var info ucp.TagInfo
-	if p.oneIn(5) {
+	if r.from == nil && p.oneIn(5) {
 		for _, n := range p.cut(room) {
 			r.buffers = append(r.buffers, p.output(w.process, n))
 		}
@@ -107,10 +131,11 @@ func (p *program) setRecvTag(r *receive, room int) {
 			func() (ucp.Future[ucp.TagInfo], error) { return w.StartRecvTagVector(r.tag, r.mask, parts) })
 	} else {
 		b := p.output(w.process, room)
-		r.name, r.buffers = "RecvTag", []*buffer{b}
+		on, prefix := r.receiver()
+		r.name, r.buffers = prefix+"RecvTag", []*buffer{b}
 		withResult(&r.call, &info,
-			func(ctx context.Context) (ucp.TagInfo, error) { return w.RecvTag(ctx, r.tag, r.mask, b.data) },
-			func() (ucp.Future[ucp.TagInfo], error) { return w.StartRecvTag(r.tag, r.mask, b.data) })
+			func(ctx context.Context) (ucp.TagInfo, error) { return on.RecvTag(ctx, r.tag, r.mask, b.data) },
+			func() (ucp.Future[ucp.TagInfo], error) { return on.StartRecvTag(r.tag, r.mask, b.data) })
 	}
 	allowed := r.allowed
 	r.allowed = func(err error) bool { return errors.Is(err, ucs.ErrTruncated) && info.Length > room || allowed(err) }
@@ -151,12 +176,13 @@ func (p *program) setRecvActive(r *receive, room int) {
 	w, id := r.worker, uint16(r.tag)
 	header, payload := p.output(w.process, oneOf(p, 0, maxHeader)), p.output(w.process, room)
 	var got ucp.Message
-	r.name, r.buffers = "RecvActive", []*buffer{header, payload}
+	on, prefix := r.receiver()
+	r.name, r.buffers = prefix+"RecvActive", []*buffer{header, payload}
 	withResult(&r.call, &got,
 		func(ctx context.Context) (ucp.Message, error) {
-			return w.RecvActive(ctx, id, header.data, payload.data)
+			return on.RecvActive(ctx, id, header.data, payload.data)
 		},
-		func() (ucp.Future[ucp.Message], error) { return w.StartRecvActive(id, header.data, payload.data) })
+		func() (ucp.Future[ucp.Message], error) { return on.StartRecvActive(id, header.data, payload.data) })
 	r.check = func(err error) {
 		switch {
 		case err != nil:

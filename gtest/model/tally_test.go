@@ -30,6 +30,7 @@ var (
 		"Dial", "Accept", "Listener.Close", "DialStream", "Listener.Streams", "Stream.CloseWrite", "second wait",
 		"FetchAdd64", "Atomic32", "CompareSwap32", "CompareSwap64", "GetBatch", "Fence", "notice",
 		"SendTagSync", "SendTagVector", "RecvTagVector", "ClaimTag", "ProbeTag", "Message.Close", "Stream.Write", "Stream.Read",
+		"Endpoint.RecvTag", "Endpoint.RecvActive",
 		"Shutdown", "Endpoint.Close", "Remote.Close", "Memory.Close", "Worker.Close", "Context.Close",
 		"mapped_ops", "zero_copy_ops", "staged_ops", "registered_ops", "atomic_ops", "emulated_ops",
 		"eager_ops", "rendezvous_ops", "resends",
