@@ -264,6 +264,15 @@ func checkNotice(t *trip) {
 	require.Equal(t, "in", string(m.Header))
 	require.NoError(t, req.Wait(t.ctx))
 
+	for _, length := range []int{1, 100_000} {
+		batch.Notice.Payload = pattern(2, length)
+		req, buf := t.started(t.ep.StartPutBatch(batch)), make([]byte, length)
+		m, err = t.Target.Worker.RecvActive(t.ctx, 4, nil, buf)
+		require.NoError(t, errors.Join(err, req.Wait(t.ctx)))
+		require.Equal(t, "in", string(m.Header))
+		t.same(batch.Notice.Payload, buf)
+	}
+
 	future, err := t.Target.Worker.StartRecvActive(4, nil, nil)
 	require.NoError(t, errors.Join(err, mem.Close()))
 	batch.Blocks = []ucp.Block{{Remote: remote, Data: src}}

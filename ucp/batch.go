@@ -25,11 +25,13 @@ type Batch struct {
 	Notice *Notice
 }
 
-// Notice is an active message with no payload, which the peer gets only if and
-// when all of a [Batch] has landed.
+// Notice is an active message, which the peer gets only if and when all of a [Batch] has landed.
 type Notice struct {
 	ID     uint16 // as for [Worker.RecvActive]
 	Header []byte // the library's until the batch has ended
+	// Payload is the library's for as long. If it is a rendezvous, the batch ends only
+	// when the peer has received it.
+	Payload []byte
 }
 
 func (b *Batch) block(i int) (r *rma.Remote, offset uint64, data []byte) {

@@ -14,6 +14,13 @@ type WorkerOptions struct {
 	// CErrorMode is the mode of the endpoints that we make to C UCX. It must be the
 	// one that the C program gives its own. When C connects, we answer in its mode.
 	CErrorMode CErrorMode
+	// CNoReplyFlag sends active messages to C UCX without UCP_AM_SEND_FLAG_REPLY. Its handlers
+	// then get no reply_ep, and it takes those of one packet even after closing its endpoint.
+	CNoReplyFlag bool
+	// CUnpaired keeps the endpoints of [Worker.Connect] from being paired with those that a C
+	// program makes. They then work whatever it does with its own, and in any error mode. Tags
+	// and active messages reach it as before, but their streams reach none of its endpoints.
+	CUnpaired bool
 	// Spin says whether the worker polls or sleeps while it waits.
 	Spin SpinPolicy
 }
@@ -41,7 +48,9 @@ type Worker struct {
 // NewWorker opens an interface on each of the context's devices. With tcp, that is a
 // listening port on each, where only a peer that has the worker's address is admitted.
 func (c *Context) NewWorker(o WorkerOptions) (*Worker, error) {
-	w, err := c.node.NewWorker(node.WorkerOptions{CErrorMode: cpeer.ErrorMode(o.CErrorMode), Spin: spin.Policy(o.Spin)})
+	w, err := c.node.NewWorker(node.WorkerOptions{
+		CErrorMode: cpeer.ErrorMode(o.CErrorMode), CNoReplyFlag: o.CNoReplyFlag, CUnpaired: o.CUnpaired, Spin: spin.Policy(o.Spin),
+	})
 	if err != nil {
 		return nil, err
 	}

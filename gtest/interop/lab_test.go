@@ -36,6 +36,7 @@ func TestLabRC(t *testing.T) {
 	n := lab(t, "rc_verbs", "rxe0:1", "rxe1:1")
 	byAddress(t, n, goAlone, ucp.CErrorModePeer, 1)
 	byAddress(t, n, crossing, ucp.CErrorModeNone, 2)
+	n.goEnv = append(n.goEnv, withThreshold)
 	byAddress(t, n, cAlone, ucp.CErrorModePeer, 1)
 }
 

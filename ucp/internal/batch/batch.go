@@ -5,14 +5,16 @@ import (
 	"context"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
+	"github.com/ucxgo/ucxgo/ucp/internal/mem"
 	"github.com/ucxgo/ucxgo/ucp/internal/msg"
 	"github.com/ucxgo/ucxgo/ucp/internal/rma"
 )
 
 // Notice is the active message that follows a batch. It is ucp.Notice.
 type Notice struct {
-	ID     uint16
-	Header []byte
+	ID      uint16
+	Header  []byte
+	Payload []byte
 }
 
 // Run performs a batch, whose notice may be nil. It takes the worker's lock.
@@ -59,7 +61,8 @@ func submit(e *core.Endpoint, op rma.Op, blocks rma.Blocks, notice *Notice) (*co
 		t.Submit()
 		return &t.Request, nil
 	}
-	r := msg.SendAfter(e, &t.Request, op.String(), notice.ID, notice.Header)
+	m := msg.Outgoing{Active: true, Tag: uint64(notice.ID), Header: notice.Header, Data: mem.Contiguous(notice.Payload)}
+	r := msg.SendAfter(e, &t.Request, op.String(), &m)
 	r.TakeJobs()
 	t.Submit()
 	e.PostPending() // the blocks may have landed already

@@ -35,9 +35,11 @@ const (
 	// Repairs: it replaces lanes that break, and heeds a revocation of its writes. The first
 	// release does not.
 	Repairs
+	// ActiveRendezvous: it takes an active message as a rendezvous. A handler in C may not.
+	ActiveRendezvous
 
 	// NativeCaps are those of every ucxgo worker.
-	NativeCaps = Credits | Refusals | Recall | Probes | HalfClose | SingleLane | BoundedKeys
+	NativeCaps = Credits | Refusals | Recall | Probes | HalfClose | SingleLane | BoundedKeys | ActiveRendezvous
 )
 
 // Peer returns the endpoint's peer. Only the handshake changes it. Once the endpoint has

@@ -41,6 +41,9 @@ type Messages interface {
 
 // Worker is what a worker knows of its C peers.
 type Worker struct {
+	// Unpaired is ucp.WorkerOptions.CUnpaired. It is set before the worker is opened.
+	Unpaired bool
+
 	core     *core.Worker
 	messages Messages
 	history  *wireup.History

@@ -16,6 +16,9 @@ import (
 // only when its program calls ucp_worker_progress, and that may be waiting for ours.
 func (w *Worker) Connect(peer *wire.WorkerAddress) (*core.Endpoint, error) {
 	key := pairingKey{peer.Worker, w.serials[peer.Worker]}
+	if w.Unpaired {
+		key.serial = unmatched
+	}
 	p := w.pairings[key]
 	if !p.alive() { // otherwise C has connected first
 		p = w.newPairing()
@@ -25,7 +28,9 @@ func (w *Worker) Connect(peer *wire.WorkerAddress) (*core.Endpoint, error) {
 			return nil, p.Endpoint.Describe("connect", err)
 		}
 	}
-	w.serials[peer.Worker] = min(key.serial, unmatched-1) + 1
+	if key.serial != unmatched {
+		w.serials[peer.Worker] = key.serial + 1
+	}
 	return p.Endpoint, nil
 }
 

@@ -44,6 +44,8 @@ type Sending struct {
 	Region *mem.Region
 	// Readable is set if the receiver should get the payload itself, where it can.
 	Readable bool
+	// NoReply is that of [wire.RTS].
+	NoReply bool
 }
 
 // RTS is what is left of a [wire.RTS] once it has matched. Key is good only during the call.
@@ -54,6 +56,9 @@ type RTS struct {
 
 // Worker is the protocol's state for one worker.
 type Worker struct {
+	// NoReplyFlag is ucp.WorkerOptions.CNoReplyFlag. It is set before the worker is opened.
+	NoReplyFlag bool
+
 	core       *core.Worker
 	rendezvous Rendezvous
 	// limit is each endpoint's window.

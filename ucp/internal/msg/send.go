@@ -35,10 +35,11 @@ type sendState struct {
 	givingUp bool // GiveUp is waiting for after, and will release it
 
 	// message is the id of an eager message in several parts, once that has begun, and
-	// sent is how much has left. copied holds the payload after the send was given up.
-	message uint64
-	sent    int
-	copied  *mem.Buffer
+	// sent is how much has left. The copies take the lease's place after the send was given up.
+	message      uint64
+	sent         int
+	copied       *mem.Buffer
+	copiedHeader []byte
 
 	// lent is set while a transport has the payload, which it has had since epoch.
 	lent       bool
@@ -100,20 +101,38 @@ func (s *send) Post(budget *core.Budget) error {
 
 	size := s.Lease.Len() + len(v.Header)
 	onePacket := size <= e.core.Messages().MaxMessage()-wire.ActiveOverhead
-	choice := e.sendTables().choose(s.region, s.Lease.Len(), s.sync || !e.credit.covers(size) || s.active && !onePacket)
+	protocol := s.choose(size, onePacket)
 	switch {
-	case choice.Protocol != proto.Eager && choice.Protocol != proto.EagerZeroCopy:
-		return s.postRendezvous(v, choice.Protocol == proto.Rendezvous)
+	case !isEager(protocol):
+		return s.postRendezvous(v, protocol == proto.Rendezvous)
 	case !onePacket:
 		s.beginParts()
 		return s.postParts(budget)
 	}
-	return s.postWhole(&v, choice.Protocol == proto.EagerZeroCopy)
+	return s.postWhole(&v, protocol == proto.EagerZeroCopy)
+}
+
+func isEager(p proto.Protocol) bool { return p == proto.Eager || p == proto.EagerZeroCopy }
+
+// choose returns the protocol of a message whose payload and header have size bytes.
+func (s *send) choose(size int, onePacket bool) proto.Protocol {
+	e := s.endpoint
+	tables := e.sendTables()
+	rendezvous := s.sync || !e.credit.covers(size)
+	if s.active && tables.route.RendezvousFrom == proto.Auto {
+		if !e.core.Can(core.ActiveRendezvous) {
+			return proto.Eager
+		}
+		rendezvous = rendezvous || !onePacket
+	}
+	return tables.choose(s.region, s.Lease.Len(), rendezvous).Protocol
 }
 
 func (s *send) postRendezvous(v wire.Envelope, readable bool) error {
 	e := s.endpoint
-	sending := Sending{Envelope: v, Request: &s.Request, Queue: &e.outgoing, Region: s.region, Readable: readable}
+	sending := Sending{
+		Envelope: v, Request: &s.Request, Queue: &e.outgoing, Region: s.region, Readable: readable, NoReply: e.worker.NoReplyFlag,
+	}
 	if err := e.worker.rendezvous.Send(e.core, sending); err != nil {
 		return err
 	}

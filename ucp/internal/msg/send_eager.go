@@ -3,6 +3,7 @@ package msg
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/ucxgo/ucxgo/internal/cpu/fault"
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
@@ -19,6 +20,10 @@ func (e *endpoint) countEager(payload, header int) {
 	e.core.Traffic(stats.Eager).Count(payload)
 }
 
+// asksForReply reports whether an active message has the reply flag. A peer that does not know
+// our endpoint by the lane needs that, to reply on it.
+func (e *endpoint) asksForReply() bool { return !e.core.Can(core.SingleLane) && !e.worker.NoReplyFlag }
+
 // frame returns the header of an eager message in one packet. If the packet needs a footer,
 // it also returns the payload and the footer, packed together in the worker's scratch space.
 func (e *endpoint) frame(v *wire.Envelope, data *mem.Buffer) (id uint8, header, packed []byte) {
@@ -26,9 +31,8 @@ func (e *endpoint) frame(v *wire.Envelope, data *mem.Buffer) (id uint8, header, 
 	if !v.Active {
 		return wire.IDTag, wire.AppendTag(w.Header(), v.Tag), nil
 	}
-	// A peer that does not know our endpoint by the lane needs its id, to reply on it.
 	var replyTo uint64
-	if !e.core.Can(core.SingleLane) {
+	if e.asksForReply() {
 		replyTo = e.core.Peer().Endpoint
 	} else if len(v.Header) == 0 {
 		return v.AppendActive(w.Header(), nil, 0)
@@ -50,7 +54,7 @@ func (s *send) postWhole(v *wire.Envelope, zeroCopy bool) error {
 	e := s.endpoint
 	lane := e.core.Messages()
 	key := s.region.Registration(lane.Iface.DomainNumber)
-	needsFooter := s.active && (len(v.Header) > 0 || !e.core.Can(core.SingleLane))
+	needsFooter := s.active && (len(v.Header) > 0 || e.asksForReply())
 	if zeroCopy && key != nil && !needsFooter && lane.SendsZeroCopy() {
 		if err := s.lend(v, key); err != nil {
 			return err
@@ -102,7 +106,8 @@ func (c *sendCompletion) Run() {
 func (s *send) beginParts() {
 	e := s.endpoint
 	s.Lease.Touch() // a bad buffer costs only this send while the peer has seen nothing of it
-	e.countEager(s.Lease.Len(), 0)
+	fault.Touch(s.Lease.Header())
+	e.countEager(s.Lease.Len(), len(s.Lease.Header()))
 	e.lastMessage = max(e.lastMessage+1, 1)
 	s.message = e.lastMessage
 }
@@ -113,13 +118,21 @@ const shortFirstPart = 64
 func (s *send) postParts(budget *core.Budget) error {
 	w, lane := s.endpoint.worker.core, s.endpoint.core.Messages()
 	data := cmp.Or(s.copied, &s.Lease.Buffer)
+	if s.sent == 0 { // the lane may have changed since the send began
+		if err := CheckHeader(s.endpoint.core, s.header()); err != nil {
+			return err
+		}
+	}
 	for s.sent < data.Len() {
 		if budget.Spent() {
 			return uct.ErrBusy
 		}
 		var n int
 		var sent bool
-		if s.sent == 0 {
+		switch {
+		case s.active:
+			n, sent = s.sendActivePart(data, budget)
+		case s.sent == 0:
 			var flags uct.Flags
 			n = min(data.Len(), lane.MaxMessage()-wire.TagFirstHeader)
 			if lane.Splits() { // a short first part is copied, and leaves in one write with the rest
@@ -127,7 +140,7 @@ func (s *send) postParts(budget *core.Budget) error {
 			}
 			header := wire.AppendTagFirst(w.Header(), s.tag, uint64(data.Len()), s.message)
 			sent = lane.Send(wire.IDTagFirst, header, data.View(0, n, &w.Scratch), flags)
-		} else {
+		default:
 			n, sent = lane.SendPart(wire.IDTagMore, s.message, data, s.sent, data.Len()-s.sent, budget)
 		}
 		if !sent {
@@ -138,11 +151,37 @@ func (s *send) postParts(budget *core.Budget) error {
 	return nil
 }
 
+func (s *send) header() []byte {
+	if s.copied != nil {
+		return s.copiedHeader
+	}
+	return s.Lease.Header()
+}
+
+// sendActivePart sends the next packet of an active message, and returns the length of its
+// data. That is copied, as a footer must follow it.
+func (s *send) sendActivePart(data *mem.Buffer, budget *core.Budget) (n int, sent bool) {
+	ce := s.endpoint.core
+	w, lane := ce.Worker(), ce.Messages()
+	v := wire.Envelope{Active: true, Tag: s.tag, Header: s.header(), Length: uint64(data.Len())}
+	m := wire.ActiveParts{Envelope: v, Message: s.message, Endpoint: ce.Peer().Endpoint, Reply: s.endpoint.asksForReply()}
+	n = min(data.Len()-s.sent, m.Room(s.sent, lane.MaxMessage()))
+	id, header, packed := m.Append(w.Header(), data.AppendTo(w.Scratch[:0], s.sent, n), s.sent)
+	w.Scratch = packed
+	sent = lane.Send(id, header, packed, 0)
+	if sent {
+		budget.Charge(n)
+	}
+	return n, sent
+}
+
 // goOnFromCopy gives the caller back the buffer of a message in several parts that has
 // begun, since the peer cannot do with half of it.
 func (s *send) goOnFromCopy() {
 	var data mem.Buffer
-	err := fault.Catch(func() { data = mem.Contiguous(s.Lease.AppendTo(nil, 0, s.Lease.Len())) })
+	err := fault.Catch(func() {
+		data, s.copiedHeader = mem.Contiguous(s.Lease.AppendTo(nil, 0, s.Lease.Len())), slices.Clone(s.Lease.Header())
+	})
 	if err != nil {
 		s.breakOff(err)
 		s.stop(err)

@@ -101,11 +101,10 @@ func CheckHeader(ce *core.Endpoint, header []byte) error {
 	return nil
 }
 
-// SendAfter returns a request that is named name and stands for step, followed by an active
-// message with no payload if step succeeds. It takes step over. The caller holds the lock,
-// and has checked the header.
-func SendAfter(ce *core.Endpoint, step *core.Request, name string, id uint16, header []byte) *core.Request {
-	s := stateOf(ce).newSend(&Outgoing{Active: true, Tag: uint64(id), Header: header}, name)
+// SendAfter returns a request that is named name and stands for step, followed by m if step
+// succeeds. It takes step over. The caller holds the lock, and has checked the header.
+func SendAfter(ce *core.Endpoint, step *core.Request, name string, m *Outgoing) *core.Request {
+	s := stateOf(ce).newSend(m, name)
 	s.after = step
 	step.Then(s)
 	return &s.Request

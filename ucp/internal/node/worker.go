@@ -37,6 +37,8 @@ type Worker struct {
 type WorkerOptions struct {
 	CErrorMode cpeer.ErrorMode
 	Spin       spin.Policy
+
+	CNoReplyFlag, CUnpaired bool
 }
 
 func (o WorkerOptions) validate() error {
@@ -89,11 +91,13 @@ func (c *Context) openWorker(o WorkerOptions) *Worker {
 
 	w.RMA = rma.Register(w.Core, w.connectSelf)
 	w.Messages = msg.Register(w.Core)
+	w.Messages.NoReplyFlag = o.CNoReplyFlag
 	rndv.Register(w.Core, w.Messages)
 	stream.Register(w.Core)
 
 	w.Wireup = wireup.New(w.Core, w.Messages, &c.history)
 	w.cPeers = cpeer.Register(w.Core, w.Messages, &c.history, o.CErrorMode)
+	w.cPeers.Unpaired = o.CUnpaired
 	w.Listeners = listener.New(w.Core, w.Wireup, w.cPeers)
 
 	w.Core.Open(w.accept)

@@ -33,8 +33,8 @@ func (t *Transfer) emulatePut(address uint64, piece []byte) (int, error) {
 	if len(piece) > (maxUnanswered-e.queries.count)*room {
 		return 0, uct.ErrBusy
 	}
-	header := wire.Put{Address: address, Endpoint: e.core.Peer().Endpoint}.Append(e.worker.core.Header())
-	n, sent := lane.SendSplit(wire.IDPut, header, wire.PutCounter, piece, t.emulationFlags())
+	m := wire.Put{Address: address, Endpoint: e.core.Peer().Endpoint, Memory: t.current.remote.key.Type}
+	n, sent := lane.SendSplit(wire.IDPut, m.Append(e.worker.core.Header()), wire.PutCounter, piece, t.emulationFlags())
 	if !sent {
 		return 0, uct.ErrBusy
 	}
@@ -48,7 +48,7 @@ func (t *Transfer) emulatePut(address uint64, piece []byte) (int, error) {
 func (t *Transfer) emulateGet(address uint64, length int) (int, error) {
 	e := t.endpoint
 	q := e.newQuery(&e.queries.named)
-	m := wire.Get{Address: address, Length: uint64(length), Endpoint: e.core.Peer().Endpoint, Request: q.id}
+	m := wire.Get{Address: address, Length: uint64(length), Endpoint: e.core.Peer().Endpoint, Request: q.id, Memory: t.current.remote.key.Type}
 	if !e.ask(q, wire.IDGet, m.Append(e.worker.core.Header()), t.emulationFlags()) {
 		return 0, uct.ErrBusy
 	}

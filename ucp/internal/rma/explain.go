@@ -36,6 +36,9 @@ func (r *Remote) explain(op Op, local []byte) (proto.Plan, error) {
 			return proto.Plan{}, err
 		}
 		q.AtomicSize, q.Atomic, choice = a.Size, a.Op, r.route.atomics[a.Size/8][a.Op]
+		if r.needsHostMemory(choice) {
+			return proto.Plan{}, errDeviceAtomic
+		}
 	}
 	ruledOut := r.ruledOut(q, len(local), choice)
 	if choice == nil {

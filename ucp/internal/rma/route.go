@@ -94,6 +94,8 @@ func (rt *route) transfer(local *mem.Region, size int) *proto.Choice {
 
 func (r *Remote) chooseAtomic(a *uct.Atomic, offset uint64) (*proto.Choice, error) {
 	switch choice := r.route.atomics[a.Size/8][a.Op]; {
+	case r.needsHostMemory(choice):
+		return nil, errDeviceAtomic
 	case choice == nil:
 		return nil, r.noZeroCopy(proto.Query{AtomicSize: a.Size, Atomic: a.Op}, a.Size)
 	case choice.Protocol != proto.AtomicLoop || r.reachesWholeWord(offset):
@@ -106,6 +108,14 @@ func (r *Remote) chooseAtomic(a *uct.Atomic, offset uint64) (*proto.Choice, erro
 	return nil, fmt.Errorf("%w for the word at offset %d: the adapter needs the aligned 8 bytes around it, and 4 of them are outside the region\n"+
 		"  fix: have the owner use Alloc, or register memory that begins and ends at a multiple of 8\n  %s",
 		ucs.ErrNoZeroCopy, offset, r.worker.Settings.EmulationBan)
+}
+
+var errDeviceAtomic = fmt.Errorf("%w: an atomic on a region that is not host memory", ucs.ErrUnsupported)
+
+// needsHostMemory reports whether an atomic, whose choice may be nil, has no path to a device's
+// memory. Its message has no room for the type, so the peer's CPU would follow a device's pointer.
+func (r *Remote) needsHostMemory(choice *proto.Choice) bool {
+	return r.key.Type != uct.HostMemory && (choice == nil || choice.Protocol == proto.Emulated)
 }
 
 var (

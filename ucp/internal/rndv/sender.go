@@ -29,7 +29,7 @@ const maxAsked = 1024
 // Send implements [msg.Rendezvous].
 func (w *worker) Send(ce *core.Endpoint, sending msg.Sending) (err error) {
 	e, lane, r := stateOf(ce), ce.Messages(), sending.Request
-	m := wire.RTS{Envelope: sending.Envelope, Endpoint: ce.Peer().Endpoint}
+	m := wire.RTS{Envelope: sending.Envelope, Endpoint: ce.Peer().Endpoint, NoReply: sending.NoReply}
 	if sending.Readable && r.Lease.Single() != nil {
 		m.Address, m.Key, err = e.expose(&sending)
 		if err != nil {

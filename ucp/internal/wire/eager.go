@@ -20,7 +20,10 @@ const (
 	TagHeader      = 8
 	TagFirstHeader = 24
 	ActiveOverhead = 16
-	StreamHeader   = 8
+	// ActiveFirstOverhead and ActiveMoreOverhead are for an active message in parts.
+	ActiveFirstOverhead = 32
+	ActiveMoreOverhead  = 24
+	StreamHeader        = 8
 )
 
 // Delivers reports whether a message is part of one that a user sent, so that a
@@ -38,6 +41,8 @@ type Envelope struct {
 }
 
 const wantsReply = 1
+
+func replyFlag(reply bool) uint64 { return uint64(flag(reply, wantsReply)) }
 
 // word is the tag, or UCX's header of an active message, which has the same size.
 func (v *Envelope) word(flags uint64) uint64 {
@@ -81,6 +86,31 @@ func (v *Envelope) AppendActive(header, footer []byte, replyTo uint64) (id uint8
 		return IDActive, le.AppendUint64(header, v.word(0)), footer
 	}
 	return IDActiveReply, le.AppendUint64(header, v.word(wantsReply)), le.AppendUint64(footer, replyTo)
+}
+
+// ActiveParts is an eager active message that takes several packets.
+type ActiveParts struct {
+	Envelope
+	Message, Endpoint uint64
+	// Reply has C give its handler the endpoint.
+	Reply bool
+}
+
+// Room returns how much of the payload fits the part at offset, in a packet of the given size.
+func (m *ActiveParts) Room(offset, packet int) int {
+	if offset == 0 {
+		return packet - ActiveFirstOverhead - len(m.Header)
+	}
+	return packet - ActiveMoreOverhead
+}
+
+// Append encodes the header and the footer of the part at offset.
+func (m *ActiveParts) Append(header, footer []byte, offset int) (id uint8, _, _ []byte) {
+	if offset > 0 {
+		return IDActiveMore, appendWords(header, uint64(offset)), appendWords(footer, m.Message, m.Endpoint)
+	}
+	footer = appendWords(append(footer, m.Header...), m.Message, m.Endpoint, m.Length)
+	return IDActiveFirst, appendWords(header, m.word(replyFlag(m.Reply))), footer
 }
 
 // ParseTag reads [IDTag].

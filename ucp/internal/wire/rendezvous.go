@@ -26,11 +26,13 @@ type RTS struct {
 	Envelope
 	Endpoint, Request, Address uint64
 	Key                        []byte
+	// NoReply keeps C from giving the handler of an active message the endpoint.
+	NoReply bool
 }
 
 // Append encodes the message.
 func (m *RTS) Append(b []byte) []byte {
-	b = appendWords(b, m.word(wantsReply), m.Endpoint, m.Request, m.Address, m.Length)
+	b = appendWords(b, m.word(replyFlag(!m.NoReply)), m.Endpoint, m.Request, m.Address, m.Length)
 	return append(append(append(b, flag(m.Active, 1)), m.Key...), m.Header...)
 }
 

@@ -25,12 +25,15 @@ const (
 	PartCounter = 8
 )
 
-// Put is the header of an emulated put.
-type Put struct{ Address, Endpoint uint64 }
+// Put is the header of an emulated put. C chooses by Memory how it copies to Address.
+type Put struct {
+	Address, Endpoint uint64
+	Memory            uct.MemoryType
+}
 
 // Append encodes the header.
 func (m Put) Append(b []byte) []byte {
-	return le.AppendUint32(appendWords(b, m.Address, m.Endpoint), uint32(uct.HostMemory))
+	return le.AppendUint32(appendWords(b, m.Address, m.Endpoint), uint32(m.Memory))
 }
 
 // ParsePut also returns the data.
@@ -38,22 +41,24 @@ func ParsePut(b []byte) (m Put, data []byte, ok bool) {
 	if len(b) < PutHeader {
 		return m, nil, false
 	}
-	return Put{le.Uint64(b), le.Uint64(b[8:])}, b[PutHeader:], true
+	return Put{le.Uint64(b), le.Uint64(b[8:]), uct.MemoryType(le.Uint32(b[16:]))}, b[PutHeader:], true
 }
 
 // Get asks for an emulated get.
-type Get struct{ Address, Length, Endpoint, Request uint64 }
+type Get struct {
+	Address, Length, Endpoint, Request uint64
+	Memory                             uct.MemoryType
+}
 
 // Append encodes the message.
 func (m Get) Append(b []byte) []byte {
-	return le.AppendUint32(appendWords(b, m.Address, m.Length, m.Endpoint, m.Request), uint32(uct.HostMemory))
+	return le.AppendUint32(appendWords(b, m.Address, m.Length, m.Endpoint, m.Request), uint32(m.Memory))
 }
 
 // ParseGet reads the message.
 func ParseGet(b []byte) (Get, bool) {
 	r := reader{rest: b}
-	m := Get{r.u64(), r.u64(), r.u64(), r.u64()}
-	r.u32()
+	m := Get{r.u64(), r.u64(), r.u64(), r.u64(), uct.MemoryType(r.u32())}
 	return m, !r.short
 }
 

@@ -101,6 +101,8 @@ func TestRMALayouts(t *testing.T) {
 	const one, two, three = "0100000000000000", "0200000000000000", "0300000000000000"
 	require.Equal(t, unhex(t, one+two+"00000000"), Put{Address: 1, Endpoint: 2}.Append(nil))
 	require.Equal(t, unhex(t, one+two+three+one+"00000000"), Get{Address: 1, Length: 2, Endpoint: 3, Request: 1}.Append(nil))
+	require.Equal(t, unhex(t, one+two+"01000000"), Put{Address: 1, Endpoint: 2, Memory: 1}.Append(nil))
+	require.Equal(t, unhex(t, one+two+three+one+"03000000"), Get{Address: 1, Length: 2, Endpoint: 3, Request: 1, Memory: 3}.Append(nil))
 	require.Equal(t, unhex(t, one+two), Part{Of: 1, Offset: 2}.Append(nil))
 	require.Equal(t, unhex(t, one+"07000000"), AtomicReply{Request: 1, Old: 7, Size: 4}.Append(nil))
 
