@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -119,4 +120,26 @@ func TestUnpairedEndpointsStayApartFromCs(t *testing.T) {
 		require.NoError(t, c.ep.Close())
 		require.NoError(t, theirs.Err())
 	})
+}
+
+func TestAnUnpairedEndpointSparesTheConnectionOfCsOwn(t *testing.T) {
+	for _, replies := range []bool{true, false} {
+		r, clock := newClockedRig(t, cOverTCP)
+		r.useWorker(ucp.WorkerOptions{CUnpaired: true})
+		c := r.newC()
+		request := c.takeRequest()
+		idle := c.out
+		if replies {
+			c.out = c.dial()
+			c.reply(request, wire.Reply)
+			require.NoError(t, c.ep.Close())
+		}
+		clock.Advance(5 * time.Minute)
+		await(t, c.ep.Done(), "the end of the endpoint")
+		c.out = idle
+		c.sendWireup(wire.Check)
+		c.expectWireup(wire.Removed)
+		clock.Advance(10 * time.Minute)
+		await(t, idle.ended, "the end of the connection")
+	}
 }

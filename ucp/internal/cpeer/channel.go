@@ -3,6 +3,7 @@ package cpeer
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -146,19 +147,28 @@ func (c *channel) join(p *pairing) {
 	}
 }
 
+// spareFor is how long a channel outlives an unpaired endpoint if C's answer has not come on it.
+// It may then be that of the program's own endpoint, which has yet to send a message or a keepalive.
+const spareFor = 10 * time.Minute
+
 // leave follows the end of a user. After a Close the channel stays for a while, since C's
 // own close fails unless its flush is answered.
 func (c *channel) leave(p *pairing) {
 	c.users = slices.DeleteFunc(c.users, func(user *pairing) bool { return user == p })
 	c.followPause()
-	switch w := c.worker.core; {
+	w := c.worker.core
+	stay, spared := w.Settings.PeerTimeout, c.worker.Unpaired && c.shared() && !c.named
+	if spared {
+		stay = max(stay, spareFor)
+	}
+	switch {
 	case len(c.users) > 0 || c.conn == nil || c.discarded:
-	case !errors.Is(p.Endpoint.Err(), ucs.ErrClosed):
+	case !spared && !errors.Is(p.Endpoint.Err(), ucs.ErrClosed):
 		c.discard()
 	case c.expiry != nil:
-		c.expiry.Reset(w.Settings.PeerTimeout)
+		c.expiry.Reset(stay)
 	default:
-		c.expiry = w.Clock.AfterFunc(w.Settings.PeerTimeout, func() {
+		c.expiry = w.Clock.AfterFunc(stay, func() {
 			w.Lock()
 			defer w.Unlock()
 			if len(c.users) == 0 {
