@@ -215,6 +215,17 @@ func TestMalformed(t *testing.T) {
 	w.Len(c.inbox, 1)
 }
 
+func TestCsKeepaliveTakesAPSN(t *testing.T) {
+	w, _ := scripted(t)
+	c := w.connect()
+	for range 2 {
+		w.exchange("ID12 0200 0100 0000000000000000", "01020300 0200 0200")
+	}
+	w.Empty(c.inbox)
+	w.exchange("ID0b 0300 0100 aa", "01020300 0200 0300")
+	w.Len(c.inbox, 1)
+}
+
 func TestUnconfirmedRequestsAreBounded(t *testing.T) {
 	w, n := scripted(t)
 	packet, answered := w.bytes(request), 0

@@ -29,10 +29,10 @@ func (i *iface) receive(c *verbs.Completion, buffer []byte) {
 	h, body := parseHeader(buffer[verbs.GRHSize:]), buffer[verbs.GRHSize+headerSize:c.Length]
 
 	var ctl control
-	ok := h.has(flagMessage) || len(body) == 0 && !h.has(flagPut|flagControl)
+	ok := h.has(flagMessage) || len(body) == 0 && !h.has(flagPut|flagControl) || len(body) == keepaliveSize && h.is(flagPut)
 	if h.is(flagControl) {
 		ctl, ok = parseControl(body)
-		ok = ok && h.psn == 1
+		ok = ok && h.psn == 1 && !h.has(flagPut)
 	}
 	switch {
 	case !ok || (ctl.kind == kindRequest) != (h.destination() == noEndpoint):
@@ -84,7 +84,7 @@ func (e *endpoint) receive(h header, ctl *control, body []byte) bool {
 			e.nacked = true
 			e.debt |= oweNack
 		}
-	case !h.has(flagMessage):
+	case !h.numbered():
 	case ahead < 0:
 		e.iface.counts[rxDuplicates]++
 		e.debt |= oweAck
@@ -92,7 +92,9 @@ func (e *endpoint) receive(h header, ctl *control, body []byte) bool {
 		e.received, e.nacked = h.psn, false
 		e.debt = e.debt&^oweNack | oweAckSoon
 		e.iface.watch(e)
-		e.handler.Receive(uint8(h.word>>messageIDShift), body)
+		if h.has(flagMessage) {
+			e.handler.Receive(uint8(h.word>>messageIDShift), body)
+		}
 	}
 	return true
 }
@@ -100,7 +102,7 @@ func (e *endpoint) receive(h header, ctl *control, body []byte) bool {
 // repeatAck answers a peer that missed the last ack of an ended endpoint. New
 // messages get no answer, so their sender times out.
 func (e *endpoint) repeatAck(h header) bool {
-	if !h.has(flagMessage) || h.psn.since(e.received) > 0 {
+	if !h.numbered() || h.psn.since(e.received) > 0 {
 		return false
 	}
 	e.iface.counts[rxDuplicates]++

@@ -31,6 +31,9 @@ const (
 	flagControl = 1 << 29
 )
 
+// keepaliveSize is the body of a put that has an address and no bytes. That is C UCX's keepalive.
+const keepaliveSize = 8
+
 // psn numbers the packets of one direction from 1, and wraps.
 type psn uint16
 
@@ -58,6 +61,9 @@ func (h header) has(flag uint32) bool { return h.word&flag != 0 }
 
 // is reports whether the header has a flag that only non-messages have.
 func (h header) is(flag uint32) bool { return h.word&(flag|flagMessage) == flag }
+
+// numbered reports whether the packet takes up its PSN, as an ack does not.
+func (h header) numbered() bool { return h.has(flagMessage) || h.is(flagPut) }
 
 // The kinds of control packet.
 const (
