@@ -136,6 +136,8 @@ test-interop:
 	mkdir -p bin/interop
 	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/peer gtest/interop/testdata/peer.c \
 		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
+	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/nixl_peer gtest/interop/testdata/nixl_peer.c \
+		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
 	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip='^Test(Lab|Softnic)'
 	SOFTNIC_LINKS=ib,roce scripts/softnic $(INTEROP) -test.run=^TestSoftnic

@@ -30,6 +30,7 @@ const (
 	transports
 	protocols
 	mocks
+	clients
 	fixtures
 	programs
 )
@@ -37,7 +38,8 @@ const (
 // layers gives a folder the layer of the longest path here that holds it.
 var layers = map[string]layer{
 	"ucs": services, "internal": shared, "uct/ib/verbs": verbs, "internal/uctext": extensions, "uct": transports,
-	"ucp": protocols, "contrib": mocks, "cmd": programs, "examples": programs, "tools": programs,
+	"ucp": protocols, "contrib": mocks, "contrib/nixl": clients,
+	"cmd": programs, "examples": programs, "tools": programs,
 }
 
 func layerOf(dir string) layer {
@@ -135,6 +137,8 @@ func layerObjection(file string, to layer) string {
 		return "imports run one way: ucs, uct, internal, verbs, uctext, transports, ucp, contrib, gtest, cmd"
 	case from == mocks && to == protocols:
 		return "a mock knows nothing of ucp"
+	case from == clients && to != clients && to != services && to != protocols:
+		return "contrib/nixl uses only ucs and ucp's public API"
 	case from == programs && to == fixtures:
 		return "only tests import gtest"
 	case from == protocols && (to == transports || to == verbs) && file != "ucp/transports.go":
@@ -240,6 +244,7 @@ func TestImportCheckObjects(t *testing.T) {
 		{"ucp/a.go", module + "/gtest", "one way"},
 		{"ucp/internal/wire/transports.go", module + "/uct/sm", "only ucp/transports.go"},
 		{"contrib/ibmock/a.go", module + "/ucp", "knows nothing of ucp"},
+		{"contrib/nixl/a.go", module + "/internal/cause", "public API"},
 		{"contrib/ibmock/a.go", "testing", "import testing"},
 		{"contrib/ibmock/a.go", "github.com/stretchr/testify/require", "only on zap"},
 		{"cmd/ucxgo/a.go", module + "/gtest", "only tests"},
