@@ -70,6 +70,10 @@ const (
 	hasPaths     = 0x40 // in a device's length byte
 	hasSysDevice = 0x20
 	hasEndpoints = 0x40 // in an entry's length byte
+
+	oldDomainFlags = 0x60
+	// A last, empty device has the release modulo 16 in place of a domain.
+	releaseMask, release18 = 0xf, 18 % 16
 )
 
 // NameChecksum is how an address names a transport: CRC-16/X-25.
@@ -128,7 +132,22 @@ func (e *Entry) append(b []byte, layout Layout, final bool) []byte {
 
 // ParseAddress reads either version, and returns the bytes that follow.
 func ParseAddress(b []byte, layout Layout) (a Address, rest []byte, err error) {
-	r := addressReader{reader: reader{rest: b}, layout: layout}
+	return (&addressReader{reader: reader{rest: b}, layout: layout}).address()
+}
+
+// parseAddressOfC is ParseAddress for C's. Up to release 1.18, version 1 has two flags in a domain's number.
+func parseAddressOfC(b []byte, layout Layout) (Address, error) {
+	r := &addressReader{reader: reader{rest: b}, layout: layout}
+	a, _, err := r.address()
+	if !r.v2 && !r.recent {
+		for i := range a.Entries {
+			a.Entries[i].Domain &^= oldDomainFlags
+		}
+	}
+	return a, err
+}
+
+func (r *addressReader) address() (a Address, rest []byte, err error) {
 	head := r.u8()
 	flags := head >> 4
 	switch version := head & 0xf; version {
@@ -163,6 +182,7 @@ type addressReader struct {
 	reader
 	layout Layout
 	v2     bool
+	recent bool // the address names a release after 1.18
 }
 
 // wide reads a bit field that, in version 2, overflows into the next byte.
@@ -185,6 +205,7 @@ func (r *addressReader) device(a *Address) (final bool) {
 		r.u8()
 	}
 	device := r.bytes(int(length))
+	r.recent = domainByte&emptyDevice != 0 && domainByte&oldDomainFlags == 0 && domain&releaseMask != release18
 	for done := domainByte&emptyDevice != 0; !done && !r.short; {
 		e := Entry{Domain: domain, Device: device}
 		done = r.entry(&e)

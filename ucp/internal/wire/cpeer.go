@@ -32,19 +32,19 @@ func (m *CWireup) Append(b []byte) []byte {
 }
 
 // ParseCWireup reads the message.
-func ParseCWireup(b []byte) (*CWireup, error) {
-	m, _, err := parseWireupHead(b)
-	return m, err
+func ParseCWireup(b []byte) (_ *CWireup, err error) {
+	m, rest := parseWireupHead(b)
+	if m.Address, err = parseAddressOfC(rest, InWireup); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
-func parseWireupHead(b []byte) (m *CWireup, rest []byte, err error) {
+// parseWireupHead reads what comes before the address. If b is too short, rest is empty.
+func parseWireupHead(b []byte) (m *CWireup, rest []byte) {
 	r := reader{rest: b}
 	m = &CWireup{Step: Step(r.u8()), ErrorMode: r.u8(), Serial: r.u16(), From: r.u64(), To: r.u64()}
-	m.Address, rest, err = ParseAddress(r.rest, InWireup)
-	if err != nil {
-		return nil, nil, err
-	}
-	return m, rest, nil
+	return m, r.rest
 }
 
 // Name is what a message names at its receiver.

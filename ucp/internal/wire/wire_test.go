@@ -49,6 +49,25 @@ func TestAnAddressOfC(t *testing.T) {
 	}
 }
 
+func TestOldReleasesHaveFlagsInADomain(t *testing.T) {
+	old := Address{Entries: []Entry{{Domain: 0x23}}}
+	with := func(layout Layout, release ...byte) []byte {
+		b := old.Append(nil, layout)
+		if len(release) > 0 {
+			b[10] &^= last
+		}
+		return append(b, release...)
+	}
+	for release, want := range map[string]uint8{"": 3, "\x82\x80": 3, "\x86\x80": 0x23} {
+		w, err := ParseWorkerAddress(with(Exported, []byte(release)...))
+		require.NoError(t, err)
+		require.Equal(t, want, w.Entries[0].Domain)
+		m, err := ParseCWireup(append(make([]byte, 20), with(InWireup, []byte(release)...)...))
+		require.NoError(t, err)
+		require.Equal(t, want, m.Address.Entries[0].Domain)
+	}
+}
+
 func TestAddressVersion2(t *testing.T) {
 	a, rest, err := ParseAddress(unhex(t, "6102"+"0100000000000000"+"03"+"82aabb"+"cf19"+"8c0203"+"01"+"8000"+"8b00"+"82965d"+"77"), Exported)
 	require.NoError(t, err)

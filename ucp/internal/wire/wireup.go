@@ -69,11 +69,12 @@ func (m *Wireup) Append(b []byte) []byte {
 
 // ParseWireup reads a message from a ucxgo worker.
 func ParseWireup(b []byte) (*Wireup, error) {
-	head, rest, err := parseWireupHead(b)
+	head, rest := parseWireupHead(b)
+	address, rest, err := ParseAddress(rest, InWireup)
 	if err != nil {
 		return nil, err
 	}
-	m, r := &Wireup{Step: head.Step, From: head.From, To: head.To, Address: head.Address}, reader{rest: rest}
+	m, r := &Wireup{Step: head.Step, From: head.From, To: head.To, Address: address}, reader{rest: rest}
 	m.Confirms = r.u8() > Version
 	m.Window = r.u32()
 	switch m.Step {

@@ -67,7 +67,8 @@ func ParseWorkerAddress(b []byte) (*WorkerAddress, error) {
 	w := &WorkerAddress{Address: a}
 	w.Native = len(a.Entries) > 0 && a.Entries[0].Name == NameChecksum(ownName)
 	if !w.Native && !bytes.HasSuffix(b, []byte(ownName)) {
-		return w, nil
+		w.Address, err = parseAddressOfC(b, Exported)
+		return w, err
 	}
 	if w.Native && sealed(b, addressSealAt) {
 		r := reader{rest: a.Entries[0].Interface}
