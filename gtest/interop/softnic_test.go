@@ -16,6 +16,9 @@ import (
 // The ports that make test-interop gives softnic.
 const infiniBand, roce = "mlx5_0:1", "mlx5_0:2"
 
+// quickStart spares C most of the time that it takes to start, and is not on the data path.
+const quickStart = "UCX_MEM_MMAP_HOOK_MODE=reloc"
+
 func onSoftnic() bool { return os.Getenv("SOFTNIC_STATE") != "" }
 
 // softnic has both sides on default settings, with two exceptions for C. softnic's firmware makes
@@ -23,7 +26,7 @@ func onSoftnic() bool { return os.Getenv("SOFTNIC_STATE") != "" }
 func softnic(t *testing.T, transport, cPort string) network {
 	require.True(t, onSoftnic(), "run this with make test-interop")
 	n := network{transport: transport, native: strings.HasPrefix(transport, "rc_"), largest: 300000}
-	n.cEnv = []string{"UCX_IB_MLX5_DEVX=n", "UCX_NET_DEVICES=lo," + cPort, "UCX_MEM_MMAP_HOOK_MODE=reloc"} // the last only starts faster
+	n.cEnv = []string{"UCX_IB_MLX5_DEVX=n", "UCX_NET_DEVICES=lo," + cPort, quickStart}
 	for _, name := range []string{"LD_PRELOAD", "SOFTNIC_STATE", "SOFTNIC_LINKS"} {
 		n.cEnv = append(n.cEnv, name+"="+os.Getenv(name))
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 	"github.com/ucxgo/ucxgo/uct"
+	"github.com/ucxgo/ucxgo/uct/tcp"
 )
 
 const readWrite = ucp.RemoteRead | ucp.RemoteWrite
@@ -30,6 +31,8 @@ type network struct {
 	rdma  bool      // on ibmock
 	clock ucs.Clock // the worker's, if it is not the system's
 	c     bool      // the peers speak C UCX's protocol
+	// adapter gives the worker a port on ibmock, while the peers keep to tcp.
+	adapter bool
 	// tapped lets a test alter what the worker receives, through rig.ownTap.
 	tapped bool
 	// withholdKeys is the option of that name.
@@ -51,7 +54,7 @@ type rig struct {
 	t        *testing.T
 	settings []string
 	logs     *observer.ObservedLogs // of the worker under test
-	fabric   *gtest.Fabric          // nil unless rdma
+	fabric   *gtest.Fabric          // nil unless rdma or adapter
 	random   *rand.ChaCha8
 	activeID uint16
 	guards   [][]byte
@@ -66,7 +69,7 @@ func newRig(t *testing.T, n network, settings ...string) *rig {
 	r := &rig{network: n, t: t, random: rand.NewChaCha8([32]byte{})}
 	// With so long a timeout, no hang ends by itself.
 	r.settings = append([]string{"UCX_TLS=" + n.tls, "UCX_PEER_TIMEOUT=10m", "UCX_RNDV_THRESH=512"}, settings...)
-	if n.rdma {
+	if n.rdma || n.adapter {
 		r.fabric = gtest.NewFabric(t, ibmock.RoCEHost())
 	}
 	t.Cleanup(func() {
@@ -100,6 +103,9 @@ func newRig(t *testing.T, n network, settings ...string) *rig {
 func (r *rig) newTransports() []uct.Transport {
 	if r.rdma {
 		return []uct.Transport{ucp.RDMATransport(r.fabric.NewHost())}
+	}
+	if r.adapter {
+		return []uct.Transport{tcp.New(), ucp.RDMATransport(r.fabric.NewHost())}
 	}
 	return ucp.DefaultTransports()
 }

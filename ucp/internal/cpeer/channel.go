@@ -25,6 +25,7 @@ type channel struct {
 	iface  *core.Iface
 	conn   uct.Endpoint // nil once closed
 	users  []*pairing
+	search *portSearch // that it is a probe of
 	expiry ucs.Timer
 	// stranger is set while the channel counts in [Worker.unnamed].
 	stranger bool
@@ -135,6 +136,9 @@ func (c *channel) Answered() {
 		if c.discarded {
 			c.close()
 		}
+		if s := c.search; s != nil {
+			s.prober.Answered(s.probes[c])
+		}
 		for _, p := range slices.Clone(c.users) {
 			p.channelAnswered(c)
 		}
@@ -192,6 +196,9 @@ func (c *channel) Failed(err error) { c.worker.core.Later(func() { c.fail(err) }
 
 func (c *channel) fail(err error) {
 	c.close()
+	if s := c.search; s != nil {
+		s.prober.Failed(s.probes[c], err)
+	}
 	for _, p := range slices.Clone(c.users) {
 		p.channelFailed(c, err)
 	}

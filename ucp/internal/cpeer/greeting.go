@@ -62,7 +62,7 @@ func (g *Greeting) offerEndpoint(mode ErrorMode, number uint8) error {
 		return err
 	}
 	e := g.worker.core.NewEndpoint(0)
-	in := new(introduction)
+	in := &introduction{worker: g.worker}
 	in.Endpoint, in.errorMode = e, mode
 	e.SetHandshake(in)
 	g.socket.Label(e)
@@ -179,7 +179,7 @@ func (g *Greeting) admit(client *wire.Greeting) error {
 	if err != nil {
 		return err
 	}
-	return g.connect(client, awaitClientRequest)
+	return g.connect(client, awaitClientPorts)
 }
 
 // connect joins the first lane to the one in the peer's greeting.
@@ -193,7 +193,7 @@ func (g *Greeting) connect(peer *wire.Greeting, next introductionStage) error {
 	entry := *peer.Lane
 	entry.Device, entry.Endpoints = g.peerDevice, entry.Endpoints[:1]
 	introductionStages.Move(&in.stage, next)
-	in.Endpoint.Peer().Endpoint, in.peer = peer.Endpoint, entry.Endpoints[0].Address
+	in.Endpoint.Peer().Endpoint, in.peer = peer.Endpoint, entry
 	return wireup.ConnectPaired(in.first, &entry)
 }
 
@@ -207,8 +207,8 @@ func (g *Greeting) awaitWireup() (*core.Endpoint, error) {
 	if err := e.Err(); err != nil && !e.WiredUp() {
 		return nil, err
 	}
-	if in.stage == awaitClientRequest {
-		in.first.Queue(wire.IDWireup, in.message(wire.PreRequest, in.own))
+	if in.stage == awaitClientPorts {
+		in.askForPorts()
 	}
 	request := e.StartConnect()
 	request.Uncounted()

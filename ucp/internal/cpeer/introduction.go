@@ -2,7 +2,6 @@ package cpeer
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -28,19 +27,25 @@ import (
 //	          Ack      ->
 //
 // The greetings connect one tcp lane. On that, C chooses again among all its devices, and
-// may add lanes or replace the first. We offer it no other interface of ours.
+// may add lanes or replace the first. Besides that lane's interface we offer it RC, on the one
+// port that a [portSearch] has found. A server with RDMA needs one more PreRequest and Request
+// for that.
 //
 // The socket stays open, since C takes the end of that for the end of the endpoint.
 type introduction struct {
 	handshake
+	worker *Worker
 	stage  introductionStage
 	socket net.Conn // nil until the handshake has ended
 
-	// first is the lane of the greetings. own has the address of our end, and peer is that
-	// of the other. If it is replaced, C must be the one to close it.
-	first *core.Lane
-	own   wire.Entry
-	peer  []byte
+	// first is the lane of the greetings. own has the address of our end, and peer that of
+	// the other. If it is replaced, C must be the one to close it.
+	first     *core.Lane
+	own, peer wire.Entry
+	replaced  bool
+
+	search  *portSearch   // only while searching
+	offered []*core.Iface // the RC interfaces in a server's last PreRequest
 }
 
 type introductionStage uint8
@@ -50,19 +55,23 @@ const (
 	// Of a client.
 	awaitPreRequest
 	awaitServerReply
-	// Of a server.
+	// Of a server. The first two wait for a Request.
+	awaitClientPorts
 	awaitClientRequest
 	awaitClientAck
 
+	searchingPorts
 	introduced
 )
 
 var introductionStages = fsm.New(map[introductionStage][]introductionStage{
-	awaitGreeting:      {awaitPreRequest, awaitClientRequest},
-	awaitPreRequest:    {awaitServerReply},
+	awaitGreeting:      {awaitPreRequest, awaitClientPorts},
+	awaitPreRequest:    {searchingPorts},
 	awaitServerReply:   {introduced},
-	awaitClientRequest: {awaitClientAck},
+	awaitClientPorts:   {searchingPorts, awaitClientAck},
+	awaitClientRequest: {awaitClientRequest, awaitClientAck},
 	awaitClientAck:     {introduced},
+	searchingPorts:     {awaitServerReply, awaitClientRequest},
 })
 
 // firstLaneAtC is C's number for the first lane, as its lane 0 is the socket.
@@ -98,10 +107,10 @@ func (in *introduction) step(m *wire.CWireup) error {
 	in.Endpoint.Peer().Worker = m.Address.Worker
 	switch {
 	case in.stage == awaitPreRequest && m.Step == wire.PreRequest:
-		return in.onPreRequest()
+		return in.onPreRequest(m)
 	case in.stage == awaitServerReply && (m.Step == wire.Reply || m.Step == wire.ReplyReconfig):
 		return in.onServerReply(m)
-	case in.stage == awaitClientRequest && m.Step == wire.Request:
+	case (in.stage == awaitClientPorts || in.stage == awaitClientRequest) && m.Step == wire.Request:
 		return in.onClientRequest(m)
 	}
 	return fmt.Errorf("step %d is out of turn", m.Step)
@@ -110,7 +119,7 @@ func (in *introduction) step(m *wire.CWireup) error {
 // isFirst reports whether C means the first lane by an endpoint address. That is a port and
 // a key, and if C has dialed the lane it gives our key as its own.
 func (in *introduction) isFirst(address []byte) bool {
-	return bytes.Equal(address, in.peer) || bytes.HasSuffix(address, in.own.Endpoints[0].Address[2:])
+	return bytes.Equal(address, in.peer.Endpoints[0].Address) || bytes.HasSuffix(address, in.own.Endpoints[0].Address[2:])
 }
 
 // openLane opens a lane, which has the given number at C.
@@ -124,78 +133,31 @@ func (in *introduction) openLane(iface *core.Iface, number uint8) (*core.Lane, w
 	return l, entry, err
 }
 
-// sendOn makes l the message lane.
-func (in *introduction) sendOn(l *core.Lane) {
-	in.Endpoint.SetMessages(l)
-	if l != in.first {
+// splitTCP returns the entries for tcp, and the others.
+func (in *introduction) splitTCP(entries []wire.Entry) (tcp, others []wire.Entry) {
+	for _, entry := range entries {
+		if entry.Name == in.own.Name {
+			tcp = append(tcp, entry)
+		} else {
+			others = append(others, entry)
+		}
+	}
+	return tcp, others
+}
+
+// chooseMessages sets the message lane, once the lanes are those that C has chosen.
+func (in *introduction) chooseMessages(keepsFirst bool) {
+	if best := quickestBeside(in.first); !keepsFirst || best != nil && best.Iface.Caps.Adapter {
+		in.Endpoint.SetMessages(best)
+	}
+	if in.replaced = !keepsFirst; in.replaced {
 		in.first.SetExpendable()
 	}
 }
 
-// onPreRequest offers a spare lane. A server that keeps the first one ignores it.
-func (in *introduction) onPreRequest() error {
-	_, spare, err := in.openLane(in.first.Iface, firstLaneAtC)
-	if err != nil {
-		return err
-	}
-	introductionStages.Move(&in.stage, awaitServerReply)
-	in.first.Queue(wire.IDWireup, in.message(wire.Request, spare))
-	return nil
-}
-
-func (in *introduction) onServerReply(m *wire.CWireup) error {
-	e, lanes := in.Endpoint, splitByLane(m)
-	if len(lanes) != 1 {
-		return fmt.Errorf("the server wants %d lanes", len(lanes))
-	}
-	spare := e.Lanes()[1]
-	if in.isFirst(lanes[0].Endpoints[0].Address) {
-		e.DropLane(spare)
-	} else {
-		if err := wireup.ConnectPaired(spare, &lanes[0]); err != nil {
-			return err
-		}
-		in.sendOn(spare)
-	}
-	e.Messages().Queue(wire.IDWireup, in.message(wire.Ack))
-	in.establish()
-	return nil
-}
-
-func (in *introduction) onClientRequest(m *wire.CWireup) error {
-	lanes := splitByLane(m)
-	if len(lanes) == 0 || len(lanes) >= wire.MaxLanes {
-		return fmt.Errorf("the client wants %d lanes", len(lanes))
-	}
-	reply := in.own
-	reply.Endpoints = nil
-	var messages *core.Lane
-	for _, peer := range lanes {
-		theirs := peer.Endpoints[0]
-		ours := in.own.Endpoints[0].Address
-		if messages != in.first && in.isFirst(theirs.Address) {
-			messages = in.first
-		} else {
-			l, entry, err := in.openLane(in.first.Iface, theirs.Lane)
-			if err != nil {
-				return err
-			}
-			if err := wireup.ConnectPaired(l, &peer); err != nil {
-				return err
-			}
-			ours, messages = entry.Endpoints[0].Address, cmp.Or(messages, l)
-		}
-		reply.Endpoints = append(reply.Endpoints, wire.LaneAddress{Lane: theirs.Lane, Address: ours})
-	}
-	in.sendOn(messages)
-	introductionStages.Move(&in.stage, awaitClientAck)
-	in.first.Queue(wire.IDWireup, in.message(wire.Reply, reply))
-	return nil
-}
-
 func (in *introduction) establish() {
 	e := in.Endpoint
-	if in.first != e.Messages() {
+	if in.replaced {
 		e.RemoveLane(in.first)
 	}
 	introductionStages.Move(&in.stage, introduced)
@@ -217,6 +179,9 @@ func (*introduction) Retry() {}
 
 // Close implements [core.Handshake].
 func (in *introduction) Close() {
+	if in.search != nil {
+		in.search.end()
+	}
 	in.sayRemoved()
 	if in.socket != nil {
 		_ = in.socket.Close() // nothing is written to it

@@ -128,13 +128,7 @@ func (p *pairing) step(m *wire.CWireup) {
 func (p *pairing) establish() {
 	e := p.Endpoint
 	first := e.Messages()
-	var best *core.Lane
-	for l := range e.OpenLanes() {
-		if l != first && (best == nil || l.Iface.Caps.Message.Seconds(0) < best.Iface.Caps.Message.Seconds(0)) {
-			best = l
-		}
-	}
-	if best != nil {
+	if best := quickestBeside(first); best != nil {
 		e.ReplaceLane(first, best)
 	} else if first.Iface.WireupOnly {
 		p.NoteFailure(first.Iface, wireup.ErrWireupOnly)

@@ -1,12 +1,9 @@
 package cpeer
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
-	"github.com/ucxgo/ucxgo/ucp/internal/reasons"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
@@ -57,40 +54,13 @@ func (p *pairing) onReply(m *wire.CWireup) {
 		return
 	}
 	e.Peer().Endpoint = m.From
-	var connected core.LaneSet
-	for _, peer := range splitByLane(m) {
-		n := int(peer.Endpoints[0].Lane)
-		if n == 0 || n >= len(e.Lanes()) || connected.Has(n) {
-			e.Violation("an address for a lane that we did not offer")
-			return
-		}
-		l := e.Lanes()[n]
-		l.RemoteDomain = peer.Domain
-		if err := wireup.ConnectPaired(l, &peer); err != nil {
-			e.Fail(fmt.Errorf("%w: %s: %w", ucs.ErrUnreachable, l.Iface, err))
-			return
-		}
-		connected |= l.Set()
-	}
-	for _, l := range e.Lanes()[1:] {
-		if !connected.Has(l.Index()) {
-			e.NoteAbsent(l.Iface.Reason(reasons.Mismatch, errors.New("the peer did not choose it")))
-			e.DropLane(l)
-		}
+	chosen := splitByLane(m)
+	if err := p.connectChosen(e.Lanes()[1:], chosen); err != nil {
+		e.Fail(err)
+		return
 	}
 	p.establish()
-	if connected != 0 || m.Step == wire.ReplyReconfig {
+	if len(chosen) > 0 || m.Step == wire.ReplyReconfig {
 		e.Messages().Queue(wire.IDWireup, p.message(wire.Ack))
 	}
-}
-
-// splitByLane returns an entry for each endpoint address in a message.
-func splitByLane(m *wire.CWireup) (lanes []wire.Entry) {
-	for _, entry := range m.Address.Entries {
-		for one := range slices.Chunk(entry.Endpoints, 1) {
-			lanes = append(lanes, entry)
-			lanes[len(lanes)-1].Endpoints = one
-		}
-	}
-	return lanes
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
-	"github.com/ucxgo/ucxgo/ucp/internal/wireup"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
@@ -61,7 +60,7 @@ func (p *pairing) reply(request *wire.CWireup) {
 	e := p.Endpoint
 	pairingStages.Move(&p.stage, awaitAck)
 	e.Peer().Endpoint, p.errorMode = request.From, ErrorMode(request.ErrorMode)
-	entries, err := p.connectLanes(&request.Address)
+	entries, err := p.answerLanes(p.worker.core.Ifaces, &request.Address)
 	if err != nil {
 		e.Fail(fmt.Errorf("%w: a lane that the peer asked for: %w", ucs.ErrUnreachable, err))
 		return
@@ -72,26 +71,4 @@ func (p *pairing) reply(request *wire.CWireup) {
 	} else {
 		e.LanesChanged()
 	}
-}
-
-func (p *pairing) connectLanes(request *wire.Address) (entries []wire.Entry, err error) {
-	pairs, err := wireup.AnswerC(p.worker.core.Ifaces, request)
-	if err != nil {
-		return nil, err
-	}
-	for _, pair := range pairs {
-		l := wireup.NewLane(p.Endpoint, pair)
-		p.Endpoint.AddLane(l)
-		entry, err := wireup.OpenPairedForC(l)
-		if err != nil {
-			return nil, err
-		}
-		if err := wireup.ConnectPaired(l, &pair.Remote); err != nil {
-			return nil, err
-		}
-		entry.Device = pair.DeviceFor(&pair.Remote)
-		entry.Endpoints[0].Lane = pair.Remote.Endpoints[0].Lane
-		entries = append(entries, entry)
-	}
-	return entries, nil
 }

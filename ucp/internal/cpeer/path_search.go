@@ -24,7 +24,7 @@ func (p *pairing) startSearch(peer *wire.WorkerAddress) {
 	pairingStages.Move(&p.stage, searching)
 	s := &pathSearch{pairing: p, probes: map[*channel]*wireup.Pair{}}
 	p.errorMode, p.search = p.worker.errorMode, s
-	s.prober = wireup.NewCProber(&p.Attempt, peer, p.worker.history, s)
+	s.prober = wireup.NewCProber(&p.Attempt, p.worker.core.Ifaces, peer, p.worker.history, s)
 	s.prober.Start()
 	if p.alive() && p.stage == searching {
 		s.openLanes(s.prober.Expected().Offer)
@@ -95,16 +95,6 @@ func (s *pathSearch) openLanes(offer []*wireup.Pair) {
 	}
 	e := s.pairing.Endpoint
 	e.KeepOnly(e.Messages())
-	s.offer, s.lanes = offer, nil
-	for _, pair := range offer {
-		l := wireup.NewLane(e, pair)
-		own, err := wireup.OpenPairedForC(l)
-		if err != nil {
-			s.pairing.DropLane(l, err)
-			break
-		}
-		e.AddLane(l)
-		s.lanes = append(s.lanes, own.Endpoints...)
-	}
+	s.offer, s.lanes = offer, s.pairing.offerLanes(offer)
 	e.LanesChanged()
 }

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ucxgo/ucxgo/internal/uctext/probing"
+	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/uct"
 )
@@ -33,13 +34,17 @@ type CClient interface {
 }
 
 // NewCProber gives an attempt its plan.
-func NewCProber(a *Attempt, peer *wire.WorkerAddress, history *History, client CClient) *CProber {
+func NewCProber(a *Attempt, ifaces []*core.Iface, peer *wire.WorkerAddress, history *History, client CClient) *CProber {
 	p := &CProber{client: client, conns: map[*Pair]uct.Endpoint{}}
-	p.searchRun = newSearchRun(a, a.Endpoint.Worker().Ifaces, peer, history, p)
+	p.searchRun = newSearchRun(a, ifaces, peer, history, p)
 	a.Plan.foreseeC()
 	p.search.rails, p.search.spare = 1, p.isSpare
 	return p
 }
+
+// BePatient gives a better path the most time. It is for a client whose worse path has answered
+// beforehand, and so says nothing of how slow the peer is now.
+func (p *CProber) BePatient() { p.search.patience = maxPatience }
 
 // Start dials the likeliest paths. It may end the probing, or the endpoint.
 func (p *CProber) Start() { p.start() }

@@ -42,6 +42,8 @@ type search struct {
 	states map[*Pair]probeState
 	// spare, if it is set, keeps a pair out of the waves.
 	spare func(*Pair) bool
+	// patience is the constant of that name, or more.
+	patience int
 
 	ticks int
 	// sinceAnswer counts the ticks after the first answer, and quiet those of them after the
@@ -53,7 +55,7 @@ type search struct {
 }
 
 func newSearch(plan *Plan, rails int) *search {
-	return &search{plan: plan, rails: rails, states: map[*Pair]probeState{}, dialedAt: map[*Pair]int{}, lag: math.MaxInt}
+	return &search{plan: plan, rails: rails, patience: patience, states: map[*Pair]probeState{}, dialedAt: map[*Pair]int{}, lag: math.MaxInt}
 }
 
 func (s *search) hasAnswered(p *Pair) bool { return s.states[p] == answered }
@@ -247,7 +249,7 @@ func (s *search) result() (sel selection, final bool) {
 	case len(s.awaited(s.possible())) == 0:
 		return sel, true
 	case sel.worseThan(new(s.likely())):
-		return sel, s.quiet >= s.allowance(patience)
+		return sel, s.quiet >= s.allowance(s.patience)
 	}
 	return sel, s.sinceAnswer >= s.allowance(shortPatience)
 }
