@@ -53,6 +53,7 @@ func TestMain(m *testing.M) {
 type network struct {
 	goEnv, cEnv []string
 	launch      []string // goes before the C program
+	cArgs       []string // for testdata/peer.c
 	enter       []string // goes before a command for C's namespace
 	transport   string   // that messages must take
 	native      bool     // puts and gets need no emulation

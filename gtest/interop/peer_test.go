@@ -17,7 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var peerProgram = flag.String("peer", "", "the program built from testdata/peer.c")
+var (
+	peerProgram = flag.String("peer", "", "the program built from testdata/peer.c")
+	peerEnv     = flag.String("peer-env", "", "variables for every C program, such as UCX_PROTO_ENABLE=n")
+)
 
 const patience = 90 * time.Second
 
@@ -37,7 +40,7 @@ type cPeer struct {
 func startPeer(t *testing.T, n network, args ...string) *cPeer {
 	t.Helper()
 	limits := []string{*peerProgram, "-t", strconv.Itoa(int(patience.Seconds())), "-m", strconv.Itoa(n.largest)}
-	return start(t, n, append(limits, args...)...)
+	return start(t, n, slices.Concat(limits, n.cArgs, args)...)
 }
 
 func start(t *testing.T, n network, command ...string) *cPeer {
@@ -52,7 +55,7 @@ func start(t *testing.T, n network, command ...string) *cPeer {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, out.Close()) }()
 	p.cmd = exec.CommandContext(ctx, words[0], words[1:]...)
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH")}, n.cEnv...), out, out
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = slices.Concat([]string{"PATH=" + os.Getenv("PATH")}, strings.Fields(*peerEnv), n.cEnv), out, out
 	require.NoError(t, p.cmd.Start())
 	go func() {
 		if p.err = p.cmd.Wait(); p.err != nil {

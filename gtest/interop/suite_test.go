@@ -36,6 +36,7 @@ const (
 	tagBurst
 	tagTrespass
 	tagAwait
+	tagDecline
 
 	kindMask = 0xff << 56
 )

@@ -134,6 +134,19 @@ func TestGivingUpASendEndsTheEndpointOfAPeerThatCannotBeTold(t *testing.T) {
 	require.ErrorContains(t, s.endpoint.Err(), "cannot be told that a send was given up")
 }
 
+func TestAnRTRWithNoAddressAndNoLengthAsksForEverything(t *testing.T) {
+	for _, payload := range []string{"", "original"} {
+		s := newScript(t, 0)
+		request, err := msg.StartSend(s.endpoint, &msg.Outgoing{Tag: tag, Data: mem.Contiguous([]byte(payload)), Sync: true})
+		require.NoError(t, err)
+		rts, _ := wire.ParseRTS(s.expect(wire.IDRTS)[0].Data)
+		rtr := wire.RTR{Sender: rts.Request, Receiver: peerRequest}
+		s.conn.Deliver(coretest.Packet{ID: wire.IDRTR, Data: rtr.Append(nil)})
+		require.Equal(t, append(wire.Part{Of: peerRequest}.Append(nil), payload...), s.expect(wire.IDData)[0].Data)
+		require.NoError(t, request.Wait(t.Context()))
+	}
+}
+
 func TestAPeerCannotNameAnothersSend(t *testing.T) {
 	s := newScript(t, core.NativeCaps)
 	_, other := s.Connect(t, core.NativeCaps)

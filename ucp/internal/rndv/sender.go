@@ -73,6 +73,10 @@ func receiveRTR(ce *core.Endpoint, _ uint8, message []byte) bool {
 	case m.Offset > uint64(s.length) || m.Length > uint64(s.length)-m.Offset || s.asked >= maxAsked:
 		return false
 	}
+	if m.Address == 0 && m.Offset == 0 && m.Length == 0 {
+		// C's old protocols ask for all of it in this way, if the buffer is not contiguous.
+		m.Length = uint64(s.length)
+	}
 	s.asked++
 	asked := span{way: byData, offset: int(m.Offset), length: int(m.Length), peerRequest: m.Receiver}
 	if m.Address == 0 || len(m.Key) == 0 || m.Length == 0 {
