@@ -31,6 +31,19 @@ type Pauser interface {
 	Pause(paused bool) bool
 }
 
+// Explainer is a [Handshake] that may know why its peer has hung up or fallen silent.
+type Explainer interface {
+	// Explain returns err, with what the user can try if there is anything.
+	Explain(err error) error
+}
+
+func (e *Endpoint) explain(err error) error {
+	if h, ok := e.handshake.(Explainer); ok {
+		return h.Explain(err)
+	}
+	return err
+}
+
 // SetHandshake gives the endpoint its handshake. One that has nothing to do once it has
 // succeeded sets nil then.
 func (e *Endpoint) SetHandshake(h Handshake) { e.handshake = h }

@@ -36,7 +36,7 @@ func (e *Endpoint) startLingering(err error) *linger {
 	if !endpointStates.Allows(e.state, lingering) {
 		return nil
 	}
-	e.stopWith(lingering, err)
+	e.stopWith(lingering, e.explain(err))
 	e.linger = &linger{endpoint: e, polls: lingerPolls}
 	return e.linger
 }

@@ -108,7 +108,7 @@ func (e *Endpoint) checkLiveness() bool {
 	expired := l.silence >= ticksPerTimeout
 	switch {
 	case !e.wiredUp && expired:
-		e.Fail(e.handshakeTimeout())
+		e.Fail(e.explain(e.handshakeTimeout()))
 	case !e.wiredUp:
 		e.handshake.Retry()
 	case !e.Can(Probes) && (!status.AwaitsReply || e.Paused()):
@@ -132,8 +132,8 @@ func (e *Endpoint) checkLiveness() bool {
 // timeOut ends the endpoint of a silent peer, unless some operations work without the
 // peer's software. Then only those fail that need it.
 func (e *Endpoint) timeOut(status Status) {
-	err := fmt.Errorf("%w: %w: nothing heard for %s on %s", ucs.ErrPeerFailed, ucs.ErrTimeout,
-		e.worker.Settings.DescribeTimeout(), e.messages)
+	err := e.explain(fmt.Errorf("%w: %w: nothing heard for %s on %s", ucs.ErrPeerFailed, ucs.ErrTimeout,
+		e.worker.Settings.DescribeTimeout(), e.messages))
 	if !status.OneSided {
 		e.Fail(err)
 		return

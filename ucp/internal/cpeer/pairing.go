@@ -26,6 +26,8 @@ type pairing struct {
 	handshake
 	worker *Worker
 	stage  pairingStage
+	// modeInDoubt is set from our Request until one of C's shows the same error mode.
+	modeInDoubt bool
 
 	search   *pathSearch // only while searching
 	outlet   *outlet

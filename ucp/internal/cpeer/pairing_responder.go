@@ -28,6 +28,11 @@ func (w *Worker) onRequest(c *channel, m *wire.CWireup) {
 		p.Endpoint.KeepOnly(p.Endpoint.Messages())
 	case p.alive() && p.stage == awaitReply: // it has crossed ours
 		c.name(p)
+		if theirs := ErrorMode(m.ErrorMode); theirs != p.errorMode {
+			p.Endpoint.Fail(errorModeMismatch(theirs))
+			return
+		}
+		p.modeInDoubt = false
 		if w.core.ID < key.worker {
 			return
 		}

@@ -118,12 +118,13 @@ func (w *Worker) greetServer(s *wireup.Socket, hello []byte) (*core.Endpoint, er
 	}
 	answer, err := s.Read(wire.MaxNativeFrame)
 	if err != nil {
-		return nil, err
+		return nil, greeting.Explain(err)
 	}
 	trailer, native := wire.ParseTrailer(answer.Data)
 	switch {
 	case !native:
-		return greeting.Dial(answer)
+		e, err := greeting.Dial(answer)
+		return e, greeting.Explain(err)
 	case answer.Rejected:
 		return nil, fmt.Errorf("%w: the listener says %q", ucs.ErrRejected, trailer[:min(len(trailer), wire.MaxText)])
 	}
