@@ -71,16 +71,20 @@ func (c *channel) name(p *pairing) {
 }
 
 // dropWrongGuess forgets the earlier source once it has all of its messages. If it was
-// made only for them, it ends.
+// made only for them, it leaves them to the true source, and ends.
 func (c *channel) dropWrongGuess() {
 	p := c.wrongGuess
 	if p == nil || c.worker.messages.AwaitsParts(p.Endpoint) {
 		return
 	}
 	c.wrongGuess = nil
-	if p.stage == nameless {
-		p.Endpoint.Fail(fmt.Errorf("%w: %w", ucs.ErrClosed, errNameless))
+	if p.stage != nameless {
+		return
 	}
+	if p.alive() && c.source.alive() {
+		c.worker.messages.Inherit(c.source.Endpoint, p.Endpoint)
+	}
+	p.Endpoint.Fail(fmt.Errorf("%w: %w", ucs.ErrClosed, errNameless))
 }
 
 // receiveWireup handles a wireup message, outside any transport.

@@ -37,6 +37,8 @@ type Messages interface {
 	// These report whether an endpoint has the start of a message and not its end.
 	AwaitsParts(e *core.Endpoint) bool
 	AwaitsPartsOf(e *core.Endpoint, message uint64) bool
+	// Inherit gives heir the messages of standIn that no receive has matched.
+	Inherit(heir, standIn *core.Endpoint)
 }
 
 // Worker is what a worker knows of its C peers.
