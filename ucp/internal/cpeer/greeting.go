@@ -95,7 +95,7 @@ func (g *Greeting) findIface() (_ *core.Iface, err error) {
 		}
 		return iface, nil
 	}
-	return nil, fmt.Errorf("%w: the peer is C UCX, which needs tcp on the device that has %s; see %s and %s",
+	return nil, fmt.Errorf("%w: the peer is C UCX, which needs tcp on the device that has %s; see %s, %s and UCX_TCP_AF_PRIO",
 		ucs.ErrUnreachable, here, settings.Transports.Name(), settings.Devices.Name())
 }
 
