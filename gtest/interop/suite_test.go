@@ -37,6 +37,7 @@ const (
 	tagTrespass
 	tagAwait
 	tagDecline
+	tagOverwrite
 
 	kindMask = 0xff << 56
 )

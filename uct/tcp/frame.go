@@ -17,7 +17,7 @@ const (
 	maxControl = 64
 
 	idConnect   = 32 // event:4, and for a request flags:1 number:8 sockaddr
-	idPut       = 33 // address:8 length:8 serial:4; with length 0, a flush
+	idPut       = 33 // address:8 length:8 serial:4, with the bytes after the frame; with length 0, a flush
 	idPutAck    = 34 // serial:4
 	idKeepalive = 35 // C ignores the body, so it carries our greeting
 

@@ -27,7 +27,9 @@ type input struct {
 
 	received uint64 // bytes in all
 
-	// A message that goes straight into the handler's memory.
+	// A message or a put that goes straight into the handler's memory.
+	placer  bulk.Placer
+	put     put
 	missing int // bytes
 	length  int
 	id      uint8
@@ -68,16 +70,18 @@ func (e *endpoint) read() (work int) {
 	for ; more; more = more && !in.held && work < readBurst && !e.paused && e.fd >= 0 {
 		place, space := e.place(), e.space()
 		switch {
+		case len(place) > maxMessage: // a put, which must not make one Progress any longer
+			place, space = place[:maxMessage], nil
 		case place != nil:
 			space = space[:placeHead]
 		case in.missing > 0:
-			space = space[:in.missing]
+			space = space[:min(in.missing, len(space))]
 		case work == 0 && len(in.data) == 0:
 			space = space[:min(firstRead, len(space))]
 		}
 		n, errno := receive(e.fd, place, space)
 		if place != nil {
-			e.placer.Release()
+			in.placer.Release()
 		}
 		if errno == unix.EAGAIN {
 			break
@@ -96,7 +100,7 @@ func (e *endpoint) read() (work int) {
 		placed := min(n, in.missing)
 		in.data = in.data[:len(in.data)+n-placed]
 		if in.missing -= placed; placed > 0 && in.missing == 0 {
-			e.placer.Placed(in.id, in.head[:], in.length, !in.dropped)
+			in.placer.Placed(in.id, in.head[:], in.length, !in.dropped)
 		}
 		e.parse()
 	}
@@ -113,7 +117,7 @@ func (e *endpoint) place() []byte {
 	if in.missing == 0 || in.dropped {
 		return nil
 	}
-	_, buf := e.placer.Place(in.id, in.head[:], in.length)
+	_, buf := in.placer.Place(in.id, in.head[:], in.length)
 	if in.dropped = buf == nil; in.dropped {
 		return nil
 	}
@@ -170,7 +174,7 @@ func (e *endpoint) startPlacing(id uint8, start []byte, length int) {
 	}
 	err := fault.Copy(buf[:len(start)-skip], start[skip:])
 	e.placer.Release()
-	in.id, in.head, in.length = id, [bulk.PlaceHead]byte(start), length
+	in.placer, in.id, in.head, in.length = e.placer, id, [bulk.PlaceHead]byte(start), length
 	in.missing, in.dropped, in.used = length-len(start), err != nil, len(in.data)
 }
 
@@ -180,10 +184,8 @@ func (e *endpoint) onControl(id uint8, body []byte) {
 		e.onConnect(body)
 	case id == idKeepalive:
 		e.onKeepalive(body)
-	case id == idPut && len(body) == putLength && le.Uint64(body[8:]) == 0:
-		e.ackOwed, e.ackSerial = true, le.Uint32(body[16:])
-	case id == idPut:
-		e.violation("a put to a raw address, which we never offered")
+	case id == idPut && len(body) == putLength:
+		e.onPut(body)
 	case id == idPutAck && len(body) == 4:
 		serial := le.Uint32(body)
 		e.completeFlushes(func(f flush) bool { return int32(serial-f.serial) >= 0 })

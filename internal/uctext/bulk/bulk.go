@@ -45,3 +45,19 @@ type Splitter interface {
 	// offset in payload is added to the little-endian uint64 at header[counter:].
 	SendSplit(id uint8, header []byte, counter int, payload []byte) (int, error)
 }
+
+// PutTaker is an interface whose connections take the puts that C UCX's transport performs
+// itself. Such a put names an address and a length, and no endpoint or key.
+type PutTaker interface {
+	// TakesPuts only marks the type.
+	TakesPuts()
+}
+
+// PutTarget is a [uct.Handler] that allows such puts. With any other, one ends the connection.
+type PutTarget interface {
+	// BeginPut returns all the memory of a put, or nil to refuse it, which ends the
+	// connection. Ask again for each read.
+	BeginPut(address, length uint64) []byte
+	// EndPut gives that memory back. Between the two, do not block and do not call the handler.
+	EndPut()
+}

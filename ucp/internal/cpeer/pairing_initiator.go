@@ -37,7 +37,7 @@ func (p *pairing) request(path *wireup.CPath, lanes []wire.LaneAddress) {
 	p.modeInDoubt = true
 	var entries []wire.Entry
 	for _, iface := range p.worker.core.Ifaces {
-		entry, listed := path.Entry(iface, p.worker.unnamedOn[iface] > 0)
+		entry, listed := path.Entry(p.worker.core, iface, p.worker.unnamedOn[iface] > 0)
 		if iface.Caps.Paired {
 			entry.Endpoints, listed = lanes, len(lanes) > 0 && iface == path.Offer[0].Iface
 		}

@@ -46,6 +46,7 @@ func (c Caps) Priority() uint8 { return uint8(c) }
 const (
 	CapMessages Caps = 1<<8 | 1<<9 | 1<<17 | 1<<18 | 1<<21 // with queueing, callbacks and events
 	CapPut      Caps = 7 << 10
+	CapPutZcopy Caps = 4 << 10 // the one kind of CapPut that C's tcp has
 	CapGet      Caps = 7 << 13
 	CapDial     Caps = 1 << 16
 	CapAtomic32 Caps = 1 << 30

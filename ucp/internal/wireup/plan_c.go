@@ -105,13 +105,14 @@ func (c *CPath) dataFirst(a, b *Pair) int {
 // since such an endpoint then sends a Request of its own, and ignores ours.
 //
 // inUse says that C may be sending to the interface already. It is then given no cause to
-// change lanes in the middle of a message.
-func (c *CPath) Entry(iface *core.Iface, inUse bool) (_ wire.Entry, listed bool) {
+// change lanes in the middle of a message. Nor is it if it may have a lane there for its puts.
+func (c *CPath) Entry(w *core.Worker, iface *core.Iface, inUse bool) (_ wire.Entry, listed bool) {
 	pairs := slices.DeleteFunc(slices.Clone(c.plan.pairs), func(p *Pair) bool { return p.Iface != iface })
 	if len(pairs) == 0 {
 		return wire.Entry{}, false
 	}
 	entry := iface.EntryForC()
+	entry.Caps |= putsOffered(w, iface)
 	entry.Device = iface.DeviceFor(&slices.MinFunc(pairs, c.dataFirst).Remote)
 	switch {
 	case iface.Device == c.data.Device, iface == c.Carrier.Iface && len(c.data.link.dialable) == 0:
@@ -119,7 +120,7 @@ func (c *CPath) Entry(iface *core.Iface, inUse bool) (_ wire.Entry, listed bool)
 	case iface.Caps.Adapter && firstOf(c.plan.pairs, func(p *Pair) bool { return p.Caps.Paired }) != nil:
 		return entry, false
 	}
-	if !inUse {
+	if !inUse && putsOffered(w, iface) == 0 {
 		entry.Latency, entry.Bandwidth = decoyLatency, decoyBandwidth
 	}
 	return entry, true

@@ -83,6 +83,7 @@ func (w *Worker) addressWith(token wire.Token) []byte {
 		if i > 0 && iface == listed[i-1] {
 			entry = iface.EntryForC()
 		}
+		entry.Caps |= putsOffered(w.core, iface)
 		address.Entries = append(address.Entries, entry)
 	}
 	return address.Encode()
