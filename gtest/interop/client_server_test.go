@@ -19,6 +19,7 @@ type clientServer struct {
 	ep            *ucp.Endpoint
 	api           string
 	size, strings int
+	answered      bool // from 1.14 on
 }
 
 const (
@@ -66,7 +67,9 @@ func (r *clientServer) playClient() {
 		r.send()
 		r.prints((round+1)*r.strings, "\n"+string(cString(ourLetters, r.size)[:r.size-1])+".")
 	}
-	r.recv()
+	if r.answered {
+		r.recv()
+	}
 	r.NoError(r.ep.Close())
 	r.prints(2, "Waiting for connection")
 	r.quiet()
@@ -77,15 +80,19 @@ func (r *clientServer) playServer() {
 	for range clientServerRounds {
 		r.recv()
 	}
-	r.prints(1, "iteration #"+strconv.Itoa(clientServerRounds))
-	r.send()
+	if r.answered {
+		r.prints(1, "iteration #"+strconv.Itoa(clientServerRounds))
+		r.send()
+	}
 	r.succeeds()
 	_, err := r.ep.RecvTag(r.ctx, 0, 0, nil)
 	r.ErrorIs(err, ucs.ErrPeerFailed)
 }
 
 func TestClientServer(t *testing.T) {
+	answered := release(t) >= 14
 	both := func(host string, run clientServer) {
+		run.answered = answered
 		for role, play := range map[string]func(*clientServer){"GoClient": (*clientServer).playClient, "GoServer": (*clientServer).playServer} {
 			t.Run(fmt.Sprintf("%s/%s/%dx%d/%s", host, run.api, run.strings, run.size, role), func(t *testing.T) {
 				run.example = newExample(t, host, ucp.CErrorModePeer)

@@ -34,7 +34,7 @@ func withDatatype(t *testing.T, n network, datatype string) {
 		if datatype != "contiguous" {
 			n.cArgs = []string{"-D", datatype}
 		}
-		p, s := serving(t, n, options(n), ucp.CErrorModeNone)
+		p, s := serving(t, n, options(n, withThreshold), ucp.CErrorModeNone)
 		s.decline(8)
 		s.decline(n.largest)
 		s.exercise(true)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -28,6 +29,16 @@ type example struct {
 	host, port string
 }
 
+// release returns the minor version of the programs, which is 22 for UCX 1.22.
+func release(t *testing.T) int {
+	info := run(t, []string{"env", "UCX_MEM_EVENTS=n", besidePeer("ucx_info")}, "-v")
+	minor, err := strconv.Atoi(regexp.MustCompile(`\b1\.(\d+)\.\d`).FindStringSubmatch(info)[1])
+	require.NoError(t, err)
+	return minor
+}
+
+func besidePeer(program string) string { return filepath.Join(filepath.Dir(*peerProgram), program) }
+
 var lastPort atomic.Int32
 
 // newExample picks a port that is unused in our namespace, and below those that its kernel picks.
@@ -36,6 +47,9 @@ func newExample(t *testing.T, host string, mode ucp.CErrorMode) *example {
 	t.Cleanup(cancel)
 	var env []string
 	if strings.Contains(host, ":") {
+		if release(t) < 14 {
+			t.Skip("this release has no IPv6 on loopback")
+		}
 		env = append(env, "UCX_TCP_AF_PRIO=inet6")
 	}
 	s := &side{Assertions: require.New(t), t: t, ctx: ctx, node: gtest.NewNode(t, options(loopback, env...))}
@@ -50,7 +64,7 @@ func (x *example) hostPort() string { return net.JoinHostPort(x.host, x.port) }
 // launch runs a program. Hooking mmap would take most of its time, and tcp has no use for that.
 func (x *example) launch(program string, args ...string) {
 	n := network{launch: []string{"stdbuf", "-oL"}, cEnv: append([]string{"UCX_MEM_EVENTS=n"}, x.env...)}
-	command := []string{filepath.Join(filepath.Dir(*peerProgram), program), "-p", x.port}
+	command := []string{besidePeer(program), "-p", x.port}
 	if strings.Contains(x.host, ":") {
 		command = append(command, "-6")
 	}

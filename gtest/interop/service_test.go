@@ -27,7 +27,7 @@ func logged(o ucp.Options) (ucp.Options, *observer.ObservedLogs) {
 func (s *side) loggedOnce(logs *observer.ObservedLogs, ep *ucp.Endpoint) {
 	s.NoError(s.node.Context.Close())
 	info := ep.Info()
-	s.NotEqual("0000000000000000", info.Peer)
+	s.NotEqual("unnamed", info.Peer)
 	for _, message := range []string{"endpoint opened", "endpoint ended"} {
 		lines := logs.FilterMessage(message).All()
 		s.Len(lines, 1, message)

@@ -26,7 +26,8 @@ type pairing struct {
 	handshake
 	worker *Worker
 	stage  pairingStage
-	// modeInDoubt is set from our Request until one of C's shows the same error mode.
+	// modeInDoubt is set from our Request until one of C's shows the same error mode. An
+	// endpoint that pairs with none has no other mode to meet.
 	modeInDoubt bool
 
 	search   *pathSearch // only while searching

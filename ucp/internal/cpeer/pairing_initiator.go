@@ -34,7 +34,7 @@ func (w *Worker) Connect(peer *wire.WorkerAddress) (*core.Endpoint, error) {
 // request sends the Request. lanes has the addresses of those that are open for the path's offer.
 func (p *pairing) request(path *wireup.CPath, lanes []wire.LaneAddress) {
 	pairingStages.Move(&p.stage, awaitReply)
-	p.modeInDoubt = true
+	p.modeInDoubt = p.serial != unmatched
 	var entries []wire.Entry
 	for _, iface := range p.worker.core.Ifaces {
 		entry, listed := path.Entry(p.worker.core, iface, p.worker.unnamedOn[iface] > 0)
