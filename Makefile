@@ -14,7 +14,7 @@ BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ORACLE = SOFTNIC_LINKS=ib,roce CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec $(CURDIR)/scripts/softnic ./uct/ib/mlx5/internal/oracle
 
 .PHONY: api dist test-api test-dist test-install test-bench bin/lab/native.test bin/released/released.test
-.PHONY: build run bench bench-rdma bin/bench bin/cost bin/load test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-released lint clean
+.PHONY: build run bench bench-rdma bin/bench bin/cost bin/load test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-interop-older test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -133,15 +133,19 @@ test-netns:
 # Needs C UCX installed under UCX, user namespaces, what test-softnic needs, and scripts/rdma-lab --setup.
 test-interop: export CGO_ENABLED = 1
 test-interop:
-	mkdir -p bin/interop
-	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/peer gtest/interop/testdata/peer.c \
-		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
-	$(CC) -O2 -Wall -Werror -I$(UCX)/include -o bin/interop/nixl_peer gtest/interop/testdata/nixl_peer.c \
-		-L$(UCX)/lib -Wl,-rpath,$(UCX)/lib -lucp -lucs
+	CC='$(CC)' scripts/c-peers $(UCX) bin/interop
 	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip='^Test(Lab|Softnic)'
 	SOFTNIC_LINKS=ib,roce scripts/softnic $(INTEROP) -test.run=^TestSoftnic
 	scripts/rdma-lab --out bin/interop/out --timeout 400 -- $(INTEROP) -test.run='$(LAB_TESTS)'
+
+# A part of that over tcp, with another release. The default needs Debian's libucx-dev and ucx-utils.
+OLDER_UCX ?= /usr
+OLDER_TESTS ?= TestAddress$$/Loopback/(GoFirst|CAlone)|TestListener$$/Loopback|TestDatatypes/Default|Hello|ClientServer|IODemo
+test-interop-older:
+	CC='$(CC)' scripts/c-peers $(OLDER_UCX) bin/interop/older
+	CGO_ENABLED=1 $(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
+	$(INTEROP) -peer bin/interop/older/peer -test.run='$(OLDER_TESTS)' -test.skip='^Test(Lab|Softnic)'
 
 bin/released/released.test:
 	CGO_ENABLED=1 GO='$(GO)' scripts/released build $@

@@ -160,7 +160,7 @@ func TestCHasChosenAnotherLink(t *testing.T) {
 	n.largest = 20000
 	renameLink(t, n, 0, "last")
 	byAddress(t, n, goFirst, ucp.CErrorModePeer, 1)
-	n.cEnv = []string{"UCX_FENCE_MODE=weak"}
+	n.cEnv = []string{"UCX_FENCE_MODE=weak", "UCX_WARN_UNUSED_ENV_VARS=n"} // as 1.13 lacks the first
 	byAddress(t, n, goFirst, ucp.CErrorModeNone, 1)
 
 	t.Run("AndStaysOnceItSends", func(t *testing.T) {

@@ -3,6 +3,7 @@
 package interop_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -47,7 +48,7 @@ func TestDatatypes(t *testing.T) {
 	for name, env := range map[string][]string{"DefaultProtocols": nil, "OldProtocols": {oldProtocols}} {
 		t.Run(name, func(t *testing.T) {
 			n := loopback
-			n.cEnv = env
+			n.cEnv = slices.Concat(env, []string{noMemoryHooks})
 			for _, datatype := range []string{"contiguous", "iov", "generic"} {
 				withDatatype(t, n, datatype)
 			}

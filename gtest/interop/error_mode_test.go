@@ -15,7 +15,7 @@ func TestAMismatchOfErrorModesNamesTheOption(t *testing.T) {
 	for theirs, name := range modeNames {
 		begin := func(t *testing.T, args ...string) (*cPeer, *side) {
 			t.Parallel()
-			p := startPeer(t, loopback, append(modeFlags(theirs), args...)...)
+			p := startPeer(t, quickLoopback, append(modeFlags(theirs), args...)...)
 			s := newSide(p, loopback, options(loopback, "UCX_PEER_TIMEOUT=2s"), ucp.CErrorModePeer-theirs)
 			s.ctx = t.Context() // which outlasts the C program
 			return p, s

@@ -25,13 +25,13 @@ import (
 type example struct {
 	*side
 	c          *cPeer
-	env        []string // of both sides
+	cEnv       []string
 	host, port string
 }
 
 // release returns the minor version of the programs, which is 22 for UCX 1.22.
 func release(t *testing.T) int {
-	info := run(t, []string{"env", "UCX_MEM_EVENTS=n", besidePeer("ucx_info")}, "-v")
+	info := run(t, []string{"env", noMemoryHooks, besidePeer("ucx_info")}, "-v")
 	minor, err := strconv.Atoi(regexp.MustCompile(`\b1\.(\d+)\.\d`).FindStringSubmatch(info)[1])
 	require.NoError(t, err)
 	return minor
@@ -56,14 +56,13 @@ func newExample(t *testing.T, host string, mode ucp.CErrorMode) *example {
 	var err error
 	s.worker, err = s.node.Context.NewWorker(ucp.WorkerOptions{CErrorMode: mode})
 	s.NoError(err)
-	return &example{side: s, env: env, host: host, port: strconv.Itoa(20000 + int(lastPort.Add(1)))}
+	return &example{side: s, cEnv: env, host: host, port: strconv.Itoa(20000 + int(lastPort.Add(1)))}
 }
 
 func (x *example) hostPort() string { return net.JoinHostPort(x.host, x.port) }
 
-// launch runs a program. Hooking mmap would take most of its time, and tcp has no use for that.
 func (x *example) launch(program string, args ...string) {
-	n := network{launch: []string{"stdbuf", "-oL"}, cEnv: append([]string{"UCX_MEM_EVENTS=n"}, x.env...)}
+	n := network{launch: []string{"stdbuf", "-oL"}, cEnv: append([]string{noMemoryHooks}, x.cEnv...)}
 	command := []string{besidePeer(program), "-p", x.port}
 	if strings.Contains(x.host, ":") {
 		command = append(command, "-6")

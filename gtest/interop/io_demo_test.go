@@ -177,6 +177,11 @@ func (d *ioDemo) playClient() {
 }
 
 func (d *ioDemo) playServer() {
+	// With assertions, 1.13 aborts if it starts a rendezvous during the wireup and its server
+	// takes no puts. So it does with a C server.
+	if d.active && release(d.t) < 14 {
+		d.cEnv = append(d.cEnv, "UCX_RNDV_THRESH=inf")
+	}
 	d.begin(d.accept("io_demo", d.args("-o", "read,write", "-i", strconv.Itoa(ioCount), "-c", "1", d.host)...))
 	served := 0
 	request, err := d.recv()

@@ -63,6 +63,11 @@ type network struct {
 
 var loopback = network{transport: "tcp", largest: 3 << 20}
 
+// noMemoryHooks saves C 0.4 s at its start. tcp has no use for the hooks.
+const noMemoryHooks = "UCX_MEM_EVENTS=n"
+
+var quickLoopback = network{transport: "tcp", largest: loopback.largest, cEnv: []string{noMemoryHooks}}
+
 func run(t *testing.T, launch []string, command string, args ...any) string {
 	t.Helper()
 	words := append(append([]string{}, launch...), strings.Fields(fmt.Sprintf(command, args...))...)

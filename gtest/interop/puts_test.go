@@ -21,7 +21,7 @@ func TestOneDevice(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := build(t)
-			n.largest = 300000
+			n.largest, n.cEnv = 300000, quickLoopback.cEnv
 			byAddress(t, n, goAlone, ucp.CErrorModePeer, 1)
 			byAddress(t, n, goFirst, ucp.CErrorModeNone, 2)
 			byAddress(t, n, crossing, ucp.CErrorModePeer, 2)
@@ -31,7 +31,7 @@ func TestOneDevice(t *testing.T) {
 }
 
 func TestAPutIntoAClosedRegionEndsTheEndpoint(t *testing.T) {
-	p, s := serving(t, loopback, options(loopback), ucp.CErrorModePeer)
+	p, s := serving(t, quickLoopback, options(loopback), ucp.CErrorModePeer)
 	s.NoError(s.memory.Close())
 	s.ctx = t.Context()
 	s.sendTag(tagOverwrite, nil)

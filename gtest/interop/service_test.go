@@ -49,7 +49,7 @@ func TestAdmit(t *testing.T) {
 	s.NoError(err)
 
 	verdicts <- errors.New("no room")
-	refused := startPeer(t, loopback, "-a", "-s", l.Addr().String())
+	refused := startPeer(t, quickLoopback, "-a", "-s", l.Addr().String())
 	<-refused.exited
 	s.Contains(refused.output(), "rejected by remote peer")
 	s.Len(clients, 1)
@@ -57,7 +57,7 @@ func TestAdmit(t *testing.T) {
 	s.EqualValues(1, s.worker.Stats().Rejected)
 
 	verdicts <- nil
-	p := startPeer(t, loopback, "-a", "-s", l.Addr().String())
+	p := startPeer(t, quickLoopback, "-a", "-s", l.Addr().String())
 	s.ctx = p.ctx
 	session := s.greeted()
 	s.Equal("tenant", session.ep.Value(), "before Accept")
@@ -79,7 +79,7 @@ func TestAdmit(t *testing.T) {
 func TestAcceptByAddress(t *testing.T) {
 	for mode, name := range modeNames {
 		t.Run(name, func(t *testing.T) {
-			p := startPeer(t, loopback, append(modeFlags(mode), "-a", "-d", "DIR")...)
+			p := startPeer(t, quickLoopback, append(modeFlags(mode), "-a", "-d", "DIR")...)
 			o, logs := logged(options(loopback))
 			s := newSide(p, loopback, o, ucp.CErrorModeNone)
 			p.publish("passive", s.worker.Address())
@@ -107,7 +107,7 @@ func TestAnEndpointGetsWhatCameBeforeItsWireup(t *testing.T) {
 			if identifies {
 				args = append(args, "-w", "50")
 			}
-			p := startPeer(t, loopback, args...)
+			p := startPeer(t, quickLoopback, args...)
 			s := newSide(p, loopback, options(loopback), ucp.CErrorModeNone)
 			p.publish("passive", s.worker.Address())
 			p.until("the last message", func() bool {
@@ -143,6 +143,6 @@ func withholding(t *testing.T, n network) {
 	p.passes()
 }
 
-func TestWithholdKeys(t *testing.T) { withholding(t, loopback) }
+func TestWithholdKeys(t *testing.T) { withholding(t, quickLoopback) }
 
 func TestLabWithholdKeys(t *testing.T) { withholding(t, lab(t, "rc_verbs", "rxe0:1", "rxe1:1")) }
