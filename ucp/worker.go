@@ -83,7 +83,8 @@ func (w *Worker) StartConnect(address []byte) (Future[*Endpoint], error) {
 
 // Accept returns the next endpoint that a peer has made with [Worker.Connect]. Such an endpoint
 // works whether or not it is accepted. It may have been closed by the peer meanwhile; before
-// the first call, such a one is kept only if it has left something unread.
+// the first call, such a one is kept only if it has left something unread. A C peer counts
+// from its wireup, which it puts off while it sends only small messages in CErrorModeNone.
 func (w *Worker) Accept(ctx context.Context) (*Endpoint, error) {
 	e, err := w.node.Core.Accept(ctx)
 	return (*Endpoint)(e), err
