@@ -3,7 +3,6 @@
 package interop_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/ucxgo/ucxgo/ucp"
@@ -27,7 +26,7 @@ func (s *session) decline(size int) {
 	s.NoError(s.ep.SendActive(s.ctx, amEcho, words(0, 0), data))
 	m, err := s.worker.RecvActive(s.ctx, amEchoed, nil, nil)
 	s.NoError(err)
-	m.Close()
+	s.NoError(m.Close())
 }
 
 func withDatatype(t *testing.T, n network, datatype string) {
@@ -47,18 +46,16 @@ func withDatatype(t *testing.T, n network, datatype string) {
 func TestDatatypes(t *testing.T) {
 	for name, env := range map[string][]string{"DefaultProtocols": nil, "OldProtocols": {oldProtocols}} {
 		t.Run(name, func(t *testing.T) {
-			n := loopback
-			n.cEnv = slices.Concat(env, []string{noMemoryHooks})
 			for _, datatype := range []string{"contiguous", "iov", "generic"} {
-				withDatatype(t, n, datatype)
+				withDatatype(t, quickLoopback.withC(env...), datatype)
 			}
 		})
 	}
 }
 
 // Our RTS has a key there, which C cannot use for such a buffer.
-func TestLabDatatypes(t *testing.T) {
-	n := lab(t, "rc_verbs", "rxe0:1", "rxe1:1")
-	n.cEnv = append(n.cEnv, oldProtocols)
-	withDatatype(t, n, "iov")
+func TestSoftnicDatatypes(t *testing.T) {
+	n := softnic(t, "rc_mlx5", infiniBand)
+	withDatatype(t, n, "generic")
+	withDatatype(t, n.withC(oldProtocols), "iov")
 }

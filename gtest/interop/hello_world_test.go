@@ -93,7 +93,7 @@ func TestHelloWorld(t *testing.T) {
 			ep, text := h.connect(address), cString(ourLetters, test.size)
 			h.NoError(ep.SendTag(h.ctx, helloTag, counted(text)))
 			h.finish(ep)
-			h.True(strings.Contains(h.c.output(), "\n"+string(text[:test.size-1])+"\n"))
+			h.Equal(1, strings.Count(h.c.output(), "\n"+string(text[:test.size-1])+"\n"))
 		})
 	}
 }

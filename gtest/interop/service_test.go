@@ -145,4 +145,4 @@ func withholding(t *testing.T, n network) {
 
 func TestWithholdKeys(t *testing.T) { withholding(t, quickLoopback) }
 
-func TestLabWithholdKeys(t *testing.T) { withholding(t, lab(t, "rc_verbs", "rxe0:1", "rxe1:1")) }
+func TestSoftnicWithholdKeys(t *testing.T) { withholding(t, softnic(t, "rc_mlx5", infiniBand)) }

@@ -57,7 +57,8 @@ func TestAPutIsStoredAndThenAnswered(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(data) // it cannot fail
 		r.write(slices.Concat(putFrame(uint64(size)), data, unhex("01 01000000 21")))
 		r.expect("22 04000000 07000000")
-		require.True(t, bytes.Equal(append(data, 0), to.memory[:size+1]), "%d bytes", size)
+		require.True(t, bytes.Equal(data, to.memory[:size]), "%d bytes", size)
+		require.Zero(t, to.memory[size])
 		r.node.until("the message behind it", func() bool { return to.count > i })
 		require.Equal(t, "\x01!", to.messages[i])
 	}
