@@ -134,6 +134,7 @@ test-netns:
 test-interop: export CGO_ENABLED = 1
 test-interop:
 	CC='$(CC)' scripts/c-peers $(UCX) bin/interop
+	$(GO) build -o bin/interop/ ./cmd/ucxgo && ln -sf $(abspath $(UCX))/bin/ucx_perftest bin/interop/
 	$(GO) test -c -tags interop -o bin/interop/ ./gtest/interop
 	$(INTEROP) -test.run='$(INTEROP_TESTS)' -test.skip='^Test(Lab|Softnic)'
 	SOFTNIC_LINKS=ib,roce scripts/softnic $(INTEROP) -test.run=^TestSoftnic

@@ -22,21 +22,25 @@ const (
 	nextRunTimeout = time.Minute
 )
 
-func dial(address string) (net.Conn, error) {
+func dial(address string, ucx bool) (net.Conn, error) {
+	advice := `start "ucxgo perftest" on that host and give its port with -p, or use --spawn`
+	if ucx {
+		advice = "start ucx_perftest on that host, anew for each run, and give its port with -p"
+	}
 	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := net.DialTimeout("tcp", address, dialTimeout)
 		if err == nil {
 			return conn, nil
 		}
 		if !errors.Is(err, syscall.ECONNREFUSED) || time.Since(start) > startupGrace {
-			return nil, fmt.Errorf("%w; start \"ucxgo perftest\" on that host and give its port with -p, or use --spawn", err)
+			return nil, fmt.Errorf("%w; %s", err, advice)
 		}
 	}
 }
 
 // serve serves one run, or one batch of them. Connections that ask for none, such as a script's
 // check that the port is open, do not count.
-func serve(address string, opts ucp.Options, stderr io.Writer) error {
+func serve(address string, opts ucp.Options, ucx bool, stderr io.Writer) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; -p and --bind choose another port and address", err)
@@ -50,12 +54,17 @@ func serve(address string, opts ucp.Options, stderr io.Writer) error {
 			return err
 		}
 		more := false
-		err = perf.Serve(conn, opts, func(p perf.Params) {
+		accepted := func(p perf.Params) {
 			if more = p.More; !more {
 				stop()
 			}
 			terminal.Notef(stderr, "serving %s to %s", p.Test, conn.RemoteAddr())
-		})
+		}
+		if ucx {
+			err = perf.ServeUCX(conn, opts, stderr, accepted)
+		} else {
+			err = perf.Serve(conn, opts, accepted)
+		}
 		switch {
 		case errors.Is(err, perf.ErrNotClient):
 			terminal.Notef(stderr, "ignoring %s: %v", conn.RemoteAddr(), err)

@@ -67,6 +67,7 @@ func definePerftest(flags *pflag.FlagSet) action {
 	flags.StringArrayVarP(&t.batches, "batch", "b", nil, "run each line of this `file`, a name and then flags; several files multiply")
 	flags.BoolVar(&t.spawn, "spawn", false, "start a server as a second process")
 	flags.BoolVarP(&t.loopback, "loopback", "l", false, "run both sides in this process")
+	flags.BoolVar(&t.params.UCX, "ucx", false, "the other side is C UCX's ucx_perftest 1.22")
 	defineMock(flags, &t.mock)
 	flags.VarP(number{&t.port, upTo(math.MaxUint16)}, "port", "p", "the server's TCP `port`; with 0 it picks one")
 	flags.StringVar(&t.bind, "bind", "", "the `address` that the server listens on (default: all)")
@@ -82,7 +83,7 @@ func definePerftest(flags *pflag.FlagSet) action {
 func perftestDetails() string {
 	var text strings.Builder
 	text.WriteString("\nWith HOST, --spawn or -l it runs a test. With none of them it serves one run,\n" +
-		"which the client's flags define.\n\nThe other flags of ucx_perftest are taken too, or refused with what ucxgo lacks.\n\nTests:\n")
+		"which the client's flags define. With --ucx, the server at HOST or the client is a\nucx_perftest.\n\nThe other flags of ucx_perftest are taken too, or refused with what ucxgo lacks.\n\nTests:\n")
 	for _, t := range perf.Tests() {
 		fmt.Fprintf(&text, "  %-13s%s (window %d)\n", t.Name, t.Summary, t.Window)
 	}
@@ -95,6 +96,10 @@ func (t *perftest) plan(host string) ([]trial, error) {
 	switch {
 	case t.spawn && t.loopback, local && host != "":
 		return nil, errors.New("give only one of HOST, --spawn and -l")
+	case t.params.UCX && local:
+		return nil, errors.New("--ucx needs a ucx_perftest on the other side, so it does not go with --spawn or -l")
+	case t.params.UCX && len(t.batches) > 0:
+		return nil, errors.New("-b does not go with --ucx: a ucx_perftest server takes only one test from its client")
 	case t.mock != "" && !t.loopback:
 		return nil, errors.New("--mock goes with -l: its fabric lives in one process")
 	case !local && host == "":
@@ -141,7 +146,7 @@ func (t *perftest) run(host string, stdout, stderr io.Writer) error {
 	case t.spawned:
 		return serveParent(t.options())
 	case runs == nil:
-		return t.advise(serve(t.address(t.bind), t.options(), stderr))
+		return t.advise(serve(t.address(t.bind), t.options(), t.params.UCX, stderr))
 	}
 	t.report.Results, t.report.Notes, t.report.Batches = stdout, stderr, t.batches
 	for i := range runs {
@@ -182,7 +187,7 @@ func (t *perftest) play(run *trial, host string, stderr io.Writer) error {
 	case t.spawn:
 		return withServer(t.cpus, stderr, func(conn net.Conn) error { return perf.Run(conn, opts, run.params, &t.report) })
 	}
-	conn, err := dial(t.address(host))
+	conn, err := dial(t.address(host), run.params.UCX)
 	if err != nil {
 		return err
 	}

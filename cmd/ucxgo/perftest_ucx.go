@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/perf"
 )
 
@@ -22,8 +23,12 @@ func (u *ucxPerftest) define(flags *pflag.FlagSet, p *perf.Params) {
 	const noVectors = "perftest lacks scatter-gather lists, and tests only contiguous buffers"
 
 	// Wake-up, error handling, registered buffers, a copy of each active message, both
-	// address families and a line about the protocol are always there.
-	u.plain("Iezy6Xq", "")
+	// address families and a line about the protocol are always there. A ucx_perftest
+	// server must be told of the first four.
+	u.plain("6Xq", "")
+	for letter, flag := range map[string]cperf.Flags{"I": cperf.WakeUp, "e": cperf.PeerErrors, "z": cperf.Registered, "y": cperf.CopyActive} {
+		u.valued(letter, func(string) string { p.UCXFlags |= flag; return "" }).NoOptDefVal = "true"
+	}
 	u.plain("o", "ucxgo cannot keep the responder from progressing; --zero-copy makes sure that it has no part")
 	u.plain("B", "ucxgo lacks on-demand paging, and pins memory when it is registered")
 

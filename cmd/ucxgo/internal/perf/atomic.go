@@ -17,6 +17,7 @@ type integer interface{ uint32 | uint64 }
 type atomics[W integer] struct {
 	*side
 	words   uint64
+	step    uint64 // between values; 0 for ucx_perftest, whose server takes a last byte of 1 for the end
 	next    uint64 // counts the iterations of all rounds
 	pending []pendingAtomic[W]
 
@@ -47,6 +48,9 @@ func prepareAtomic(s *side) round {
 
 func (a *atomics[W]) prepare(s *side) round {
 	a.side, a.words = s, uint64(len(s.exposed)/s.size)
+	if !s.ucx {
+		a.step = patternStep
+	}
 	switch {
 	case !s.client:
 		return a.own()
@@ -59,7 +63,7 @@ func (a *atomics[W]) prepare(s *side) round {
 
 // change returns what iteration i finds and what it leaves.
 func (a *atomics[W]) change(i uint64) (old, next W) {
-	return W((i - a.words) * patternStep), W(i * patternStep)
+	return W((i - a.words) * a.step), W(i * a.step)
 }
 
 func (a *atomics[W]) offset(i uint64) uint64 {

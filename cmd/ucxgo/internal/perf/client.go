@@ -2,18 +2,21 @@ package perf
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net"
 	"time"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 	"github.com/ucxgo/ucxgo/ucp"
 )
-
-// warmupTime ends the warm-up early, as it does in ucx_perftest.
-const warmupTime = 100 * time.Millisecond
 
 // Run plays the client's part against the server at the other end of conn,
 // which it closes. Emulation needs both opts and p to allow it.
 func Run(conn net.Conn, opts ucp.Options, p Params, out *Report) error {
+	if p.UCX {
+		return runUCX(conn, opts, &p, out)
+	}
 	var n node
 	c := newControl(conn, "server")
 	return n.close(c.finish(lead(c, &n, opts, &p, out)))
@@ -52,6 +55,9 @@ func inProcess(client, server *node, clientOpts, serverOpts ucp.Options, p Param
 
 func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 	if _, err := c.ask(message{Kind: kindHello, Params: *p}, helloTimeout); err != nil {
+		if !errors.Is(err, errPeerFailed) {
+			err = fmt.Errorf("%w; if the server is a ucx_perftest, start it again and add --ucx here", err)
+		}
 		return err
 	}
 	if err := n.open(opts, p); err != nil {
@@ -75,7 +81,7 @@ func lead(c *control, n *node, opts ucp.Options, p *Params, out *Report) error {
 	if _, err := s.exchange(message{Kind: kindRound}); err != nil {
 		return err
 	}
-	return out.end(result, s.allocations, after.Staged.Bytes-before.Staged.Bytes, after.Emulated.Ops-before.Emulated.Ops)
+	return out.end(result, s.allocations, &before, &after)
 }
 
 func (s *side) setPercentile(rank float64) {
@@ -90,7 +96,7 @@ func (s *side) setPercentile(rank float64) {
 // warmUp plays rounds of 1, 2, 4... iterations.
 func (s *side) warmUp(left uint64) error {
 	start := time.Now()
-	for n := uint64(1); left > 0 && time.Since(start) < warmupTime; n *= 2 {
+	for n := uint64(1); left > 0 && time.Since(start) < cperf.WarmupTime; n *= 2 {
 		n = min(n, left)
 		if _, err := s.leadRound(n, nil); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
+	"github.com/ucxgo/ucxgo/ucp"
 )
 
 const (
@@ -18,39 +19,53 @@ const (
 	hangUpTimeout = 2 * time.Second
 )
 
+// errPeerFailed marks an error that the peer has put into words.
+var errPeerFailed = errors.New("failed")
+
+// A framing is the form that messages have on a control connection.
+type framing interface {
+	read(*bufio.Reader) (message, error)
+	write(io.Writer, *message) error
+}
+
 // control is the connection that sets up and paces a run. It is always being
 // read, so that the peer's failure or death interrupts whatever this side does.
 type control struct {
-	conn  net.Conn
-	peer  string          // "client" or "server"
-	ctx   context.Context // ends with the connection, and holds the cause
-	inbox chan message
+	conn    net.Conn
+	framing framing
+	peer    string          // "client" or "server"
+	ctx     context.Context // ends with the connection, and holds the cause
+	fail    context.CancelCauseFunc
+	inbox   chan message
 }
 
-func newControl(conn net.Conn, peer string) *control {
+func newControl(conn net.Conn, peer string) *control { return startControl(conn, peer, frames{}) }
+
+func startControl(conn net.Conn, peer string, f framing) *control {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	c := &control{conn: conn, peer: peer, ctx: ctx, inbox: make(chan message, 1)}
+	c := &control{conn: conn, framing: f, peer: peer, ctx: ctx, fail: cancel, inbox: make(chan message, 1)}
 	go func() { cancel(c.read()) }()
 	return c
 }
 
 func (c *control) read() error {
+	_ = c.conn.SetReadDeadline(time.Time{}) // if this fails, so does the first read
 	r := bufio.NewReader(c.conn)
 	for {
 		var m message
 		_, err := r.Peek(1)
 		if err == nil {
 			count := mallocs()
-			m, err = readFrame(r)
+			m, err = c.framing.read(r)
 			m.mallocs = count
 		}
 		switch {
-		case errors.Is(err, io.EOF):
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 			return fmt.Errorf("lost the %s: it closed the connection", c.peer)
 		case err != nil:
 			return fmt.Errorf("lost the %s: %w", c.peer, err)
 		case m.Kind == kindFailure:
-			return fmt.Errorf("the %s failed: %.2000s", c.peer, terminal.PrintableLines(m.Failure))
+			return fmt.Errorf("the %s %w: %.2000s", c.peer, errPeerFailed, terminal.PrintableLines(m.Failure))
 		}
 		select {
 		case c.inbox <- m:
@@ -63,7 +78,7 @@ func (c *control) read() error {
 func (c *control) send(m message) error {
 	err := c.conn.SetWriteDeadline(time.Now().Add(helloTimeout))
 	if err == nil {
-		err = writeFrame(c.conn, &m)
+		err = c.framing.write(c.conn, &m)
 	}
 	if err != nil {
 		if c.awaitHangUp() {
@@ -115,6 +130,21 @@ func (c *control) answer(m message, timeout time.Duration) (message, error) {
 		return got, err
 	}
 	return got, c.send(m)
+}
+
+// failWith makes the end of ep interrupt this side too, until stop is called.
+func (c *control) failWith(ep *ucp.Endpoint) (stop func()) {
+	ctx, stop := context.WithCancel(c.ctx)
+	go func() {
+		select {
+		case <-ep.Done():
+			if ctx.Err() == nil {
+				c.fail(ep.Err())
+			}
+		case <-ctx.Done():
+		}
+	}()
+	return stop
 }
 
 func (c *control) awaitHangUp() bool {

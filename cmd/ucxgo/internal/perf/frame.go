@@ -1,17 +1,23 @@
 package perf
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 )
 
 const (
 	// magic opens every frame. Its last byte is the protocol's version.
 	magic    = "ucxgopt2"
 	maxFrame = 256 << 10
+	// minHello is more than a ucx_perftest server waits for, so that it hangs up at once.
+	minHello = 1 << 10
 )
 
 var errForeign = errors.New("it does not speak this version of ucxgo perftest's protocol")
@@ -40,13 +46,24 @@ type message struct {
 	Failure     string `json:",omitzero"`
 
 	mallocs uint64 // the receiver's count when the message came, before decoding added to it
+
+	step cperf.Step // all but the kind, to or from ucx_perftest
 }
+
+// frames is the framing of our own protocol.
+type frames struct{}
+
+func (frames) read(r *bufio.Reader) (message, error) { return readFrame(r) }
+func (frames) write(w io.Writer, m *message) error   { return writeFrame(w, m) }
 
 // writeFrame writes the magic, a big-endian 32-bit length, and m as JSON.
 func writeFrame(w io.Writer, m *message) error {
 	body, err := json.Marshal(m)
 	if err != nil {
 		return err
+	}
+	if m.Kind == kindHello {
+		body = fmt.Appendf(nil, "%-*s", minHello, body)
 	}
 	_, err = w.Write(append(binary.BigEndian.AppendUint32([]byte(magic), uint32(len(body))), body...))
 	return err

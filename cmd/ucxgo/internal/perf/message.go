@@ -40,9 +40,14 @@ func (s *side) greet(n *node, offer *message) (err error) {
 		m, err = n.worker.RecvActive(s.ctx, greeting, nil, nil)
 		s.ep = m.From
 	}
-	if err == nil {
-		s.plan, err = s.ep.ExplainSend(s.local[:s.size])
+	if err != nil {
+		return err
 	}
+	return s.explainSend()
+}
+
+func (s *side) explainSend() (err error) {
+	s.plan, err = s.ep.ExplainSend(s.local[:s.size])
 	switch s.test.carrier {
 	case taggedSync:
 		s.plan.Protocol = "rendezvous"
@@ -56,7 +61,7 @@ func (s *side) greet(n *node, offer *message) (err error) {
 // talker sends from local and receives into exposed.
 type talker struct {
 	*side
-	out, in             uint16
+	out, in             uint64 // tags, or ids of active messages
 	mask                uint64
 	headerOut, headerIn []byte
 	stream              net.Conn
@@ -79,6 +84,14 @@ func prepareMessages(s *side) round {
 	}
 	if s.test.carrier == streamed {
 		t.stream = s.ep.Stream()
+	}
+	t.sendReceipt = func() error { return t.ep.SendActive(t.ctx, receipt, nil, nil) }
+	t.awaitReceipt = func() error {
+		_, err := t.worker.RecvActive(t.ctx, receipt, nil, nil)
+		return err
+	}
+	if s.ucx {
+		t.speakUCX()
 	}
 	switch {
 	case s.test.pingPong:
@@ -117,21 +130,21 @@ func (t *talker) generate(slot int) []byte {
 func (t *talker) send() (err error) {
 	switch buf := t.payload(0); t.test.carrier {
 	case taggedSync:
-		return t.ep.SendTagSync(t.ctx, uint64(t.out), buf)
+		return t.ep.SendTagSync(t.ctx, t.out, buf)
 	case active:
-		return t.ep.SendActive(t.ctx, t.out, t.headerOut, buf)
+		return t.ep.SendActive(t.ctx, uint16(t.out), t.headerOut, buf)
 	case streamed:
 		_, err = t.stream.Write(buf)
 		return err
 	default:
-		return t.ep.SendTag(t.ctx, uint64(t.out), buf)
+		return t.ep.SendTag(t.ctx, t.out, buf)
 	}
 }
 
 func (t *talker) receive() error {
 	switch buf := t.place(t.exposed, 0); t.test.carrier {
 	case active:
-		m, err := t.worker.RecvActive(t.ctx, t.in, t.headerIn, buf)
+		m, err := t.worker.RecvActive(t.ctx, uint16(t.in), t.headerIn, buf)
 		return t.check(buf, m.Length, err)
 	case streamed:
 		length, err := io.ReadFull(t.stream, buf)
@@ -140,14 +153,14 @@ func (t *talker) receive() error {
 		if t.unexpected {
 			return t.claim(buf)
 		}
-		info, err := t.worker.RecvTag(t.ctx, uint64(t.in), t.mask, buf)
+		info, err := t.worker.RecvTag(t.ctx, t.in, t.mask, buf)
 		return t.check(buf, info.Length, err)
 	}
 }
 
 // claim waits for a message to arrive, and only then gives it a buffer.
 func (t *talker) claim(buf []byte) error {
-	m, err := t.worker.ClaimTag(t.ctx, uint64(t.in), t.mask)
+	m, err := t.worker.ClaimTag(t.ctx, t.in, t.mask)
 	if err != nil {
 		return err
 	}
@@ -155,7 +168,7 @@ func (t *talker) claim(buf []byte) error {
 }
 
 func (t *talker) check(buf []byte, length int, err error) error {
-	if err != nil || !t.verify {
+	if err != nil || !t.verify && length == t.size {
 		return err
 	}
 	return t.compare(buf, length)
@@ -174,13 +187,13 @@ func (t *talker) compare(buf []byte, length int) error {
 
 func (t *talker) pingPong(n uint64) (err error) {
 	for ; n > 0 && err == nil; n-- {
-		if t.client {
+		if t.first {
 			err = t.send()
 		}
 		if err == nil {
 			err = t.receive()
 		}
-		if err == nil && !t.client {
+		if err == nil && !t.first {
 			err = t.send()
 		}
 		if err == nil {
@@ -201,7 +214,7 @@ func (t *talker) produce(n uint64) (err error) {
 		}
 	}
 	if err == nil {
-		_, err = t.worker.RecvActive(t.ctx, receipt, nil, nil)
+		err = t.awaitReceipt()
 	}
 	return err
 }
@@ -213,11 +226,11 @@ func (t *talker) produceWindowed(n uint64) (err error) {
 	for ; n > 0; n-- {
 		switch buf := t.payload(next); t.test.carrier {
 		case taggedSync:
-			t.sends[next], err = t.ep.StartSendTagSync(uint64(t.out), buf)
+			t.sends[next], err = t.ep.StartSendTagSync(t.out, buf)
 		case active:
-			t.sends[next], err = t.ep.StartSendActive(t.out, t.headerOut, buf)
+			t.sends[next], err = t.ep.StartSendActive(uint16(t.out), t.headerOut, buf)
 		default:
-			t.sends[next], err = t.ep.StartSendTag(uint64(t.out), buf)
+			t.sends[next], err = t.ep.StartSendTag(t.out, buf)
 		}
 		if err == nil && t.meter.record(cpu.Ticks()) {
 			err = t.meter.check()
@@ -263,7 +276,7 @@ func (t *talker) consume(n uint64) (err error) {
 	if err != nil {
 		return err
 	}
-	return t.ep.SendActive(t.ctx, receipt, nil, nil)
+	return t.sendReceipt()
 }
 
 // consumePosted keeps a window of receives posted.
@@ -276,7 +289,7 @@ func (t *talker) consumePosted(n uint64) (err error) {
 			err = t.check(buf, info.Length, failed)
 		}
 		if i < n && err == nil {
-			t.receives[slot], err = t.worker.StartRecvTag(uint64(t.in), t.mask, buf)
+			t.receives[slot], err = t.worker.StartRecvTag(t.in, t.mask, buf)
 			if err == nil && t.meter.record(cpu.Ticks()) {
 				err = t.meter.check()
 			}

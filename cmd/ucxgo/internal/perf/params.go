@@ -3,14 +3,18 @@
 // A client and a server agree on a run over a control connection, exchange
 // worker addresses and keys, and then play rounds: a few to warm up, and one
 // that the client times. A [Test] is what each of them does in a round.
+//
+// The files named ucx play the same tests with ucx_perftest itself, by its protocol.
 package perf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -95,6 +99,10 @@ type Params struct {
 	Wildcard   bool   // in the receives of tags
 	Unexpected bool   // a tagged message is claimed, and then read
 	More       bool   // the client will ask for another run
+
+	// UCX is set if the other side is ucx_perftest. UCXFlags then adds flags that only it needs.
+	UCX      bool        `json:"-"`
+	UCXFlags cperf.Flags `json:"-"`
 }
 
 // Check reports what is wrong with p, in terms of the command's flags.
@@ -142,7 +150,7 @@ func (p *Params) checkFor(t *Test) error {
 	if err := checkFits(p.Size); err != nil {
 		return err
 	}
-	return p.checkThreads(t)
+	return cmp.Or(p.checkUCX(), p.checkThreads(t))
 }
 
 // window returns the number of operations that t keeps outstanding.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/terminal"
+	"github.com/ucxgo/ucxgo/ucp"
 )
 
 // Report prints a run, in the table or CSV columns of ucx_perftest.
@@ -28,6 +29,7 @@ type Report struct {
 	size     int
 	messages float64 // an iteration
 	verify   bool
+	ucx      bool  // the server is ucx_perftest, which has no count of allocations
 	err      error // of the first failed write to Results
 }
 
@@ -50,7 +52,7 @@ func (r *Report) print(text string) {
 }
 
 func (r *Report) begin(s *side, p *Params) {
-	r.size, r.messages, r.verify = s.size, 1, s.verify
+	r.size, r.messages, r.verify, r.ucx = s.size, 1, s.verify, s.ucx
 	if s.test.pingPong {
 		r.messages = 2
 	}
@@ -71,6 +73,15 @@ func (r *Report) begin(s *side, p *Params) {
 	if name := r.name("/"); name != "" && !r.CSV && !r.FinalOnly {
 		r.print("+" + name + tableRule[min(len(name)+1, len(tableRule)-1):])
 	}
+}
+
+// noteServed names the path of a server's side. The client chooses the protocol.
+func noteServed(notes io.Writer, s *side) {
+	path := strings.Join(s.plan.Lanes, "+")
+	if s.plan.Emulated {
+		path += " (emulated)"
+	}
+	terminal.Notef(notes, "%s: %d bytes, transport %s", s.test.Name, s.size, path)
 }
 
 func (r *Report) rank() float64 { return cmp.Or(r.Percentile, medianRank) }
@@ -100,7 +111,7 @@ func (r *Report) progress(s sample) {
 	}
 }
 
-func (r *Report) end(s sample, heap allocations, stagedBytes, emulatedOps uint64) error {
+func (r *Report) end(s sample, heap allocations, before, after *ucp.Stats) error {
 	if r.FinalOnly {
 		r.row(fmt.Sprintf("%10s", r.name("/")), s)
 	} else {
@@ -109,15 +120,19 @@ func (r *Report) end(s sample, heap allocations, stagedBytes, emulatedOps uint64
 	if r.err != nil {
 		return fmt.Errorf("print the results: %w", r.err)
 	}
-	summary := fmt.Sprintf("%d bytes staged", stagedBytes)
-	if emulatedOps > 0 {
+	summary := fmt.Sprintf("%d bytes staged", after.Staged.Bytes-before.Staged.Bytes)
+	if emulatedOps := after.Emulated.Ops - before.Emulated.Ops; emulatedOps > 0 {
 		summary += fmt.Sprintf(", %d operations emulated", emulatedOps)
 	}
 	if r.verify {
 		summary = fmt.Sprintf("verified every byte of %d iterations, %s", s.overall.iterations, summary)
 	}
 	terminal.Notef(r.Notes, "%s", summary)
-	terminal.Notef(r.Notes, "heap allocations while timed: %d in the client, %d in the server", heap.client, heap.server)
+	counts := fmt.Sprintf("%d in the client", heap.client)
+	if !r.ucx {
+		counts += fmt.Sprintf(", %d in the server", heap.server)
+	}
+	terminal.Notef(r.Notes, "heap allocations while timed: %s", counts)
 	return nil
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ucxgo/ucxgo/ucp"
 )
 
 func printed(t *testing.T, r Report, test Test) string {
@@ -17,7 +19,7 @@ func printed(t *testing.T, r Report, test Test) string {
 	r.Results, r.Notes = &text, io.Discard
 	r.begin(&side{test: test, size: 1 << 19}, &Params{})
 	r.progress(sample{1e-3, span{500, time.Second}, span{500, time.Second}})
-	require.NoError(t, r.end(sample{4e-4, span{1500, time.Second}, span{2000, 2 * time.Second}}, allocations{}, 0, 0))
+	require.NoError(t, r.end(sample{4e-4, span{1500, time.Second}, span{2000, 2 * time.Second}}, allocations{}, new(ucp.Stats), new(ucp.Stats)))
 	return text.String()
 }
 
@@ -38,5 +40,5 @@ func TestTable(t *testing.T) {
 
 func TestLostResultsAreAFailure(t *testing.T) {
 	r := Report{Results: (*os.File)(nil), Notes: io.Discard}
-	assert.ErrorIs(t, r.end(sample{}, allocations{}, 0, 0), os.ErrInvalid)
+	assert.ErrorIs(t, r.end(sample{}, allocations{}, new(ucp.Stats), new(ucp.Stats)), os.ErrInvalid)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -16,8 +17,17 @@ var ErrNotClient = errors.New("not a perftest client")
 // conn defines, and closes conn. It tells the client of any failure. Once it
 // has accepted the run, it calls accepted.
 func Serve(conn net.Conn, opts ucp.Options, accepted func(Params)) error {
-	c := newControl(conn, "client")
-	hello, err := c.answer(message{Kind: kindHello}, helloTimeout/2) // the real client may be next in line
+	from, err := identify(conn)
+	switch {
+	case err != nil:
+		return err
+	case from.client == cperf.Ucxgo:
+		return from.turnAway(errBothUcxgo)
+	case !from.framed:
+		return from.turnAway(errors.New("the client is a ucx_perftest; to serve one of release 1.22, start this server with --ucx"))
+	}
+	c := newControl(from, "client")
+	hello, err := c.answer(message{Kind: kindHello}, callerTimeout)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotClient, c.finish(err))
 	}

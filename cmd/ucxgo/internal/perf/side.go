@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ucxgo/ucxgo/cmd/ucxgo/internal/cperf"
 	"github.com/ucxgo/ucxgo/ucp"
 )
 
@@ -12,6 +13,7 @@ import (
 type node struct {
 	context *ucp.Context
 	worker  *ucp.Worker
+	cPeer   *ucp.Endpoint // to ucx_perftest
 }
 
 // open creates the context and worker, unless n has them already.
@@ -20,10 +22,15 @@ func (n *node) open(opts ucp.Options, p *Params) (err error) {
 		return nil
 	}
 	opts.AllowEmulation = opts.AllowEmulation && !p.ZeroCopy
+	opts.AllowCPeers = p.UCX
 	if n.context, err = ucp.NewContext(opts); err != nil {
 		return err
 	}
-	n.worker, err = n.context.NewWorker(ucp.WorkerOptions{Spin: spinPolicies[p.Spin]})
+	worker := ucp.WorkerOptions{Spin: spinPolicies[p.Spin]}
+	if p.UCX && p.UCXFlags&cperf.PeerErrors != 0 {
+		worker.CErrorMode = ucp.CErrorModePeer
+	}
+	n.worker, err = n.context.NewWorker(worker)
 	return err
 }
 
@@ -31,6 +38,11 @@ func (n *node) open(opts ucp.Options, p *Params) (err error) {
 func (n *node) close(err error) error {
 	if n.context == nil {
 		return err
+	}
+	if err != nil && n.cPeer != nil {
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = n.cPeer.Shutdown(ended) // Close would wait for a silent peer once more
 	}
 	return cmp.Or(err, n.context.Close())
 }
@@ -40,6 +52,8 @@ type side struct {
 	control *control
 	ctx     context.Context // the control connection's
 	client  bool
+	ucx     bool // the peer is ucx_perftest
+	first   bool // this side sends first in a ping-pong
 
 	test   Test
 	verify bool
@@ -60,6 +74,8 @@ type side struct {
 	// bellOut and bellIn follow the payloads; see [verifier].
 	bellOut []byte
 	bellIn  *byte
+	// sequence is the last byte of the latest put of a ping-pong.
+	sequence byte
 
 	worker *ucp.Worker // for messages
 	ep     *ucp.Endpoint
@@ -73,27 +89,36 @@ type side struct {
 	// allocations are those of the latest round, and known to the client alone.
 	allocations allocations
 
+	// By a receipt, the server says that all messages of a one-way round have arrived.
+	sendReceipt, awaitReceipt func() error
+
 	// audit, if set, checks the server's memory once the client has ended a round.
 	audit func() error
 }
 
-// join makes this side's buffers and connects it to the other.
-func join(c *control, n *node, p *Params, client bool) (*side, error) {
+// newSide returns a side with its buffers, and the memory of the exposed one.
+func newSide(c *control, n *node, p *Params, client bool) (*side, *ucp.Memory, error) {
 	test, err := p.test()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s := &side{
-		control: c, ctx: c.ctx, client: client,
+		control: c, ctx: c.ctx, client: client, ucx: p.UCX, first: client != p.UCX,
 		test: test, verify: p.Verify, post: p.Post, size: int(p.Size), window: p.window(&test),
 		header: int(p.Header), wildcard: p.Wildcard, unexpected: p.Unexpected,
 		threads: max(1, int(p.Threads)), meter: newMeter(c.ctx),
 	}
-	key, err := s.allocate(n, p.Memory)
+	exposed, err := s.allocate(n, p.Memory)
+	return s, exposed, err
+}
+
+// join makes a side and connects it to the other.
+func join(c *control, n *node, p *Params, client bool) (*side, error) {
+	s, exposed, err := newSide(c, n, p, client)
 	if err != nil {
 		return nil, err
 	}
-	offer, err := s.exchange(message{Kind: kindOffer, Address: n.worker.Address(), Key: key})
+	offer, err := s.exchange(message{Kind: kindOffer, Address: n.worker.Address(), Key: exposed.Export()})
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +144,8 @@ func (s *side) exchange(m message) (message, error) {
 	return s.control.answer(m, answerTimeout)
 }
 
-// allocate makes the two buffers and returns the exposed one's key.
-func (s *side) allocate(n *node, kind string) ([]byte, error) {
+// allocate makes the two buffers and returns the exposed one's memory.
+func (s *side) allocate(n *node, kind string) (*ucp.Memory, error) {
 	span, bell := s.size*s.threads, 0
 	if s.verify {
 		span, bell = s.size*s.window, 1
@@ -140,7 +165,8 @@ func (s *side) allocate(n *node, kind string) ([]byte, error) {
 	// Untouched pages would all be the kernel's one page of zeros, and so in cache.
 	fill(s.local, 0)
 	fill(s.exposed, 0)
-	return exposed.Export(), nil
+	s.sequence = s.exposed[s.size-1]
+	return exposed, nil
 }
 
 // connect imports the peer's buffer if this side needs it, and prepares the test.
@@ -170,9 +196,17 @@ func (s *side) reach(n *node, offer *message) (err error) {
 	if s.remote, err = s.ep.Import(s.ctx, offer.Key); err != nil {
 		return err
 	}
+	return s.explain()
+}
+
+// explain finds the plan of this side's operations.
+func (s *side) explain() (err error) {
 	op, payload := s.test.op, s.local[:s.size]
-	if !s.client && !s.test.pingPong {
-		op, payload = ucp.OpPut, s.bellOut
+	switch {
+	case s.test.Messages():
+		return s.explainSend()
+	case !s.client && !s.test.pingPong:
+		op, payload = ucp.OpPut, s.local[:1] // as for the bell
 	}
 	s.plan, err = s.remote.Explain(op, payload)
 	return err

@@ -12,12 +12,12 @@ func preparePingPong(s *side) round {
 		return (&verifier{side: s}).pingPong
 	}
 	out, in := &s.local[s.size-1], &s.exposed[s.size-1]
-	sequence := *in
 	return func(n uint64) error {
 		for range n {
-			sequence++
+			s.sequence++
+			sequence := s.sequence
 			*out = sequence
-			if !s.client {
+			if !s.first {
 				if err := s.await(in, sequence); err != nil {
 					return err
 				}
@@ -25,7 +25,7 @@ func preparePingPong(s *side) round {
 			if err := s.remote.Put(s.ctx, 0, s.local); err != nil {
 				return err
 			}
-			if s.client {
+			if s.first {
 				if err := s.await(in, sequence); err != nil {
 					return err
 				}
