@@ -39,3 +39,6 @@ func (m *Memory) Listing() Listing { return Listing{goBackend, DRAM, m.desc, m.k
 
 // Address is that of the agent's worker.
 func (a *Agent) Address() []byte { return a.worker.Address() }
+
+// Reading is the bytes of long notifications that are being read. No Receive may be running.
+func (a *Agent) Reading() int { return a.inbox.reading }

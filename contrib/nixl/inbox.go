@@ -2,6 +2,7 @@ package nixl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,30 +10,43 @@ import (
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// An inbox takes no more from its worker while this much is arriving.
 const (
-	maxArrivals      = 256
-	maxArrivingBytes = 64 << 20
+	// An inbox takes no more from its worker while it has messages of so many senders.
+	maxSenders = 1024
+	// It starts no read of more than shortNotification while it has maxReading bytes of such reads.
+	shortNotification = 64 << 10
+	maxReading        = 64 << 20
 )
 
 // inbox takes the payloads of notifications from a worker, which holds and bounds those that
-// nobody has asked for. A long one has begun before all of it has come. Its read outlasts the
-// call that has started it, so that no deadline loses it and no stalled sender holds up others.
+// nobody has read. A long one has begun before all of it has come. Its read outlasts the
+// call that has started it, so that no deadline loses it. Only each sender's oldest is read,
+// so that one which stalls takes little room from the others.
 type inbox struct {
 	worker *ucp.Worker
 	log    *warnings
 
 	// turn holds a token while a caller uses the rest.
-	turn     chan struct{}
-	posted   *ucp.Future[ucp.Message]
-	arrivals []arrival
-	bytes    int
+	turn    chan struct{}
+	posted  *ucp.Future[ucp.Message]
+	senders []*sender
+	reading int // bytes of the long payloads that are being read
 }
 
-type arrival struct {
-	from    *ucp.Endpoint
+// sender has the messages of one endpoint that have matched and have not been handed over.
+type sender struct {
+	messages []ucp.Message // never empty
+	// These are for the first of them. payload is nil until its read has started.
 	payload []byte
 	read    ucp.Request
+}
+
+// longBytes is what a payload counts towards maxReading.
+func longBytes(length int) int {
+	if length <= shortNotification {
+		return 0
+	}
+	return length
 }
 
 func newInbox(worker *ucp.Worker, log *warnings) *inbox {
@@ -48,51 +62,60 @@ func (in *inbox) next(ctx context.Context) ([]byte, error) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		i := in.complete()
+		in.startReads()
+		i := slices.IndexFunc(in.senders, func(s *sender) bool { return s.payload != nil && s.read.Ready() })
 		if i < 0 {
 			if err := in.wait(ctx); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		a := in.arrivals[i]
-		in.arrivals, in.bytes = slices.Delete(in.arrivals, i, i+1), in.bytes-len(a.payload)
-		err := a.read.Wait(context.WithoutCancel(ctx))
+		payload, read := in.senders[i].payload, in.senders[i].read
+		in.pop(i)
+		err := read.Wait(context.WithoutCancel(ctx))
 		if err == nil {
-			return a.payload, nil
+			return payload, nil
 		}
 		in.drop(err)
 	}
 	return nil, ctx.Err()
 }
 
-// heads returns the index of each sender's oldest arrival.
-func (in *inbox) heads() (indexes []int) {
-	seen := map[*ucp.Endpoint]bool{}
-	for i, a := range in.arrivals {
-		if !seen[a.from] {
-			seen[a.from], indexes = true, append(indexes, i)
+// startReads starts to read each sender's oldest message, where there is room.
+func (in *inbox) startReads() {
+	for i := 0; i < len(in.senders); {
+		s := in.senders[i]
+		m := s.messages[0]
+		if s.payload != nil || longBytes(m.Length) > 0 && in.reading >= maxReading {
+			i++
+			continue
+		}
+		s.payload, in.reading = make([]byte, m.Length), in.reading+longBytes(m.Length)
+		var err error
+		if s.read, err = m.StartRead(s.payload); err != nil {
+			in.drop(errors.Join(err, m.Close()))
+			in.pop(i)
 		}
 	}
-	return indexes
 }
 
-// complete returns the index of an arrival that is next and has been read, or -1.
-func (in *inbox) complete() int {
-	for _, i := range in.heads() {
-		if in.arrivals[i].read.Ready() {
-			return i
-		}
+// pop removes the oldest message of a sender, and the sender with its last.
+func (in *inbox) pop(i int) {
+	s := in.senders[i]
+	in.reading -= longBytes(len(s.payload))
+	s.messages[0] = ucp.Message{}
+	*s = sender{messages: s.messages[1:]}
+	if len(s.messages) == 0 {
+		in.senders = slices.Delete(in.senders, i, i+1)
 	}
-	return -1
 }
 
-// wait returns when a message has begun, or an arrival has been read.
+// wait returns when a message has begun, or a read has ended.
 func (in *inbox) wait(ctx context.Context) error {
-	if in.posted == nil && len(in.arrivals) == 0 { // the usual case, in which the caller itself polls
+	if in.posted == nil && len(in.senders) == 0 { // the usual case, in which the caller itself polls
 		return in.begin(in.worker.RecvAnyActive(ctx, nil, nil))
 	}
-	if in.posted == nil && len(in.arrivals) < maxArrivals && in.bytes < maxArrivingBytes {
+	if in.posted == nil && len(in.senders) < maxSenders {
 		future, err := in.worker.StartRecvAnyActive(nil, nil)
 		if err != nil {
 			return err
@@ -100,8 +123,10 @@ func (in *inbox) wait(ctx context.Context) error {
 		in.posted = &future
 	}
 	var pending []interface{ Done() <-chan struct{} }
-	for _, i := range in.heads() {
-		pending = append(pending, in.arrivals[i].read)
+	for _, s := range in.senders {
+		if s.payload != nil {
+			pending = append(pending, s.read)
+		}
 	}
 	reads := len(pending)
 	if in.posted != nil {
@@ -115,7 +140,7 @@ func (in *inbox) wait(ctx context.Context) error {
 	return in.begin(future.Wait(context.WithoutCancel(ctx)))
 }
 
-// begin takes the result of a receive, and starts to read the payload.
+// begin takes the result of a receive, and queues the message behind those of its sender.
 func (in *inbox) begin(m ucp.Message, err error) error {
 	switch {
 	case err != nil:
@@ -124,12 +149,15 @@ func (in *inbox) begin(m ucp.Message, err error) error {
 		err = fmt.Errorf("%w: an active message with id %d; NIXL before 0.6 is not supported", ucs.ErrUnsupported, m.Tag)
 	case m.Length > maxNotification:
 		err = checkLength(m.Length)
+	case m.Length == 0: // the worker no longer counts it, so nothing would bound a queue of these
+		_, err = parseNotification(nil)
 	default:
-		a := arrival{from: m.From, payload: make([]byte, m.Length)}
-		if a.read, err = m.StartRead(a.payload); err == nil {
-			in.arrivals, in.bytes = append(in.arrivals, a), in.bytes+m.Length
-			return nil
+		i := slices.IndexFunc(in.senders, func(s *sender) bool { return s.messages[0].From == m.From })
+		if i < 0 {
+			i, in.senders = len(in.senders), append(in.senders, &sender{})
 		}
+		in.senders[i].messages = append(in.senders[i].messages, m)
+		return nil
 	}
 	in.drop(err)
 	return m.Close()

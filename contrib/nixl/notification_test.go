@@ -70,13 +70,16 @@ func TestAStalledSenderHoldsUpOnlyItself(t *testing.T) {
 	b.load(a.Metadata())
 	ep := a.stranger(onFabric(fabric, "ud_v"))
 
-	// Its rendezvous begins, and the next message overtakes the payload.
+	// Its rendezvous begins, and the next messages overtake the payload.
 	fabric.DropIf(func(p ibmock.Packet) bool { return len(p.Payload) > 900 })
 	long := strings.Repeat("long", 5000)
 	send, err := ep.StartSendActive(0, nil, nixl.EncodeNotification("slow", []byte(long)))
 	require.NoError(t, err)
-	require.NoError(t, ep.SendActive(a.ctx, 0, nil, nixl.EncodeNotification("slow", []byte("behind it"))))
-	a.until("both messages", func() bool { return a.Stats().Received.Ops == 2 })
+	const behind = 1100
+	for i := range behind {
+		require.NoError(t, ep.SendActive(a.ctx, 0, nil, nixl.EncodeNotification("slow", []byte(strconv.Itoa(i)))))
+	}
+	a.until("all messages", func() bool { return a.Stats().Received.Ops == 1+behind })
 	_, err = a.Receive(a.soon())
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.NoError(t, b.Notify(b.ctx, "a", []byte("meanwhile")))
@@ -84,8 +87,41 @@ func TestAStalledSenderHoldsUpOnlyItself(t *testing.T) {
 
 	fabric.DropIf(nil)
 	a.expect("slow", long)
-	a.expect("slow", "behind it")
+	for i := range behind {
+		a.expect("slow", strconv.Itoa(i))
+	}
 	require.NoError(t, send.Wait(a.ctx))
 	require.NoError(t, b.Notify(b.ctx, "a", []byte("afterwards")))
 	a.expect("b", "afterwards")
+}
+
+func TestStalledLongNotificationsLetShortOnesPass(t *testing.T) {
+	fabric := gtest.NewFabric(t, ibmock.RoCEHost())
+	a, b := newParty(t, "a", onFabric(fabric, "ud_v")), newParty(t, "b", onFabric(fabric, "ud_v"))
+	b.load(a.Metadata())
+	var stalled []*ucp.Endpoint
+	for range 5 {
+		stalled = append(stalled, a.stranger(onFabric(fabric, "ud_v")))
+	}
+	fabric.DropIf(func(p ibmock.Packet) bool { return len(p.Payload) > 900 })
+	long := make([]byte, 16<<20)
+	var sends []ucp.Request
+	for _, ep := range stalled {
+		send, err := ep.StartSendActive(0, nil, long)
+		require.NoError(t, err)
+		sends = append(sends, send)
+	}
+	a.until("their starts", func() bool { return a.Stats().Received.Ops == 5 })
+	require.NoError(t, b.Notify(b.ctx, "a", []byte("meanwhile")))
+	a.expect("b", "meanwhile")
+	require.Equal(t, 64<<20, a.Reading())
+
+	for _, send := range sends {
+		require.ErrorIs(t, send.Wait(a.soon()), context.DeadlineExceeded)
+	}
+	fabric.DropIf(nil)
+	a.until("the room to be free again", func() bool {
+		_, err := a.Receive(a.soon())
+		return err != nil && a.Reading() == 0
+	})
 }
