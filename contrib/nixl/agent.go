@@ -58,9 +58,11 @@ type Agent struct {
 
 	mu     sync.Mutex
 	memory map[*Memory]struct{}
-	peers  map[string]peer
-	held   int           // the peers' weights together
-	loaded chan struct{} // closed and replaced when a peer is added
+	// sections returns memory as the metadata lists it. A change of memory makes it nil.
+	sections func() []byte
+	peers    map[string]peer
+	held     int           // the peers' weights together
+	loaded   chan struct{} // closed and replaced when a peer is added
 }
 
 const maxName = 1024
@@ -115,6 +117,7 @@ func (a *Agent) Close() error {
 	a.endLife()
 	clear(a.peers)
 	clear(a.memory)
+	a.sections = nil
 	a.mu.Unlock()
 	a.idle.close()
 	err := a.node.Close()

@@ -83,7 +83,7 @@ func converse(conn net.Conn, timeout time.Duration, verb string, body []byte) (m
 		err = writeFrame(conn, verb, body)
 	}
 	if err == nil {
-		err = writeFrame(conn, verbSend, nil)
+		err = writeFrame(conn, verbSend)
 	}
 	if err != nil {
 		return nil, err

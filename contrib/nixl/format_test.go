@@ -38,7 +38,7 @@ func TestRecordedMetadata(t *testing.T) {
 	}
 
 	// Ours differs only by its further section.
-	ours := encodeMetadata(m.name, m.address, memory)
+	ours := append(encodeAgent(m.name, m.address), encodeSections(memory)...)
 	sections := func(n int) []byte { return record(nil).count("nixlSecElms", n) }
 	require.Equal(t, bytes.Replace(whole, sections(1), sections(2), 1), ours[:len(whole)])
 

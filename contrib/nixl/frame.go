@@ -25,9 +25,11 @@ const (
 	frameHeadSize   = len(frameMark) + len(verbSend)
 )
 
-func writeFrame(w io.Writer, verb string, body []byte) error {
-	head := append(le.AppendUint64(nil, uint64(frameHeadSize+len(body))), frameMark+verb...)
-	_, err := (&net.Buffers{head, body}).WriteTo(w)
+// writeFrame writes one whose body is the concatenation of parts.
+func writeFrame(w io.Writer, verb string, parts ...[]byte) error {
+	head := append(le.AppendUint64(nil, uint64(frameHeadSize+totalLength(parts))), frameMark+verb...)
+	frame := append(net.Buffers{head}, parts...)
+	_, err := frame.WriteTo(w)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/ucxgo/ucxgo/ucp"
 )
@@ -43,7 +44,7 @@ func (a *Agent) adopt(memory *ucp.Memory, err error) (*Memory, error) {
 	a.mu.Lock()
 	closed := a.closed()
 	if !closed && c.Access != 0 {
-		a.memory[m] = struct{}{}
+		a.memory[m], a.sections = struct{}{}, nil
 	}
 	a.mu.Unlock()
 	if closed {
@@ -62,16 +63,27 @@ func (m *Memory) Desc() Desc { return m.desc }
 func (m *Memory) Close() error {
 	m.agent.mu.Lock()
 	delete(m.agent.memory, m)
+	m.agent.sections = nil
 	m.agent.mu.Unlock()
 	return m.memory.Close()
 }
 
 // Metadata returns what a peer loads: the agent's name and address, and its regions as they are
 // now. Whoever holds it has the regions' rights.
-func (a *Agent) Metadata() []byte {
+func (a *Agent) Metadata() []byte { return slices.Concat(a.metadataParts()...) }
+
+// metadataParts returns bytes that nobody may change. All callers share those of the regions, so
+// that thousands which ask and do not read cost one copy.
+func (a *Agent) metadataParts() [][]byte {
 	a.mu.Lock()
-	memory := slices.Collect(maps.Keys(a.memory))
+	if a.sections == nil {
+		memory := slices.Collect(maps.Keys(a.memory))
+		a.sections = sync.OnceValue(func() []byte {
+			slices.SortFunc(memory, func(x, y *Memory) int { return cmp.Compare(x.desc.Address, y.desc.Address) })
+			return encodeSections(memory)
+		})
+	}
+	sections := a.sections
 	a.mu.Unlock()
-	slices.SortFunc(memory, func(x, y *Memory) int { return cmp.Compare(x.desc.Address, y.desc.Address) })
-	return encodeMetadata(a.name, a.worker.Address(), memory)
+	return [][]byte{encodeAgent(a.name, a.worker.Address()), sections()}
 }

@@ -37,9 +37,14 @@ type metadata struct {
 	regions []listing
 }
 
-// encodeMetadata writes that of an agent of ours.
-func encodeMetadata(name string, address []byte, memory []*Memory) []byte {
-	r := newRecord().text("Agent", name).count("Conns", 1).text("t", ucxBackend).field("c", address).text("", "MemSection")
+// encodeAgent writes the start of our metadata.
+func encodeAgent(name string, address []byte) []byte {
+	return newRecord().text("Agent", name).count("Conns", 1).text("t", ucxBackend).field("c", address)
+}
+
+// encodeSections writes the rest.
+func encodeSections(memory []*Memory) []byte {
+	r := record(nil).text("", "MemSection")
 	if len(memory) == 0 { // NIXL refuses a section that is empty
 		return r.count("nixlSecElms", 0)
 	}

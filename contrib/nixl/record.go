@@ -22,15 +22,18 @@ func newRecord() record { return record(recordMark) }
 
 // field appends one whose value is the concatenation of parts.
 func (r record) field(tag string, parts ...[]byte) record {
-	length := 0
-	for _, part := range parts {
-		length += len(part)
-	}
-	r = le.AppendUint64(append(r, tag...), uint64(length))
+	r = le.AppendUint64(append(r, tag...), uint64(totalLength(parts)))
 	for _, part := range parts {
 		r = append(r, part...)
 	}
 	return append(r, '|')
+}
+
+func totalLength(parts [][]byte) (length int) {
+	for _, part := range parts {
+		length += len(part)
+	}
+	return length
 }
 
 func (r record) text(tag, value string) record { return r.field(tag, []byte(value)) }

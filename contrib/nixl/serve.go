@@ -192,7 +192,7 @@ func (c *caller) serveFrame(ctx context.Context) error {
 	}
 	switch verb {
 	case verbSend:
-		return writeFrame(c.conn, verbLoad, a.Metadata())
+		return writeFrame(c.conn, verbLoad, a.metadataParts()...)
 	case verbLoad:
 		_, err = a.Load(body)
 	case verbInvalidate:

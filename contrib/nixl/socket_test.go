@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -207,4 +208,26 @@ func TestBadListeners(t *testing.T) {
 	require.ErrorIs(t, err, ucs.ErrInvalid)
 	_, err = a.Fetch(a.ctx, "127.0.0.1:0")
 	require.ErrorIs(t, err, ucs.ErrUnreachable)
+}
+
+func TestCallersShareTheMetadata(t *testing.T) {
+	a := newParty(t, "a", overTCP())
+	for range 2000 {
+		_, err := a.Register(make([]byte, 1), readWrite)
+		require.NoError(t, err)
+	}
+	address, metadata := a.serve(listen(t)), a.Metadata()
+	const callers = 50
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range callers {
+		_, err := a.dialSelf(address, frame("SEND", nil)).Read(make([]byte, 1))
+		require.NoError(t, err)
+	}
+	runtime.ReadMemStats(&after)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(callers*len(metadata)/2))
+
+	want := slices.Clone(metadata)
+	clear(metadata)
+	require.Equal(t, want, a.Metadata())
 }
