@@ -143,3 +143,18 @@ func TestAnUnpairedEndpointSparesTheConnectionOfCsOwn(t *testing.T) {
 		await(t, idle.ended, "the end of the connection")
 	}
 }
+
+func TestOnlySoManyConnectionsAreSpared(t *testing.T) {
+	r := newRig(t, cOverTCP)
+	r.useWorker(ucp.WorkerOptions{CUnpaired: true})
+	var all []*cPeer
+	for range 257 {
+		c := r.newC()
+		c.takeRequest()
+		require.NoError(t, c.ep.Close())
+		all = append(all, c)
+	}
+	await(t, all[0].out.ended, "the end of the oldest connection")
+	all[1].sendWireup(wire.Check)
+	all[1].expectWireup(wire.Removed)
+}

@@ -155,18 +155,35 @@ func (c *channel) join(p *pairing) {
 // It may then be that of the program's own endpoint, which has yet to send a message or a keepalive.
 const spareFor = 10 * time.Minute
 
+// maxSpared bounds the descriptors that go to such channels, however often a program connects.
+const maxSpared = 256
+
+// spare counts c among them, in place of the oldest if there is no room.
+func (c *channel) spare() {
+	w := c.worker
+	w.spared = slices.DeleteFunc(w.spared, func(other *channel) bool { return other == c || other.conn == nil || len(other.users) > 0 })
+	if len(w.spared) == maxSpared {
+		w.spared[0].close()
+		w.spared = slices.Delete(w.spared, 0, 1)
+	}
+	w.spared = append(w.spared, c)
+}
+
 // leave follows the end of a user. After a Close the channel stays for a while, since C's
 // own close fails unless its flush is answered.
 func (c *channel) leave(p *pairing) {
 	c.users = slices.DeleteFunc(c.users, func(user *pairing) bool { return user == p })
 	c.followPause()
+	if len(c.users) > 0 || c.conn == nil || c.discarded {
+		return
+	}
 	w := c.worker.core
 	stay, spared := w.Settings.PeerTimeout, c.worker.Unpaired && c.shared() && !c.named
 	if spared {
 		stay = max(stay, spareFor)
+		c.spare()
 	}
 	switch {
-	case len(c.users) > 0 || c.conn == nil || c.discarded:
 	case !spared && !errors.Is(p.Endpoint.Err(), ucs.ErrClosed):
 		c.discard()
 	case c.expiry != nil:

@@ -55,6 +55,7 @@ type Worker struct {
 	channels  map[uct.Endpoint]*channel
 	unnamed   int                 // accepted channels whose source is unknown
 	unnamedOn map[*core.Iface]int // the same by interface
+	spared    []*channel          // oldest first; some may have been closed or claimed since
 	serials   map[uint64]uint16   // of our next Connect, by the peer's worker
 	pairings  map[pairingKey]*pairing
 }
