@@ -11,6 +11,7 @@ import (
 
 	"github.com/ucxgo/ucxgo/gtest"
 	"github.com/ucxgo/ucxgo/ucp"
+	"github.com/ucxgo/ucxgo/ucs/config"
 )
 
 // path is the transports of a case. The names are those that plans must show.
@@ -62,7 +63,11 @@ func (p path) run(t *testing.T) {
 			p := p
 			p.parallel = p.parallel && strings.HasSuffix(c.name, "Connects")
 			initiator := c.releasedInitiates == *isReleased
-			s := newSide(t, initiator, p.options(initiator))
+			o := p.options(initiator)
+			if c.name == "ReleasedDials" && !*isReleased { // the release gets active messages in parts, which it never sends
+				o.Config.Settings = append(o.Config.Settings, config.Firm("RNDV_THRESH", "100k"))
+			}
+			s := newSide(t, initiator, o)
 			c.connect(s)
 			s.checkMessages(p.messages)
 			if p.messages == "shm" {
