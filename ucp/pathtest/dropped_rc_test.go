@@ -1,8 +1,10 @@
 package pathtest_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -88,5 +90,41 @@ func TestAnEndpointOutlivesAFabricThatBeginsToDropRC(t *testing.T) {
 			h.cutRC.Store(0)
 			h.awaitRails(remote, rails)
 		})
+	}
+}
+
+// Probes and wireups pass here, so each repair succeeds, and its lane then fails under the same operation.
+func TestAnOperationThatBreaksEachNewLane(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"put", "message"} {
+		for _, lasting := range []bool{false, true} {
+			t.Run(fmt.Sprint(kind, " lasting ", lasting), func(t *testing.T) {
+				t.Parallel()
+				h := newTwoHosts(t, 1, false, ucp.Options{}, "UCX_TLS=rc", "UCX_RC_TIMEOUT=2ms", "UCX_RC_RETRY_COUNT=1")
+				ep, data := h.eps[0], numbered(1, 3000)
+				mem, remote := h.region(0, len(data))
+				h.cutLongRC.Store(1)
+				result := make(chan error, 1)
+				go func() {
+					if kind == "put" {
+						result <- remote.Put(h.ctx, 0, data)
+					} else {
+						result <- errors.Join(ep.SendTag(h.ctx, 1, data), ep.Flush(h.ctx))
+					}
+				}()
+				if lasting {
+					require.ErrorIs(t, <-result, map[string]error{"put": ucs.ErrUnreachable, "message": ucs.ErrPeerFailed}[kind])
+					return
+				}
+				require.Eventually(t, func() bool { return ep.Stats().Repairs >= 8 || len(result) > 0 }, time.Minute, time.Millisecond)
+				h.cutLongRC.Store(0)
+				require.NoError(t, <-result)
+				if kind == "message" {
+					_, err := h.nodes[1].Worker.RecvTag(h.ctx, 1, ^uint64(0), mem.Bytes())
+					require.NoError(t, err)
+				}
+				require.Equal(t, data, mem.Bytes())
+			})
+		}
 	}
 }

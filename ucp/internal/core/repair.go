@@ -48,12 +48,9 @@ type repair struct {
 	// cause is why the endpoint is repairing, or was last.
 	cause error
 	// futile counts the repairs in a row that have found the peer's count at stuckAt.
-	futile  int
+	futile  FutileRepairs
 	stuckAt uint64
 }
-
-// MaxFutileRepairs ends what breaks each new lane, as a long packet does on a path that carries only short ones.
-const MaxFutileRepairs = 5
 
 // Repairable reports whether an endpoint with these lanes has any that could be replaced.
 func (e *Endpoint) Repairable() bool {
@@ -284,7 +281,7 @@ func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
 			return false
 		}
 		g.awaitsResume = false
-		if e.repair.stuck(m.Messages, g.sent.Behind()) {
+		if e.stuck(m.Messages, g.sent.Behind()) {
 			e.Fail(e.repair.cause)
 			return false
 		}
@@ -307,11 +304,11 @@ func (e *Endpoint) Resume(m *wire.Control) (resumed bool) {
 }
 
 // stuck reports whether new lanes keep failing before they have delivered a message.
-func (r *repair) stuck(received uint64, behind bool) bool {
+func (e *Endpoint) stuck(received uint64, behind bool) bool {
+	r := e.repair
 	if !behind || received != r.stuckAt {
-		r.futile, r.stuckAt = 0, received
-	} else if !errors.Is(r.cause, recovery.ErrReset) {
-		r.futile++
+		r.futile, r.stuckAt = FutileRepairs{}, received
+		return false
 	}
-	return r.futile >= MaxFutileRepairs
+	return r.futile.Add(e)
 }

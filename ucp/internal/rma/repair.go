@@ -143,17 +143,14 @@ func (e *Endpoint) resume() {
 
 // whyNotAgain follows a repair, and says why o must not be posted again.
 func (o *operation) whyNotAgain() error {
-	p, cause := o.replay, o.endpoint.core.RepairCause()
+	p := o.replay
 	if p.from.position > p.position {
-		p.futile, p.position = 0, p.from.position
-	}
-	if !errors.Is(cause, recovery.ErrReset) {
-		p.futile++
+		p.futile, p.position = core.FutileRepairs{}, p.from.position
 	}
 	switch {
 	case p.unknown:
 		return fmt.Errorf("%w: its lane was replaced before the answer came: %s", ucs.ErrOutcomeUnknown, o.endpoint.core.RepairReason())
-	case p.futile > core.MaxFutileRepairs:
+	case p.futile.Add(o.endpoint.core):
 		return fmt.Errorf("%w: each new lane has failed under it: %s", ucs.ErrUnreachable, o.endpoint.core.RepairReason())
 	case p.batch != nil:
 		return p.batch.Err()

@@ -21,8 +21,8 @@ type replay struct {
 	held []*Remote
 	// from is where a transfer goes on. Its remote is nil once that has happened.
 	from restart
-	// futile counts the repairs that a fault of the path has caused since it last got further.
-	futile   int
+	// futile counts the repairs that have found it at position.
+	futile   core.FutileRepairs
 	position int
 	// unknown is set for an atomic that may have been applied.
 	unknown bool
