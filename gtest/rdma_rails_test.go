@@ -74,11 +74,14 @@ func railDevices(rails []rail, side int) string {
 }
 
 // silence makes the rail lose every packet while its ports stay active, until restore is called.
-func (r rail) silence() (restore func()) {
+func (r rail) silence() (restore func()) { return r.impair("netem loss 100%%") }
+
+// impair gives both links a queueing discipline, until restore is called.
+func (r rail) impair(discipline string) (restore func()) {
 	qdisc := func(format string) {
 		batch(r.t, "tc", []string{fmt.Sprintf(format, r.links[0]), fmt.Sprintf(format, r.links[1])})
 	}
-	qdisc("qdisc add dev %s root netem loss 100%%")
+	qdisc("qdisc add dev %s root " + discipline)
 	return func() { qdisc("qdisc del dev %s root") }
 }
 
@@ -124,6 +127,10 @@ func TestLabRails(t *testing.T) {
 			requireRails(t, rails, dead != 0, dead != 1)
 		})
 	}
+	t.Run("near0 drops long packets", func(t *testing.T) {
+		defer rails[0].impair("tbf rate 1gbit burst 1600 limit 1m")() // which drops what exceeds its burst
+		requireRails(t, rails, false, true)
+	})
 	t.Run("near0 is down", func(t *testing.T) {
 		rails[0].setLink("down")
 		requireRails(t, rails, false, true)

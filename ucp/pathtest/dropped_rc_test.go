@@ -1,13 +1,16 @@
 package pathtest_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ucxgo/ucxgo/contrib/ibmock"
 	"github.com/ucxgo/ucxgo/ucp"
 	"github.com/ucxgo/ucxgo/ucs"
 )
@@ -103,7 +106,8 @@ func TestAnOperationThatBreaksEachNewLane(t *testing.T) {
 				h := newTwoHosts(t, 1, false, ucp.Options{}, "UCX_TLS=rc", "UCX_RC_TIMEOUT=2ms", "UCX_RC_RETRY_COUNT=1")
 				ep, data := h.eps[0], numbered(1, 3000)
 				mem, remote := h.region(0, len(data))
-				h.cutLongRC.Store(1)
+				var healed atomic.Bool
+				h.fabric.DropIf(func(p ibmock.Packet) bool { return !healed.Load() && bytes.Contains(p.Payload, data[:64]) })
 				result := make(chan error, 1)
 				go func() {
 					if kind == "put" {
@@ -117,7 +121,7 @@ func TestAnOperationThatBreaksEachNewLane(t *testing.T) {
 					return
 				}
 				require.Eventually(t, func() bool { return ep.Stats().Repairs >= 8 || len(result) > 0 }, time.Minute, time.Millisecond)
-				h.cutLongRC.Store(0)
+				healed.Store(true)
 				require.NoError(t, <-result)
 				if kind == "message" {
 					_, err := h.nodes[1].Worker.RecvTag(h.ctx, 1, ^uint64(0), mem.Bytes())

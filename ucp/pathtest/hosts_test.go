@@ -54,8 +54,8 @@ type site struct {
 	cut atomic.Uint64
 	// cutRC is the same for RC's packets alone.
 	cutRC atomic.Uint64
-	// cutLongRC is the same for those of RC that carry more than 1 KiB.
-	cutLongRC atomic.Uint64
+	// cutLong is the same for the packets that carry more than 1 KiB.
+	cutLong atomic.Uint64
 
 	mu      sync.Mutex
 	written map[[2]place]int // bytes of RDMA writes, by source and destination
@@ -71,9 +71,9 @@ func newSite(t *testing.T, hosts ...[]port) *site {
 		cut := s.cut.Load()
 		if p.Type == verbs.RC {
 			cut |= s.cutRC.Load()
-			if len(p.Payload) > 1<<10 {
-				cut |= s.cutLongRC.Load()
-			}
+		}
+		if len(p.Payload) > 1<<10 {
+			cut |= s.cutLong.Load()
 		}
 		return s.port(from).segment != s.port(to).segment || cut>>s.port(from).segment&1 != 0
 	})

@@ -25,6 +25,12 @@ type Handshake interface {
 	Close()
 }
 
+// Diagnoser is a [Handshake] that may know why it has timed out.
+type Diagnoser interface {
+	// Diagnose returns nil if it does not.
+	Diagnose() error
+}
+
 // Pauser is the [Handshake] of a peer that takes no [Credits].
 type Pauser interface {
 	// Pause stops or resumes reading from the peer, and reports whether the transports can.

@@ -150,6 +150,11 @@ const maxNamedPaths = 4
 
 // handshakeTimeout says on which paths the peer has not answered.
 func (e *Endpoint) handshakeTimeout() error {
+	if d, ok := e.handshake.(Diagnoser); ok {
+		if why := d.Diagnose(); why != nil {
+			return fmt.Errorf("%w: %w: %w", ucs.ErrPeerFailed, ucs.ErrTimeout, why)
+		}
+	}
 	var paths []string
 	for l := range e.OpenLanes() {
 		paths = append(paths, l.String())

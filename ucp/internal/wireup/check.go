@@ -1,22 +1,33 @@
 package wireup
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/ucxgo/ucxgo/ucp/internal/core"
 	"github.com/ucxgo/ucxgo/ucp/internal/wire"
 	"github.com/ucxgo/ucxgo/ucs"
 )
 
-// laneCheck waits until each paired lane of a wireup has answered a Probe. A fabric that carries
-// UD's packets may still drop RC's, as by their service level.
+var (
+	errSilentLane  = errors.New("no packet of it passes, though others do")
+	errLongPackets = errors.New("a short packet has passed and a long one has not; raise the switches' MTU, or lower UCX_IB_PATH_MTU")
+)
+
+// laneCheck waits until each paired lane of a wireup has answered a short Probe and a long one. A
+// fabric that carries UD's packets may still drop RC's, as by their service level, and a switch
+// may have a smaller MTU than the ports.
 //
 // A tick counts against a lane only if the first lane has answered a Probe since the last, so
 // that a slow or stopped peer loses none.
 type laneCheck struct {
 	endpoint *core.Endpoint
-	// unanswered has the lanes with a Probe under way, of which each has one at most.
+	// unanswered has the lanes with a Probe under way.
 	unanswered core.LaneSet
-	rounds     int
-	timer      ucs.Timer
+	// awaitsShort and awaitsLong divide the paired ones by the answer that is due next.
+	awaitsShort, awaitsLong core.LaneSet
+	rounds                  int
+	timer                   ucs.Timer
 	// onSilence is called once, if lanes stay silent. Their answers may still come afterwards.
 	onSilence func(core.LaneSet)
 }
@@ -29,10 +40,29 @@ func (c *laneCheck) probe(l *core.Lane) {
 	}
 }
 
-// settle notes that l has answered or is closed, and reports whether it was awaited.
+// longProbe fills a packet of the largest MTU. A Probe's padding is ignored.
+var longProbe = [4096]byte{byte(wire.Probe)}
+
+func (c *laneCheck) probePaired(l *core.Lane) {
+	c.probe(l)
+	c.awaitsShort |= l.Set()
+	l.Queue(wire.IDControl, longProbe[:min(len(longProbe), l.MaxMessage())])
+}
+
+// answer takes an Alive, and reports whether it was awaited.
+func (c *laneCheck) answer(l *core.Lane) (awaited bool) {
+	if !c.awaitsShort.Has(l.Index()) {
+		return c.settle(l)
+	}
+	c.awaitsShort &^= l.Set()
+	c.awaitsLong |= l.Set()
+	return true
+}
+
 func (c *laneCheck) settle(l *core.Lane) (awaited bool) {
 	awaited = c.unanswered.Has(l.Index())
 	c.unanswered &^= l.Set()
+	c.awaitsLong &^= l.Set()
 	if c.unanswered == 0 {
 		c.stop()
 	}
@@ -68,4 +98,15 @@ func (c *laneCheck) tick() {
 		}
 		c.timer.Reset(tickOf(w))
 	})
+}
+
+// explain adds what the check has learnt of a lane to why it is given up.
+func (c *laneCheck) explain(l *core.Lane, why error) error {
+	switch {
+	case !c.awaitsLong.Has(l.Index()):
+		return why
+	case errors.Is(why, errSilentLane):
+		return errLongPackets
+	}
+	return fmt.Errorf("%w (%w)", errLongPackets, why)
 }

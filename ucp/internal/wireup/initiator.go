@@ -129,7 +129,7 @@ func (h *initiator) onControl(l *core.Lane, m *wire.Control) bool {
 		return h.prober.onChallenge(l, m)
 	case m.Kind == wire.Joined && h.stage == awaitJoined:
 		return h.onJoined(l, m)
-	case m.Kind == wire.Alive && h.stage == awaitJoined && h.check.settle(l):
+	case m.Kind == wire.Alive && h.stage == awaitJoined && h.check.answer(l):
 		h.Endpoint.Heard()
 		h.settle(l)
 	case m.Kind == wire.Resume && h.stage == awaitReady && h.repairer != nil:
@@ -164,7 +164,7 @@ func (h *initiator) LaneFailed(l *core.Lane, err error) {
 			h.retried = true
 			h.restart()
 		} else if restarted := h.restartWithout(l.Set(), err); !restarted {
-			FailWithLane(l, err)
+			FailWithLane(l, h.check.explain(l, err))
 		}
 	case h.stage == awaitJoined && l.Index() > 0:
 		h.DropLane(l, err)
@@ -258,7 +258,7 @@ func (h *initiator) onReply(first *core.Lane, m *wire.Wireup) {
 		if err := h.connectLane(l, m); err != nil {
 			h.DropLane(l, err)
 		} else if l.Iface.Caps.Paired && m.Confirms { // the first release takes no Probe yet
-			h.check.probe(l)
+			h.check.probePaired(l)
 		}
 	}
 	h.settle(first)
