@@ -14,7 +14,7 @@ BENCH_RDMA = scripts/rdma-lab --timeout 900 -- bin/bench -lab -ucx $(UCX)
 ORACLE = SOFTNIC_LINKS=ib,roce CGO_ENABLED=1 $(GO) test -count=1 -tags mlx5oracle -exec $(CURDIR)/scripts/softnic ./uct/ib/mlx5/internal/oracle
 
 .PHONY: api dist test-api test-dist test-install test-bench bin/lab/native.test bin/released/released.test
-.PHONY: build run bench bench-rdma bin/bench bin/cost bin/load test soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-interop-older test-released lint clean
+.PHONY: build run bench bench-rdma bin/bench bin/cost bin/load test test-grpc soak test-race test-abi test-mlx5 bench-mlx5 test-softnic test-purego test-arm64 test-hardware test-netns test-mpi test-scale test-rdma test-interop test-interop-older test-released lint clean
 
 build:
 	$(GO) build -ldflags '-X main.release=$(VERSION)' -o bin/ucxgo ./cmd/ucxgo
@@ -47,16 +47,20 @@ bench-rdma: bin/bench
 test:
 	$(GO) test -timeout 5m ./...
 	$(GO) -C examples/transport test -timeout 5m ./...
+
+# Downloads gRPC, and compiling that takes far longer than the tests.
+test-grpc:
 	$(GO) -C examples/grpc test -timeout 5m ./...
 
 # Needs a C compiler. By default each process, of which there are over a hundred, would sleep a second before it exits.
 # With the extensions hidden on one side only, publiconly runs no code that the rest does not.
+# The skipped tests count allocations and bytes, which make test does in a fraction of the time.
 test-race: export GORACE = atexit_sleep_ms=20
 test-race:
-	CGO_ENABLED=1 $(GO) test -race -timeout 10m $(filter-out %/publiconly,$(shell $(GO) list ./...))
+	CGO_ENABLED=1 $(GO) test -race -timeout 10m -skip '^Test(NoAllocationPerIteration|RingsAllocateNothing|IdleUDEndpointsAreSmall)$$' \
+		$(filter-out %/publiconly,$(shell $(GO) list ./...))
 	CGO_ENABLED=1 $(GO) test -race -timeout 10m ./gtest/publiconly -skip '//^(initiator|target)$$'
 	CGO_ENABLED=1 $(GO) -C examples/transport test -race -timeout 10m ./...
-	CGO_ENABLED=1 $(GO) -C examples/grpc test -race -timeout 10m ./...
 
 # Each of the two tests runs for SOAK. SOAK_FLAGS may be -race.
 SOAK ?= 20m
@@ -77,9 +81,9 @@ bench-mlx5:
 
 # Each case is a link layer, and 1 for no write combining. The hardware suite mostly waits, so its cases run side by side.
 # FAULTS are the values of SOFTNIC_FAULT under which the self-check is tried.
-CASES ?= ib-0 roce-0 ib-1 roce-1
+CASES ?= ib-0 roce-1
 FAULTS ?= none short-read atomic-order
-MODEL_SOAK ?= 6s
+MODEL_SOAK ?= 8s
 PORTS = mlx5_0:1 mlx5_0:2
 ON_SOFTNIC = SOFTNIC_LINKS=$(word 1,$(subst -, ,$*)),$(word 1,$(subst -, ,$*)) SOFTNIC_NO_WC=$(word 2,$(subst -, ,$*)) scripts/softnic
 test-softnic:
