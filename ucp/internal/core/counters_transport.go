@@ -24,6 +24,13 @@ type RMATraffic struct {
 
 // RMATraffic returns the endpoint's counters for the lane's transport.
 func (l *Lane) RMATraffic() *RMATraffic {
+	if l.rmaTraffic == nil {
+		l.rmaTraffic = l.findRMATraffic()
+	}
+	return l.rmaTraffic
+}
+
+func (l *Lane) findRMATraffic() *RMATraffic {
 	c := &l.endpoint.counters
 	for t := c.rma; t != nil; t = t.next {
 		if t.transport == l.Iface.Name {

@@ -33,6 +33,9 @@ type Lane struct {
 	rings     *ring.Duplex
 	placer    Placer // that has given the transport a buffer
 
+	// rmaTraffic is set at the first use, after which the lane stays with its endpoint.
+	rmaTraffic *RMATraffic
+
 	outbox outbox
 	// log is that of the endpoint, if this is its message lane and replaceable.
 	log *messageLog

@@ -28,12 +28,21 @@ func (l *Lane) Splits() bool { return l.splitter != nil }
 // Send reports whether a message has left. If the transport has done anything but ask us
 // to try again, the lane fails. A payload of a caller's needs [Worker.Guard].
 func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
+	if l.log != nil {
+		return l.sendLogged(id, header, payload, flags)
+	}
+	l.lend(payload)
+	return l.sent(id, l.conn.Send(id, header, payload, flags))
+}
+
+// sendLogged is apart so that a lane without a log saves no arguments across the transport's call.
+func (l *Lane) sendLogged(id uint8, header, payload []byte, flags uct.Flags) bool {
 	if !l.logAdmits() {
 		return false
 	}
 	l.lend(payload)
 	err := l.conn.Send(id, header, payload, flags)
-	if l.log != nil && err == nil {
+	if err == nil {
 		l.logSent(id, header, payload)
 	}
 	return l.sent(id, err)
@@ -80,21 +89,24 @@ func (l *Lane) lend(payload []byte) {
 func (l *Lane) sent(id uint8, err error) bool {
 	e := l.endpoint
 	e.worker.calling = nil
-	switch {
-	case err == nil:
-		e.worker.scheduler.posts++
-		if wire.Delivers(id) {
-			e.unflushed |= l.Set()
-		}
-	case errors.Is(err, uct.ErrBusy):
-		l.full = true
-	default:
-		if repaired := l.repairAfter(err); !repaired {
-			l.outbox = outbox{}
-			l.fail(err)
-		}
+	if err != nil {
+		l.notSent(err)
+		return false
 	}
-	return err == nil
+	e.worker.scheduler.posts++
+	if wire.Delivers(id) {
+		e.unflushed |= l.Set()
+	}
+	return true
+}
+
+func (l *Lane) notSent(err error) {
+	if errors.Is(err, uct.ErrBusy) {
+		l.full = true
+	} else if repaired := l.repairAfter(err); !repaired {
+		l.outbox = outbox{}
+		l.fail(err)
+	}
 }
 
 // SendSplit sends the start of payload in one message or, as [bulk.Splitter] does, in

@@ -65,7 +65,7 @@ func (a *Atomic) Post(budget *core.Budget) error {
 	}
 	if err == nil && !a.counted {
 		a.counted = true
-		a.endpoint.trafficFor(choice).ByProtocol[trafficOfAtomic(choice)].Count(a.args.Size)
+		a.endpoint.firstLane(choice).RMATraffic().ByProtocol[trafficOfAtomic(choice)].Count(a.args.Size)
 	}
 	return err
 }

@@ -133,12 +133,12 @@ func trafficOfAtomic(choice *proto.Choice) stats.Kind {
 	return trafficOf[choice.Protocol]
 }
 
-// trafficFor returns the counters of the transport that a choice takes, or takes first.
-func (e *Endpoint) trafficFor(choice *proto.Choice) *core.RMATraffic {
+// firstLane returns the lane whose transport counts what a choice moves.
+func (e *Endpoint) firstLane(choice *proto.Choice) *core.Lane {
 	if choice.Protocol == proto.Emulated {
-		return e.core.Messages().RMATraffic()
+		return e.core.Messages()
 	}
-	return e.core.Lanes()[choice.Lanes[0]].RMATraffic()
+	return e.core.Lanes()[choice.Lanes[0]]
 }
 
 // noZeroCopy is the error of an operation that would have to be emulated.

@@ -171,10 +171,10 @@ func (t *Transfer) beginBlock() error {
 	}
 	t.pieceSize = min(max(t.pieceSize, 1), maxPiece)
 	if t.isPart() {
-		t.endpoint.trafficFor(b.choice).Parts.Count(b.length)
+		t.endpoint.firstLane(b.choice).RMATraffic().Parts.Count(b.length)
 	} else if t.position >= t.counted {
 		t.counted = t.position + b.length
-		t.endpoint.trafficFor(b.choice).ByProtocol[trafficOf[b.choice.Protocol]].Count(b.length)
+		t.endpoint.firstLane(b.choice).RMATraffic().ByProtocol[trafficOf[b.choice.Protocol]].Count(b.length)
 		ce.Worker().Moving(b.length)
 	}
 	return nil
@@ -235,7 +235,9 @@ func (t *Transfer) step() {
 	if t.entry.Listed() || !t.fragments.Empty() || t.jobs > 0 {
 		return
 	}
-	t.dropNextPiece()
+	if t.registration != nil || t.copying != nil {
+		t.dropNextPiece()
+	}
 	if t.unflushed != 0 && t.queries == 0 {
 		t.startFlush(t.unflushed)
 		t.unflushed = 0
