@@ -28,24 +28,27 @@ func (l *Lane) Splits() bool { return l.splitter != nil }
 // Send reports whether a message has left. If the transport has done anything but ask us
 // to try again, the lane fails. A payload of a caller's needs [Worker.Guard].
 func (l *Lane) Send(id uint8, header, payload []byte, flags uct.Flags) bool {
-	if l.log != nil {
-		return l.sendLogged(id, header, payload, flags)
-	}
-	l.lend(payload)
-	return l.sent(id, l.conn.Send(id, header, payload, flags))
-}
-
-// sendLogged is apart so that a lane without a log saves no arguments across the transport's call.
-func (l *Lane) sendLogged(id uint8, header, payload []byte, flags uct.Flags) bool {
 	if !l.logAdmits() {
 		return false
 	}
 	l.lend(payload)
+	if l.copies {
+		return l.sent(id, l.sendAndCopy(id, header, payload, flags))
+	}
 	err := l.conn.Send(id, header, payload, flags)
-	if err == nil {
-		l.logSent(id, header, payload)
+	if l.log != nil && err == nil {
+		l.log.retained++
 	}
 	return l.sent(id, err)
+}
+
+// sendAndCopy is apart so that other lanes save no slices across the transport's call.
+func (l *Lane) sendAndCopy(id uint8, header, payload []byte, flags uct.Flags) error {
+	err := l.conn.Send(id, header, payload, flags)
+	if l.log != nil && err == nil {
+		l.log.add(id, header, payload)
+	}
+	return err
 }
 
 // SendShort is Send for a header of one word, and has its own guard. It reports false for a
@@ -71,7 +74,7 @@ func (l *Lane) SendShort(id uint8, head uint64, payload []byte, flags uct.Flags)
 		return l.sent(id, err)
 	}
 	if l.log != nil {
-		l.logSent(id, header, copied)
+		l.logSent(id, w.header[:headSize+len(payload)], nil)
 	}
 	w.scheduler.posts++
 	return true
