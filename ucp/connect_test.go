@@ -153,14 +153,16 @@ func TestTokenAndSecretStayOffTheWire(t *testing.T) {
 	a, b := tappedNode(t, o, record), tappedNode(t, o, record)
 	require.NoError(t, a.Connect(b).Close())
 
+	// A late packet calls record under the worker's lock, which Address takes too.
 	mu.Lock()
-	defer mu.Unlock()
-	require.NotEmpty(t, seen)
-	require.False(t, bytes.Contains(seen, o.Secret))
+	sent := slices.Clone(seen)
+	mu.Unlock()
+	require.NotEmpty(t, sent)
+	require.False(t, bytes.Contains(sent, o.Secret))
 	for _, n := range []*gtest.Node{a, b} {
 		address, err := wire.ParseWorkerAddress(n.Worker.Address())
 		require.NoError(t, err)
-		require.False(t, bytes.Contains(seen, address.Token[:]))
+		require.False(t, bytes.Contains(sent, address.Token[:]))
 	}
 }
 
