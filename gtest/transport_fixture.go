@@ -200,7 +200,10 @@ func (f *fixture) settle(nodes ...*node) {
 	f.poll(quietTime, nodes, func() bool { return time.Now().After(end) })
 }
 
-// pattern returns bytes that differ with seed.
+// pattern returns bytes that differ with seed. It writes only to memory that it has just
+// allocated, and watching each of those writes would slow the race detector's runs.
+//
+//go:norace
 func pattern(seed, size int) []byte {
 	b := make([]byte, 0, size+8)
 	for r := rand.NewPCG(uint64(seed), 1); len(b) < size; {
