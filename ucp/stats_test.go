@@ -166,16 +166,26 @@ func TestARendezvousCountsWhereItsPartsTravel(t *testing.T) {
 		t.Run(tls, func(t *testing.T) {
 			a, b := pairOn(t, tls, ibmock.Faults{})
 			ep, from, to := a.Connect(b), a.Alloc(transferred, readWrite).Bytes(), b.Alloc(transferred, readWrite).Bytes()
-			for _, size := range []int{transferred, transferred, copied} {
+			total, native := 0, tls == "posix" || tls == "rc_v"
+			move := func(size int) {
 				send, err := ep.StartSendTagSync(1, from[:size])
 				require.NoError(t, err)
 				_, err = b.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, to)
 				require.NoError(t, errors.Join(err, send.Wait(t.Context())))
+				total += size
 			}
+			// Payloads travel as data messages until the receiver has imported the sender's key.
+			messages := 2
+			for limit := time.Now().Add(10 * time.Second); native && b.Worker.TrafficByTransport()[name].RMABytes == 0; messages++ {
+				require.True(t, time.Now().Before(limit), "no payload has moved by RMA")
+				move(transferred)
+			}
+			move(transferred)
+			move(copied)
 			sender, receiver := a.Worker.TrafficByTransport()[name], b.Worker.TrafficByTransport()[name]
 			require.Equal(t, sender.SentBytes, receiver.ReceivedBytes)
-			require.InDelta(t, 2*transferred+copied, sender.SentBytes+sender.RMABytes+receiver.RMABytes, 3)
-			require.Equal(t, tls == "posix" || tls == "rc_v", receiver.RMABytes > 0)
+			require.InDelta(t, total, sender.SentBytes+sender.RMABytes+receiver.RMABytes, float64(messages))
+			require.Equal(t, native, receiver.RMABytes > 0)
 		})
 	}
 }
