@@ -166,17 +166,18 @@ func TestARendezvousCountsWhereItsPartsTravel(t *testing.T) {
 		t.Run(tls, func(t *testing.T) {
 			a, b := pairOn(t, tls, ibmock.Faults{})
 			ep, from, to := a.Connect(b), a.Alloc(transferred, readWrite).Bytes(), b.Alloc(transferred, readWrite).Bytes()
-			total, native := 0, tls == "posix" || tls == "rc_v"
+			total, messages, native := 0, 0, tls == "posix" || tls == "rc_v"
 			move := func(size int) {
 				send, err := ep.StartSendTagSync(1, from[:size])
 				require.NoError(t, err)
 				_, err = b.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, to)
 				require.NoError(t, errors.Join(err, send.Wait(t.Context())))
 				total += size
+				messages++
 			}
 			// Payloads travel as data messages until the receiver has imported the sender's key.
-			messages := 2
-			for limit := time.Now().Add(10 * time.Second); native && b.Worker.TrafficByTransport()[name].RMABytes == 0; messages++ {
+			limit := time.Now().Add(10 * time.Second)
+			for native && b.Worker.TrafficByTransport()[name].RMABytes == 0 {
 				require.True(t, time.Now().Before(limit), "no payload has moved by RMA")
 				move(transferred)
 			}

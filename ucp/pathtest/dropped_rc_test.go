@@ -124,7 +124,7 @@ func TestAnOperationThatBreaksEachNewLane(t *testing.T) {
 				healed.Store(true)
 				require.NoError(t, <-result)
 				if kind == "message" {
-					_, err := h.nodes[1].Worker.RecvTag(h.ctx, 1, ^uint64(0), mem.Bytes())
+					_, err := h.nodes[1].Worker.RecvTag(h.ctx, 1, ucp.ExactMask, mem.Bytes())
 					require.NoError(t, err)
 				}
 				require.Equal(t, data, mem.Bytes())

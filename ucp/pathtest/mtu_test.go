@@ -43,7 +43,7 @@ func TestTheOnlyRailDropsLongPackets(t *testing.T) {
 		_, a, b := nodes(t)
 		ep, data := a.Connect(b), make([]byte, 3000)
 		require.NoError(t, ep.SendTag(t.Context(), 1, data))
-		_, err := b.Worker.RecvTag(t.Context(), 1, ^uint64(0), data)
+		_, err := b.Worker.RecvTag(t.Context(), 1, ucp.ExactMask, data)
 		require.NoError(t, err)
 		require.Zero(t, ep.Stats().Repairs)
 		err = a.Import(ep, b.Alloc(8, readWrite)).Put(t.Context(), 0, []byte{1})
